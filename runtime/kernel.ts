@@ -1,0 +1,49 @@
+import type { Call, Method, Notice, Reply, Requests } from "./protocol.js";
+
+export type Runtime = "pyodide" | "cpython" | "javascript";
+
+/** What confines a kernel: bubblewrap, Node's permission model, whatever the user's launcher does, or nothing. */
+export type SandboxLevel = "bubblewrap" | "permissions" | "launcher" | "none";
+
+export interface KernelOptions {
+  readonly runtime: Runtime;
+  /** For `cpython`: an interpreter's path or name, or a virtual environment's folder. Default `python3`. */
+  readonly python?: string;
+  /** Absolute and free of links. The kernel sees it at this same path. */
+  readonly workspace: string;
+  /** Folders to keep out of the kernel's sight even if they lie in the workspace, such as the state folder. */
+  readonly hidden: readonly string[];
+  /** Files and folders outside the workspace that a confined kernel may read. */
+  readonly readable: readonly string[];
+  /** All that the kernel sees of any environment, beside the few fixed variables it needs to be repeatable. */
+  readonly env: Readonly<Record<string, string>>;
+  readonly sandbox: "auto" | "required" | "off";
+  readonly allowNetwork: boolean;
+  readonly memoryMb?: number;
+  /** A command that passes stdio through, to which the CPython command line is appended. */
+  readonly launcher?: readonly string[];
+  /** Where Pyodide's packages are downloaded from. */
+  readonly packageBaseUrl?: string;
+}
+
+export interface RequestHandlers {
+  readonly parts?: readonly Uint8Array[];
+  onNotice?(notice: Notice, parts: readonly Uint8Array[]): void;
+  /** Gives the answer. If it throws, the kernel is killed and the request rejects with that error. */
+  onCall?(call: Call): unknown | Promise<unknown>;
+}
+
+/** One child process that runs steps. It serves one request at a time. */
+export interface Kernel {
+  readonly sandbox: SandboxLevel;
+  readonly alive: boolean;
+  /**
+   * Rejects with a `StepgraphError`: `KERNEL_DIED` names the cause (exit status, signal, memory) when the process
+   * ends, and `KERNEL_PROTOCOL` says what was wrong with a message or inside the kernel. Either leaves it dead.
+   */
+  request<M extends Method>(method: M, params: Requests[M], handlers?: RequestHandlers): Promise<Reply<M>>;
+  /** Asks the running step to raise. Harmless when none runs. */
+  interrupt(): void;
+  /** Ends the process and all that it started, without flushing files. Resolves when they are gone. */
+  kill(): Promise<void>;
+}

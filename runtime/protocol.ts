@@ -1,0 +1,214 @@
+// The messages between a session and a kernel of any language. docs/architecture.md explains the ideas.
+// What a kernel sends is untrusted and has a schema; what the host sends has only a type.
+import * as z from "zod";
+
+/**
+ * Something a step can read or change, written `kind:subject`.
+ *
+ * - In the kernel, with versions: `name:x`, `def:Point#…` (a class or function, which keeps its identity),
+ *   `module:helpers` (a local module), `state:random`, `env:HOME` (as steps set it), `import:xml.dom`,
+ *   `package:torch` (state that cannot be seen into). A kernel may add kinds.
+ * - In the workspace, by relative path with `/` (the root is `.`), kept by the host: `file:a.csv` (content),
+ *   `stat:a.csv` (kind and size), `dir:out` (listing).
+ * - In the world, which steps never version and `probe` fingerprints: `outside:/etc/hosts`, `inherited:HOME`,
+ *   `installed:numpy`, `runtime:version`.
+ *
+ * As a read, `name:*`, `env:*`, `file:*` and `inherited:*` stand for every location of the kind.
+ */
+export type Location = string;
+
+const location = z.string().max(8192);
+const locations = z.array(location);
+const fingerprint = z.string().max(128);
+const token = z.string().max(64);
+const blobHash = z.string().regex(/^[0-9a-f]{64}$/);
+
+/**
+ * A kernel's picture of the state just before a step: for each of its locations, the copy that belongs there.
+ * A request carries the entries that changed since the last one; `null` means the location is absent.
+ * A kernel puts aside a live copy that no longer belongs, and takes it back when it does again.
+ */
+export type ViewChanges = readonly (readonly [Location, token: string | null, links?: readonly Location[]])[];
+
+/**
+ * The new values of locations that share mutable objects, and so are saved and restored together.
+ * Most copies hold one location.
+ */
+const copy = z.object({
+  /** Unique to this copy, in every kernel. */
+  token,
+  members: z.array(
+    z.object({
+      location,
+      /** Covers the value and how it shares objects. `null` if it cannot be seen into: the host derives one from history. */
+      fingerprint: fingerprint.nullable(),
+      /** The step did not change this value: it only shares objects with one that changed, or it is bookkeeping. */
+      incidental: z.boolean().optional(),
+    }),
+  ),
+  /** Locations that must be live before this copy can be restored, such as the class of an instance. */
+  links: locations.optional(),
+  /** The saved form, sent beforehand in `blob` notices. Absent if only a replay can bring the copy back. */
+  blobs: z.array(blobHash).optional(),
+});
+export type Copy = z.infer<typeof copy>;
+
+export const EFFECTS = ["clock", "entropy", "network", "process", "outside-write"] as const;
+export type Effect = (typeof EFFECTS)[number];
+
+const display = z.object({
+  /** By MIME type. Binary types such as `image/png` are base64. */
+  data: z.record(z.string(), z.string()),
+});
+
+const stepError = z.object({
+  type: z.string(),
+  message: z.string(),
+  traceback: z.string(),
+  /** The frames that lie in steps, outermost first. */
+  frames: z.array(z.object({ step: z.string(), line: z.number().int(), function: z.string().optional() })),
+});
+
+/** What the source alone says, as `name:` locations. */
+const analysis = z.object({ reads: locations, writes: locations, mutates: locations });
+export type Analysis = z.infer<typeof analysis>;
+
+/** Nothing ran: these locations of the view are needed and not live. Restore or replay them, then ask again. */
+const missing = z.object({ kind: z.literal("missing"), locations });
+/** Nothing ran: this process cannot reach the state in the view. Ask a new one. */
+const restart = z.object({ kind: z.literal("restart"), why: z.string() });
+
+const ran = z.object({
+  kind: z.literal("ran"),
+  analysis,
+  /** Kernel and workspace locations, present or absent. The host takes the fingerprints. */
+  reads: locations,
+  /** The world's locations that were read, with their fingerprints. */
+  probes: z.record(location, fingerprint),
+  /** On success the kernel has already entered these and `removed` in its view. Empty on failure. */
+  copies: z.array(copy),
+  removed: locations,
+  /** On failure, what the step changed before failing. The kernel has dropped those copies and its view is as before. */
+  changed: locations,
+  effects: z.array(z.enum(EFFECTS)),
+  /** Why the result must not be reused, if the kernel cannot tell what it depends on. */
+  unrepeatable: z.string().optional(),
+  /** With `mayRaise`, an error comes with the copies, and `failed` is false. */
+  failed: z.boolean(),
+  error: stepError.optional(),
+  /** A document's step ended the program with status 0. */
+  exited: z.boolean().optional(),
+  repr: z.string().optional(),
+  /** The trailing expression, when it is small plain JSON. */
+  value: z.unknown().optional(),
+  durationMs: z.number().nonnegative(),
+});
+export type Ran = z.infer<typeof ran>;
+
+export const replies = {
+  configure: z.object({ version: z.string() }),
+  analyze: analysis,
+  probe: z.object({ fingerprints: z.record(location, fingerprint) }),
+  execute: z.discriminatedUnion("kind", [
+    ran,
+    missing,
+    restart,
+    /** Nothing ran: the step would read these of the `tainted` locations. */
+    z.object({ kind: z.literal("blocked"), locations, analysis }),
+    /** The step ran and turned out to need these too. The kernel has rolled back; ask again with them in `alsoReads`. */
+    z.object({ kind: z.literal("retry"), locations }),
+  ]),
+  restore: z.object({ failed: z.array(z.object({ token, why: z.string() })) }),
+  read: z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("value"), value: z.unknown() }),
+    z.object({ kind: z.literal("unconvertible"), message: z.string() }),
+    missing,
+    restart,
+  ]),
+  settle: z.object({}),
+  packages: z.object({ packages: z.array(z.object({ name: z.string(), version: z.string() })) }),
+};
+
+/** A value in the form that runtime/values.ts reads and writes. */
+export type WireValue = unknown;
+
+export interface Requests {
+  /** Always the first request. */
+  readonly configure: {
+    /** Absolute and free of links; the kernel's current folder. */
+    readonly workspace: string;
+    readonly document?: { readonly path: string; readonly kind: "script" | "cells" | "notebook" };
+    /** Packages to trust as having no state of their own, beside the built-in list. */
+    readonly stateless: readonly string[];
+    /** The host's functions, which steps call by these names. A step's own binding shadows one. */
+    readonly functions: readonly string[];
+    readonly savedValueBytes: number;
+    readonly nesting: number;
+  };
+  /** A source that does not parse gives empty lists. */
+  readonly analyze: { readonly source: string };
+  readonly probe: { readonly locations: readonly Location[] };
+  readonly execute: {
+    readonly view: ViewChanges;
+    readonly id: string;
+    readonly source: string;
+    /** In place of running `source`, bind this name. */
+    readonly input?: { readonly name: string; readonly value: WireValue };
+    /** What failed and blocked steps would have written. */
+    readonly tainted: readonly Location[];
+    readonly alsoReads: readonly Location[];
+    /** An exception ends the step but keeps what it did. */
+    readonly mayRaise?: boolean;
+  };
+  /** The parts are the blobs of the copies, in order. Only the members that the view still gives to a copy are bound. */
+  readonly restore: { readonly copies: readonly { readonly token: string; readonly blobs: number }[] };
+  /** `summary` gives a `ValueSummary`. Reading must leave every live copy as it was, or drop it. */
+  readonly read: { readonly view: ViewChanges; readonly name: string; readonly form: "value" | "summary" };
+  /** The run is over: forget the copies that were put aside. */
+  readonly settle: { readonly view: ViewChanges };
+  readonly packages: Record<string, never>;
+}
+
+export type Method = keyof Requests;
+export type Reply<M extends Method> = z.infer<(typeof replies)[M]>;
+
+/** Sent while a request is open, and not answered. */
+export const notice = z.discriminatedUnion("kind", [
+  /** The step's own code starts now. Output counts, and an interrupt is heeded, from here until `finished`. */
+  z.object({ kind: z.literal("started") }),
+  z.object({ kind: z.literal("finished") }),
+  z.object({ kind: z.literal("output"), stream: z.enum(["stdout", "stderr"]), text: z.string() }),
+  z.object({ kind: z.literal("display"), display }),
+  /** Its one part is the content, whose SHA-256 is `hash`. */
+  z.object({ kind: z.literal("blob"), hash: blobHash }),
+]);
+export type Notice = z.infer<typeof notice>;
+
+/** Sent while a request is open; the kernel waits for the answer. */
+export const call = z.discriminatedUnion("kind", [
+  /** The step is about to change these workspace paths, and all below them if `tree`. Answer: `null`. */
+  z.object({ kind: z.literal("write"), paths: z.array(z.string().max(8192)), tree: z.boolean().optional() }),
+  /** The step is about to run code that reads and writes files unseen. Answer: `null`. */
+  z.object({ kind: z.literal("untracked") }),
+  /** Answer: those of the hashes that the host lacks. */
+  z.object({ kind: z.literal("lacks"), hashes: z.array(blobHash) }),
+  /** `args` and `named` hold wire values. Answer: `{ value }`, or `{ error: message }`, which the kernel raises. */
+  z.object({
+    kind: z.literal("function"),
+    name: z.string(),
+    args: z.array(z.unknown()),
+    named: z.record(z.string(), z.unknown()),
+  }),
+]);
+export type Call = z.infer<typeof call>;
+
+export const valueSummary = z.object({
+  type: z.string(),
+  /** A few hundred characters at most: the first rows or items. */
+  preview: z.string(),
+  length: z.number().optional(),
+  shape: z.array(z.number()).optional(),
+  /** Each with its type, as `price: float64`. */
+  columns: z.array(z.string()).optional(),
+  keys: z.array(z.string()).optional(),
+});

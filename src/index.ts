@@ -1,0 +1,2 @@
+export { StepgraphError } from "../analyzers/errors.js";
+export { StepStatus } from "./graph/status.js";

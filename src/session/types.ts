@@ -1,0 +1,224 @@
+import type { Runtime, SandboxLevel } from "../../runtime/kernel.js";
+import type { Effect } from "../../runtime/protocol.js";
+import type { StepStatus } from "../graph/status.js";
+
+export interface SessionOptions {
+  /** Default: what an existing state folder was made with, else `cpython` if `python` is given, else `pyodide`. */
+  readonly runtime?: Runtime;
+  /** For `cpython`: an interpreter, or a virtual environment's folder. */
+  readonly python?: string;
+  /** The folder that steps work in. Temporary when omitted. */
+  readonly workspace?: string;
+  /** Where steps, results and saved values are kept. Temporary when omitted; an existing one resumes. */
+  readonly stateDir?: string;
+  /** For each step. No limit when omitted. */
+  readonly timeoutMs?: number;
+  readonly memoryMb?: number;
+  /** The kernel's whole environment. Nothing is inherited. */
+  readonly env?: Readonly<Record<string, string | undefined>>;
+  readonly allowNetwork?: boolean;
+  /** Lets a step that acted on the outside execute again merely to rebuild state. */
+  readonly replayEffects?: boolean;
+  readonly sandbox?: "auto" | "required" | "off";
+  /** Files and folders outside the workspace that a confined kernel may read. */
+  readonly readable?: readonly string[];
+  /** A command that passes stdio through, such as `["docker", "run", "-i", …]`, to start CPython behind. */
+  readonly launcher?: readonly string[];
+  /** Where Pyodide's packages are downloaded from. */
+  readonly packageBaseUrl?: string;
+  /** Packages that keep no state of their own, beside the built-in list. */
+  readonly statelessPackages?: readonly string[];
+  /** Functions of the host that steps call by name. Each execution calls them anew. */
+  readonly functions?: Readonly<Record<string, HostFunction>>;
+  /**
+   * The file that the steps come from. Steps then run as that file would: they have `__file__`, share
+   * `from __future__` imports and may end the program with `sys.exit(0)`. A notebook closes its figures after each
+   * step, and a plain script shows no trailing expressions.
+   */
+  readonly document?: { readonly path: string; readonly kind: "script" | "cells" | "notebook" };
+  readonly limits?: Partial<Limits>;
+  /** Look at a state folder, even while another process writes to it. Changing or running anything is an error. */
+  readonly readOnly?: boolean;
+}
+
+export interface Limits {
+  /** Of one step's source. */
+  readonly sourceBytes: number;
+  /** Of a value that `get` or `set` converts. */
+  readonly nesting: number;
+  /** Of each output stream of a step, in characters. The head and the tail are kept. */
+  readonly outputChars: number;
+  /** Of one saved value. A larger one is rebuilt by replay. */
+  readonly savedValueBytes: number;
+  /** Of a file that is copied before a step changes it. A larger one cannot be undone. */
+  readonly savedFileBytes: number;
+  /** Of all the files copied before a step that writes files unseen. */
+  readonly baselineBytes: number;
+  /** Of the saved values in the store. Past it, the least useful are dropped. */
+  readonly storeBytes: number;
+}
+
+/** What it throws is raised in the step. The step's time limit pauses meanwhile. */
+export type HostFunction = (call: {
+  readonly args: readonly unknown[];
+  /** Python's keyword arguments. */
+  readonly named: Readonly<Record<string, unknown>>;
+  readonly stepId: string;
+  /** How often this execution of the step has already called this function with these arguments. */
+  readonly occurrence: number;
+  readonly signal: AbortSignal;
+}) => unknown;
+
+export interface StepFlags {
+  /** Executes on every run. */
+  readonly volatile?: boolean;
+  /** Is never executed again without `force`. */
+  readonly once?: boolean;
+  /** An exception is expected: the step succeeds with its `error`, and keeps what it did up to there. */
+  readonly mayRaise?: boolean;
+}
+
+export interface StepDefinition extends StepFlags {
+  readonly id: string;
+  readonly source: string;
+}
+
+export interface Display {
+  /** By MIME type. Binary types such as `image/png` are base64. */
+  readonly data: Readonly<Record<string, string>>;
+}
+
+export interface StepError {
+  /** The exception's class, or `TimeoutError`, `Cancelled` or `KernelDied`. */
+  readonly type: string;
+  readonly message: string;
+  readonly traceback: string;
+  /** The frames that lie in steps, outermost first. Lines count from 1. */
+  readonly frames: readonly { readonly step: string; readonly line: number; readonly function?: string }[];
+}
+
+export interface Step extends StepDefinition {
+  readonly status: StepStatus;
+  /** The outputs are those of the last execution; a stale step still shows them. */
+  readonly stdout: string;
+  readonly stderr: string;
+  /** The trailing expression, as the language shows it. */
+  readonly repr?: string;
+  /** The trailing expression itself, when it is small plain JSON. */
+  readonly value?: unknown;
+  readonly displays: readonly Display[];
+  readonly error?: StepError;
+  /** Variables, as seen in the last execution. */
+  readonly reads: readonly string[];
+  readonly writes: readonly string[];
+  readonly mutates: readonly string[];
+  /** Workspace paths, as seen in the last execution. */
+  readonly files: { readonly reads: readonly string[]; readonly writes: readonly string[] };
+  readonly effects: readonly Effect[];
+  /** The steps that failed, or may not execute again, and so keep this one from running. */
+  readonly blockedBy?: readonly string[];
+  /** Why it was last executed. */
+  readonly reason?: Reason;
+  readonly durationMs: number;
+}
+
+export type Reason = { readonly message: string } & (
+  | { readonly kind: "new" | "edited" | "forced" | "volatile" | "retry" }
+  /** `name` is a variable, a path or a piece of interpreter state; `step` changed it, or else the outside did. */
+  | { readonly kind: "input-changed"; readonly name: string; readonly step?: string }
+  /** Only in a plan: `step` will or might run, and this one reads what it writes. */
+  | { readonly kind: "input-may-change"; readonly name: string; readonly step: string }
+  | { readonly kind: "replay"; readonly name: string }
+  /** The engine could not tell whether the result still holds. */
+  | { readonly kind: "unsure" }
+  | { readonly kind: "blocked"; readonly by: readonly string[] }
+);
+
+export interface Plan {
+  readonly willRun: readonly string[];
+  /** These run only if an earlier step's result turns out different. */
+  readonly mightRun: readonly string[];
+  readonly reused: readonly string[];
+  readonly reasons: Readonly<Record<string, Reason>>;
+}
+
+export interface RunOptions {
+  /** Cancels the running step, which rolls back. `run` then resolves, with `cancelled` set. */
+  readonly signal?: AbortSignal;
+  readonly stopOnFailure?: boolean;
+  /** Steps to execute whatever their state. */
+  readonly force?: readonly string[];
+  /** `false` keeps a failure whose source and inputs are unchanged, in place of trying the step again. */
+  readonly retryFailed?: boolean;
+}
+
+export interface DisplacedFile {
+  /** Relative to the workspace. */
+  readonly path: string;
+  /** Where its content is now. Absent if it was too large to copy, and so was not undone. */
+  readonly trash?: string;
+  readonly message: string;
+}
+
+export interface RunReport {
+  /** No step failed or was blocked, and the run was not cancelled. */
+  readonly ok: boolean;
+  readonly cancelled: boolean;
+  /** Every step whose code ran, in program order. */
+  readonly executed: readonly string[];
+  /** Those of `executed` that ran only to rebuild state. */
+  readonly replayed: readonly string[];
+  readonly reused: readonly string[];
+  readonly failed: readonly string[];
+  readonly blocked: readonly string[];
+  /** For each executed or blocked step. */
+  readonly reasons: Readonly<Record<string, Reason>>;
+  readonly displacedFiles: readonly DisplacedFile[];
+  readonly warnings: readonly string[];
+  readonly durationMs: number;
+  /** What the reused steps took when they ran. */
+  readonly savedMs: number;
+}
+
+export type SessionEvent =
+  | { readonly type: "step-start"; readonly id: string; readonly reason: Reason }
+  | { readonly type: "output"; readonly id: string; readonly stream: "stdout" | "stderr"; readonly text: string }
+  | { readonly type: "display"; readonly id: string; readonly display: Display }
+  | { readonly type: "step-end"; readonly id: string; readonly status: StepStatus; readonly durationMs: number }
+  /** For the steps that a run looks at; it skips those before the first change. */
+  | { readonly type: "step-reused"; readonly id: string }
+  | { readonly type: "step-blocked"; readonly id: string; readonly reason: Reason }
+  | { readonly type: "warning"; readonly message: string };
+
+export interface StepVersion {
+  readonly source: string;
+  /** ISO time at which the step got this source. */
+  readonly at: string;
+}
+
+/** `to` read these, as `from` left them. */
+export interface Edge {
+  readonly from: string;
+  readonly to: string;
+  /** Variables, paths and pieces of interpreter state. */
+  readonly names: readonly string[];
+}
+
+export interface ValueSummary {
+  readonly type: string;
+  /** A few hundred characters at most: the first rows or items. */
+  readonly preview: string;
+  readonly length?: number;
+  readonly shape?: readonly number[];
+  /** Each with its type, as `price: float64`. */
+  readonly columns?: readonly string[];
+  readonly keys?: readonly string[];
+}
+
+export interface SessionInfo {
+  readonly runtime: Runtime;
+  readonly language: "python" | "javascript";
+  readonly sandbox: SandboxLevel;
+  readonly workspace: string;
+  readonly stateDir: string;
+}
