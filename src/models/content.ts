@@ -1,0 +1,45 @@
+import type { InputPart, Message, ModelReply, OutputPart, TextPart, ToolCallPart } from "./types.js";
+
+export const partsOf = <Part extends InputPart | OutputPart>(
+  content: string | readonly Part[],
+): readonly (Part | TextPart)[] => (typeof content === "string" ? [{ type: "text", text: content }] : content);
+
+/** The text parts of a message's content, joined. */
+export const textOf = (content: Message["content"]): string =>
+  partsOf<InputPart | OutputPart>(content)
+    .map((part) => (part.type === "text" ? part.text : ""))
+    .join("");
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+/** `undefined` if the text is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** `sent` is JSON text or, from some servers, the value itself. Nothing at all means no arguments. */
+export function toolCall(id: string, name: string, sent: unknown): ToolCallPart {
+  const text = typeof sent === "string" ? sent : JSON.stringify(sent ?? {});
+  const value = text.trim() ? parseJson(text) : {};
+  return {
+    type: "tool-call",
+    id,
+    name,
+    ...(isRecord(value) ? { arguments: value } : { arguments: {}, malformed: text }),
+  };
+}
+
+/** The fields of a reply that follow from its content. Some servers say "stop" although they called tools. */
+export function replyBody(
+  content: readonly OutputPart[],
+  truncated: boolean,
+): Pick<ModelReply, "message" | "text" | "toolCalls" | "stopReason"> {
+  const toolCalls = content.filter((part) => part.type === "tool-call");
+  const stopReason = truncated ? "length" : toolCalls.length ? "tool-calls" : "end";
+  return { message: { role: "assistant", content }, text: textOf(content), toolCalls, stopReason };
+}

@@ -1,0 +1,20 @@
+export { ModelError, type ModelErrorCategory } from "./errors.js";
+export { type Responder, ScriptedModel, type ScriptedModelOptions, type ScriptedReply } from "./scripted.js";
+export type {
+  ImagePart,
+  InputPart,
+  JsonSchema,
+  Message,
+  Model,
+  ModelDelta,
+  ModelReply,
+  ModelRequest,
+  ModelSettings,
+  OutputPart,
+  ReasoningPart,
+  TextPart,
+  ToolCallPart,
+  ToolDefinition,
+  Usage,
+} from "./types.js";
+export { addUsage, estimateTokens, type Price } from "./usage.js";
