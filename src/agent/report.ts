@@ -1,29 +1,19 @@
+import type { Usage } from "../models/types.js";
+import { addUsage, NO_USAGE as NO_TOKENS } from "../models/usage.js";
 import type { StepDefinition } from "../session/types.js";
 import type { ApprovalTicket } from "../tools/approvals.js";
 import type { RunStatus } from "../tools/journal.js";
 
-export interface RunUsage {
+export interface RunUsage extends Usage {
   readonly modelCalls: number;
-  /** Cached ones included. */
-  readonly inputTokens: number;
-  readonly outputTokens: number;
-  /** Those of `inputTokens` that were read from a cache. */
-  readonly cachedTokens: number;
-  /** In dollars. Absent if any call's cost is unknown. */
-  readonly cost?: number;
 }
 
-export const NO_USAGE: RunUsage = { modelCalls: 0, inputTokens: 0, outputTokens: 0, cachedTokens: 0, cost: 0 };
+export const NO_USAGE: RunUsage = { ...NO_TOKENS, modelCalls: 0 };
 
-export function addRunUsage(a: RunUsage, b: RunUsage): RunUsage {
-  return {
-    modelCalls: a.modelCalls + b.modelCalls,
-    inputTokens: a.inputTokens + b.inputTokens,
-    outputTokens: a.outputTokens + b.outputTokens,
-    cachedTokens: a.cachedTokens + b.cachedTokens,
-    cost: a.cost === undefined || b.cost === undefined ? undefined : a.cost + b.cost,
-  };
-}
+export const addRunUsage = (a: RunUsage, b: RunUsage): RunUsage => ({
+  ...addUsage(a, b),
+  modelCalls: a.modelCalls + b.modelCalls,
+});
 
 export interface ToolCallRecord {
   readonly tool: string;
