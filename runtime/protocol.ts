@@ -70,7 +70,14 @@ const stepError = z.object({
 });
 
 /** What the source alone says, as `name:` locations. */
-const analysis = z.object({ reads: locations, writes: locations, mutates: locations });
+const analysis = z.object({
+  reads: locations,
+  writes: locations,
+  /** All that it may change in place. */
+  mutates: locations,
+  /** The part of `mutates` that it assigns into, as in `x.a = 1`. A failure blocks the readers of these. */
+  assigns: locations.optional(),
+});
 export type Analysis = z.infer<typeof analysis>;
 
 /** Nothing ran: these locations of the view are needed and not live. Restore or replay them, then ask again. */
@@ -190,6 +197,8 @@ export const call = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("write"), paths: z.array(z.string().max(8192)), tree: z.boolean().optional() }),
   /** The step is about to run code that reads and writes files unseen. Answer: `null`. */
   z.object({ kind: z.literal("untracked") }),
+  /** Answer: the locations of the view, in the order in which a fresh run first gives them values. */
+  z.object({ kind: z.literal("order") }),
   /** Answer: those of the hashes that the host lacks. */
   z.object({ kind: z.literal("lacks"), hashes: z.array(blobHash) }),
   /** `args` and `named` hold wire values. Answer: `{ value }`, or `{ error: message }`, which the kernel raises. */
