@@ -1,0 +1,354 @@
+"""Walks expressions in the order in which Python evaluates them."""
+
+from __future__ import annotations
+
+import ast
+
+import stepgraph_uses as known
+from stepgraph_scopes import CLASS, COMPREHENSION, FUNCTION, MODULE, Scope, parameters
+from stepgraph_uses import DATA, OPAQUE, RESTLESS, Flow, Uses
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+# `bound` is a bit mask of the names whose earlier value can no longer be seen. It only grows along a path, so one
+# pass over a loop is enough. Its lowest bit marks a path that has jumped away.
+JUMPED = 1
+LOCAL = ""
+
+
+def join(one: int, other: int) -> int:
+    """What holds after either of two paths."""
+    if (one ^ other) & JUMPED:
+        return other if one & JUMPED else one
+    return one & other
+
+
+class ExpressionWalker:
+    def __init__(self, trust_builtins: bool) -> None:
+        self.trust_builtins = trust_builtins
+        self.trusted: set[str] = set()
+        self.reads: set[str] = set()
+        self.deletes: set[str] = set()
+        self.assigns_into: set[str] = set()
+        self.scope = self.module = Scope(MODULE)
+        self.bound = 0
+        self.last_bit = JUMPED
+        self.unbound: set[str] = set()
+        self.flow = Flow(0)
+        # Where uses go: the flow itself, or its `code` inside a function.
+        self.uses: Uses = self.flow
+        # The names that the value being computed may hold parts of.
+        self.held: list[str] = []
+
+    def block(self, body: Sequence[ast.stmt]) -> None:
+        raise NotImplementedError
+
+    def load(self, name: str) -> None:
+        name = self.scope.mangle(name)
+        owner = self.scope.owner(name)
+        if owner is not None:
+            self.held.append(LOCAL)
+            if owner.kind != CLASS:
+                return
+            # A class body falls back on the global of a name that it has not bound yet.
+            owner.used_own = True
+            if self.bound & owner.bits.get(name, 0) and name not in owner.deleted:
+                return
+        self.held.append(name)
+        self.uses.reads.add(name)
+        if name in known.DYNAMIC_NAMES:
+            self.uses.dynamic = True
+        if self.uses is self.flow and (not self.bound & self.module.bits.get(name, 0) or name in self.unbound):
+            self.reads.add(name)
+
+    def bind(self, name: str, *, delete: bool = False) -> None:
+        name = self.scope.mangle(name)
+        owner = self.scope.owner(name)
+        if owner is None:
+            self.uses.writes.add(name)
+            if self.uses is not self.flow:
+                return
+            owner = self.module
+            if delete:
+                self.deletes.add(name)
+                self.unbound.add(name)
+            else:
+                self.unbound.discard(name)
+        if owner.kind in (MODULE, CLASS):
+            if name not in owner.bits:
+                self.last_bit = owner.bits[name] = self.last_bit << 1
+            self.bound |= owner.bits[name]
+
+    def is_builtin(self, node: ast.AST, names: frozenset[str] | tuple[str, ...]) -> bool:
+        if not (self.trust_builtins and isinstance(node, ast.Name) and node.id in names):
+            return False
+        if self.scope.owner(node.id) is not None:
+            return False
+        self.trusted.add(node.id)
+        return True
+
+    def makes(self, kind: int) -> None:
+        if self.uses is self.flow and kind > self.flow.kind:
+            self.flow.kind = kind
+
+    def mutate(self, start: int) -> None:
+        for name in self.held[start:]:
+            if name:
+                self.uses.mutates.add(name)
+            else:
+                self.uses.mutates_local = True
+
+    def touch(self, start: int) -> None:
+        for name in self.held[start:]:
+            if name:
+                self.uses.touches.add(name)
+            else:
+                self.uses.touches_local = True
+
+    def defer(self) -> tuple[Uses, Scope, int, list[str]]:
+        """Starts on code that runs later. `resume` ends it."""
+        state = (self.uses, self.scope, self.bound, self.held)
+        self.uses = self.flow.code = self.flow.code or Uses()
+        self.held = []
+        return state
+
+    def resume(self, state: tuple[Uses, Scope, int, list[str]]) -> None:
+        self.uses, self.scope, self.bound, self.held = state
+
+    def visit(self, *nodes: ast.AST | None) -> None:
+        # Nodes without a rule go on a stack, so a sum of thousands of terms needs no recursion.
+        stack = list(nodes[::-1])
+        while stack:
+            node = stack.pop()
+            if node is None or type(node) is ast.Constant:
+                continue
+            rule = getattr(self, "on_" + type(node).__name__, None)
+            if rule:
+                rule(node)
+            elif type(node) is ast.BinOp:
+                stack += (node.right, node.left)
+            else:
+                stack += list(ast.iter_child_nodes(node))[::-1]
+
+    def inspect(self, *nodes: ast.AST | None) -> None:
+        """Visits expressions of which the result keeps nothing."""
+        start, kind = len(self.held), self.flow.kind
+        self.visit(*nodes)
+        # A walrus or a call inside may have kept something all the same.
+        if not (self.uses.writes or self.uses.mutates or self.uses.mutates_local):
+            del self.held[start:]
+            self.flow.kind = kind
+
+    def iterate(self, node: ast.AST) -> None:
+        start = len(self.held)
+        self.visit(node)
+        self.touch(start)
+
+    def maybe(self, *nodes: ast.AST | None) -> None:
+        bound = self.bound
+        self.visit(*nodes)
+        self.bound = bound
+
+    def on_Name(self, node: ast.Name) -> None:
+        if type(node.ctx) is ast.Store:
+            self.bind(node.id)
+            return
+        self.load(node.id)
+        if type(node.ctx) is ast.Del:
+            self.held.pop()
+            self.bind(node.id, delete=True)
+        elif node.id == "defaultdict":
+            self.makes(RESTLESS)
+
+    def on_Attribute(self, node: ast.Attribute) -> None:
+        if node.attr in known.DYNAMIC_ATTRIBUTES:
+            self.uses.dynamic = True
+        if type(node.ctx) is ast.Load:
+            self.visit(node.value)
+            # It may be a bound method, which changes its object when called.
+            self.makes(RESTLESS if node.attr == "defaultdict" else OPAQUE)
+        else:
+            self.assign_into(node.value)
+
+    def on_Subscript(self, node: ast.Subscript) -> None:
+        key = node.slice
+        if getattr(key, "id", None) == "__name__" or getattr(key, "value", None) == "__main__":
+            self.uses.dynamic = True  # sys.modules[__name__]
+        if type(node.ctx) is ast.Load:
+            self.visit(node.value)
+            self.inspect(key)
+        else:
+            if isinstance(key, ast.Slice):
+                self.touch(0)
+            self.assign_into(node.value)
+            self.visit(key)
+
+    def assign_into(self, node: ast.expr) -> None:
+        start = len(self.held)
+        self.visit(node)
+        self.mutate(start)
+        while isinstance(node, (ast.Attribute, ast.Subscript)):
+            node = node.value
+        if isinstance(node, ast.Name) and self.uses is self.flow:
+            name = self.scope.mangle(node.id)
+            if name in self.held[start:]:
+                self.assigns_into.add(name)
+
+    def on_Tuple(self, node: ast.Tuple | ast.List) -> None:
+        if type(node.ctx) is ast.Store:
+            self.touch(0)
+        self.visit(*node.elts)
+
+    def on_List(self, node: ast.List) -> None:
+        self.makes(DATA)
+        self.on_Tuple(node)
+
+    def on_Set(self, node: ast.Set) -> None:
+        self.makes(DATA)
+        self.visit(*node.elts)
+
+    def on_Dict(self, node: ast.Dict) -> None:
+        self.makes(DATA)
+        for key, value in zip(node.keys, node.values, strict=True):
+            self.visit(key, value)
+
+    def on_Starred(self, node: ast.Starred | ast.Await | ast.YieldFrom) -> None:
+        self.makes(DATA)
+        self.iterate(node.value)
+
+    on_Await = on_YieldFrom = on_Starred
+
+    def on_FormattedValue(self, node: ast.FormattedValue) -> None:
+        self.inspect(node.value, node.format_spec)
+
+    def on_NamedExpr(self, node: ast.NamedExpr) -> None:
+        self.visit(node.value, node.target)
+
+    def on_BoolOp(self, node: ast.BoolOp) -> None:
+        self.visit(node.values[0])
+        self.maybe(*node.values[1:])
+
+    def on_Compare(self, node: ast.Compare) -> None:
+        self.visit(node.left)
+        bound = None
+        for operator, operand in zip(node.ops, node.comparators, strict=True):
+            if isinstance(operator, (ast.In, ast.NotIn)):
+                self.iterate(operand)
+            else:
+                self.visit(operand)
+            bound = self.bound if bound is None else bound
+        self.bound = bound or 0
+
+    def on_IfExp(self, node: ast.IfExp) -> None:
+        self.inspect(node.test)
+        before = self.bound
+        self.visit(node.body)
+        taken, self.bound = self.bound, before
+        self.visit(node.orelse)
+        self.bound &= taken
+
+    def on_Call(self, node: ast.Call) -> None:
+        function, start = node.func, len(self.held)
+        if isinstance(function, ast.Name):
+            if function.id in known.DYNAMIC_AT_TOP_LEVEL and not node.args and self.at_top_level():
+                self.uses.dynamic = True
+            # `key=`, `file=` and iter's first of two arguments are called or written to.
+            calls_back = any(word.arg in ("key", "file", None) for word in node.keywords)
+            if self.is_builtin(function, known.KNOWN):
+                self.load(function.id)
+                self.held.pop()
+                self.call_builtin(function.id, node, calls_back or (function.id == "iter" and len(node.args) > 1))
+                return
+        if isinstance(function, ast.Attribute):
+            self.visit(function.value)
+            if function.attr in known.READING_METHODS:
+                self.visit(*node.args, *node.keywords)
+                self.touch(start)
+                self.makes(DATA if function.attr not in ("items", "keys", "values") else OPAQUE)
+                return
+            if function.attr in ("eval", "exec", "globals") and getattr(function.value, "id", "").endswith("builtins"):
+                self.uses.dynamic = True
+            self.makes(RESTLESS if function.attr == "defaultdict" else OPAQUE)
+        else:
+            self.iterate(function)
+            start = len(self.held)
+            self.makes(OPAQUE)
+        self.visit(*node.args, *node.keywords)
+        self.mutate(start)
+
+    def call_builtin(self, name: str, node: ast.Call, calls_back: bool) -> None:
+        start = len(self.held)
+        if name in known.INSPECTING and not calls_back:
+            self.inspect(*node.args, *node.keywords)
+            return
+        for argument in node.args:
+            if name in known.CONSUMING and isinstance(argument, ast.GeneratorExp) and len(node.args) == 1:
+                self.on_ListComp(argument)
+            else:
+                self.visit(argument)
+        for word in node.keywords:
+            if word.arg == "key" and self.is_builtin(word.value, known.INSPECTING):
+                calls_back = any(other.arg is None for other in node.keywords)
+                self.inspect(word.value)
+            else:
+                self.visit(word.value)
+        if calls_back:
+            self.mutate(start)
+        elif name not in known.DERIVING:
+            self.touch(start)
+        if name not in ("abs", "divmod", "pow", "round", "sum", "min", "max", "any", "all", "tuple"):
+            self.makes(DATA if name in known.CONSUMING else OPAQUE)
+
+    def at_top_level(self) -> bool:
+        scope = self.scope
+        while scope.kind == COMPREHENSION and scope.parent:
+            scope = scope.parent
+        return scope is self.module
+
+    def on_ListComp(self, node: Comprehension) -> None:
+        self.makes(DATA)
+        self.iterate(node.generators[0].iter)
+        scope, bound = self.scope, self.bound
+        self.comprehend(node)
+        self.scope, self.bound = scope, bound
+
+    on_SetComp = on_DictComp = on_ListComp
+
+    def on_GeneratorExp(self, node: ast.GeneratorExp) -> None:
+        self.makes(OPAQUE)
+        start = len(self.held)
+        self.iterate(node.generators[0].iter)
+        state = self.defer()
+        self.comprehend(node)
+        mutates_items = self.uses.mutates_local
+        self.resume(state)
+        if mutates_items:
+            self.mutate(start)
+
+    def comprehend(self, node: Comprehension) -> None:
+        self.scope = Scope(COMPREHENSION, self.scope).declare(clause.target for clause in node.generators)
+        for index, clause in enumerate(node.generators):
+            if index:
+                self.iterate(clause.iter)
+            self.visit(clause.target)
+            self.inspect(*clause.ifs)
+        self.visit(*((node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,)))
+
+    def on_Lambda(self, node: ast.Lambda) -> None:
+        self.visit(*node.args.defaults, *node.args.kw_defaults)
+        self.function(node.args, [ast.Expr(node.body)])
+
+    def function(self, args: ast.arguments, body: Sequence[ast.stmt]) -> None:
+        # Calling a function may change its default values.
+        has_state = self.flow.kind >= DATA or bool(self.held)
+        state = self.defer()
+        self.scope = Scope(FUNCTION, self.scope).declare(body)
+        self.scope.locals.update(self.scope.mangle(arg.arg) for arg in parameters(args))
+        self.block(body)
+        changes_locals = self.uses.mutates_local or self.uses.touches_local
+        self.resume(state)
+        self.makes(OPAQUE if has_state and changes_locals else DATA)
