@@ -1,0 +1,161 @@
+// The host's end of the protocol. Nothing that a kernel sends gets past this file without being validated.
+import * as z from "zod";
+import { messageOf, StepgraphError } from "../analyzers/errors.js";
+import { type Death, death, deathFromExit, describeDeath } from "./death.js";
+import type { Frame } from "./frames.js";
+import type { Kernel, RequestHandlers, SandboxLevel } from "./kernel.js";
+import type { KernelProcess } from "./process.js";
+import { call, type Method, notice, type Reply, type Requests, replies } from "./protocol.js";
+
+export interface ConnectionOptions {
+  /** Names the kernel in the error of a failed start. */
+  readonly name: string;
+  readonly sandbox: SandboxLevel;
+  readonly memoryMb?: number;
+  /** Answers a Pyodide kernel that asks for packages by name. */
+  readonly fetchPackages?: (names: readonly string[]) => Promise<{ body: unknown; parts: readonly Uint8Array[] }>;
+}
+
+interface Pending {
+  /** Absent while the kernel starts. */
+  readonly method?: Method;
+  readonly handlers: RequestHandlers;
+  /** The kernel is waiting for an answer, and so may send nothing but output. */
+  calling?: boolean;
+  resolve(value: unknown): void;
+  reject(error: unknown): void;
+}
+
+const packageNames = z.array(z.string().max(200)).max(1000);
+
+const protocolError = (what: string) => new StepgraphError("KERNEL_PROTOCOL", `The kernel ${what}`);
+
+function validate<T>(schema: z.ZodType<T>, { kind, body }: Frame): T {
+  const result = schema.safeParse(body);
+  if (result.success) return result.data;
+  throw protocolError(`sent an invalid ${kind}:\n${z.prettifyError(result.error).slice(0, 2000)}`);
+}
+
+export class Connection implements Kernel {
+  readonly sandbox: SandboxLevel;
+  /** Resolves, with what the kernel gives the host to cache, when it can take requests. */
+  readonly ready: Promise<readonly Uint8Array[]>;
+  readonly #process: KernelProcess;
+  readonly #options: ConnectionOptions;
+  #pending: Pending | undefined;
+  #ended: { readonly error: unknown } | undefined;
+
+  constructor(process: KernelProcess, options: ConnectionOptions) {
+    this.sandbox = options.sandbox;
+    this.#process = process;
+    this.#options = options;
+    this.ready = this.#expect(undefined, {});
+    process.listener = {
+      frame: (frame) => {
+        try {
+          this.#dispatch(frame);
+        } catch (error) {
+          this.#end(error);
+        }
+      },
+      malformed: (why) => this.#end(protocolError(`sent something that is no message: ${why}.`)),
+    };
+    void process.exited.then((exit) => this.#died(deathFromExit(exit)));
+  }
+
+  get alive(): boolean {
+    return !this.#ended;
+  }
+
+  async request<M extends Method>(method: M, params: Requests[M], handlers: RequestHandlers = {}): Promise<Reply<M>> {
+    if (this.#ended) {
+      await this.#process.exited;
+      throw this.#ended.error;
+    }
+    if (this.#pending) throw new StepgraphError("KERNEL_PROTOCOL", "A kernel serves one request at a time.");
+    this.#process.send("request", { method, params }, handlers.parts);
+    return this.#expect(method, handlers);
+  }
+
+  interrupt(): void {
+    if (this.#pending && !this.#ended) this.#process.send("interrupt", null);
+  }
+
+  async kill(): Promise<void> {
+    this.#end(new StepgraphError("KERNEL_DIED", "The kernel was killed by the host."));
+    await this.#process.exited;
+  }
+
+  #expect<T>(method: Method | undefined, handlers: RequestHandlers): Promise<T> {
+    this.#process.hold(true);
+    return new Promise<T>((resolve, reject) => {
+      this.#pending = { method, handlers, resolve, reject };
+    });
+  }
+
+  #resolve(pending: Pending, value: unknown): void {
+    this.#pending = undefined;
+    this.#process.hold(false);
+    pending.resolve(value);
+  }
+
+  #dispatch(frame: Frame): void {
+    const pending = this.#pending;
+    const { kind, parts } = frame;
+    const open = pending?.method && !pending.calling ? pending.method : undefined;
+    if (kind === "died") {
+      this.#died(validate(death, frame));
+    } else if (kind === "failure") {
+      throw protocolError(`failed:\n${validate(z.string(), frame)}`);
+    } else if (pending && !pending.method && kind === "ready") {
+      this.#resolve(pending, parts);
+    } else if (pending?.method && (kind === "notice" || kind === "started" || kind === "finished")) {
+      const message = validate(notice, frame);
+      if (parts.length !== (message.kind === "blob" ? 1 : 0)) {
+        throw protocolError(`sent a ${message.kind} notice with ${parts.length} parts.`);
+      }
+      pending.handlers.onNotice?.(message, parts);
+    } else if (pending && open && kind === "reply") {
+      this.#resolve(pending, validate<unknown>(replies[open], frame));
+    } else if (pending && open && kind === "call") {
+      const message = validate(call, frame);
+      void this.#answer(pending, async () => ({ body: await pending.handlers.onCall?.(message), parts: [] }));
+    } else if (pending && open && kind === "packages" && this.#options.fetchPackages) {
+      void this.#answer(pending, this.#options.fetchPackages.bind(undefined, validate(packageNames, frame)));
+    } else {
+      throw protocolError(`sent a ${kind} message out of turn.`);
+    }
+  }
+
+  async #answer(pending: Pending, produce: () => Promise<Omit<Frame, "kind">>): Promise<void> {
+    pending.calling = true;
+    try {
+      const { body, parts } = await produce();
+      pending.calling = false;
+      if (!this.#ended) this.#process.send("answer", body, parts);
+    } catch (error) {
+      this.#end(error);
+    }
+  }
+
+  #died(how: Death): void {
+    const { name, memoryMb } = this.#options;
+    const cause = describeDeath(how, memoryMb);
+    this.#end(
+      this.#pending && !this.#pending.method
+        ? new StepgraphError("KERNEL_START", `The kernel (${name}) did not start. It ${cause}`)
+        : new StepgraphError("KERNEL_DIED", `The kernel ${cause}`),
+    );
+  }
+
+  /** The open request rejects only once every process is gone, so that none can write during a rollback. */
+  #end(error: unknown): void {
+    if (this.#ended) return;
+    const known = error instanceof StepgraphError && error.code.startsWith("KERNEL_");
+    const later = known ? error : new StepgraphError("KERNEL_DIED", `The kernel was killed: ${messageOf(error)}`);
+    this.#ended = { error: later };
+    this.#process.listener = undefined;
+    const pending = this.#pending;
+    void this.#process.end().then(() => pending?.reject(error));
+  }
+}

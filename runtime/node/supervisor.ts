@@ -1,0 +1,42 @@
+// The main thread of a Node kernel's process. It runs no step, so it can always hear the host.
+import { Worker } from "node:worker_threads";
+import type { Death } from "../death.js";
+import { GREETING } from "../frames.js";
+import { Flag, type NodeSettings, SIGINT, tryBreak, type WorkerData } from "./shared.js";
+import { writeBytes, writeFrame } from "./socket.js";
+
+/** On the default stack, deep recursion in WebAssembly is fatal instead of a RecursionError. */
+const STACK_MB = 256;
+
+const settings = JSON.parse(process.argv[2] ?? "") as NodeSettings;
+const flags = new Int32Array(new SharedArrayBuffer(4 * Flag.count));
+
+/** `process.exit` would wait for a Worker that is blocked in a read. */
+function end(death?: Death): void {
+  try {
+    if (death && Atomics.load(flags, Flag.writing) === 0) writeFrame("died", death);
+  } finally {
+    process.kill(process.platform === "win32" ? process.pid : 0, "SIGKILL");
+  }
+}
+
+writeBytes(Buffer.from(GREETING));
+const worker = new Worker(new URL("./worker.js", import.meta.url), {
+  workerData: { ...settings, flags } satisfies WorkerData,
+  resourceLimits: { stackSizeMb: STACK_MB, maxOldGenerationSizeMb: settings.memoryMb },
+});
+worker.on("error", (error: NodeJS.ErrnoException) =>
+  end({ outOfMemory: error?.code === "ERR_WORKER_OUT_OF_MEMORY", detail: String(error).slice(0, 2000) }),
+);
+worker.on("exit", (status) => end({ status }));
+
+// Interrupts are all that the host sends here.
+process.stdin.on("data", () => {
+  if (Atomics.load(flags, Flag.running) === 0) return;
+  Atomics.store(flags, Flag.interrupt, SIGINT);
+  Atomics.notify(flags, Flag.interrupt);
+  worker.postMessage(null);
+  tryBreak(flags);
+});
+process.stdin.on("error", () => end());
+process.stdin.on("close", () => end());

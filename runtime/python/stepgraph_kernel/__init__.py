@@ -1,0 +1,1 @@
+"""The Python kernel, for CPython and Pyodide alike."""

@@ -1,0 +1,56 @@
+import { readFileSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+import { onTestFinished } from "vitest";
+import type { Kernel, KernelOptions, RequestHandlers } from "../../runtime/kernel.js";
+import type { Notice } from "../../runtime/protocol.js";
+import { pythonSources } from "../../runtime/python-sources.js";
+import { startKernel } from "../../runtime/start.js";
+import { python, tempFolder } from "../support/environment.js";
+
+const file = fileURLToPath(new URL("fixtures/server.py", import.meta.url));
+const sources = () => ({ ...pythonSources(), "stepgraph_kernel.server": { file, text: readFileSync(file, "utf8") } });
+
+export const kernelOptions = (options: Partial<KernelOptions>): KernelOptions => ({
+  runtime: "cpython",
+  python,
+  hidden: [],
+  readable: [],
+  env: {},
+  sandbox: "off",
+  allowNetwork: false,
+  ...options,
+  workspace: options.workspace ?? tempFolder(),
+});
+
+/** A Python kernel whose server is fixtures/server.py, killed when the test ends. */
+export async function bareKernel(options: Partial<KernelOptions> = {}): Promise<Kernel> {
+  const kernel = await startKernel(kernelOptions(options), sources);
+  onTestFinished(() => kernel.kill());
+  return kernel;
+}
+
+/** Runs code in a bare kernel. `result` is what it bound to that name, and `error` what it raised. */
+export async function run(kernel: Kernel, code: string, handlers: RequestHandlers = {}) {
+  const notices: Notice[] = [];
+  const output = { stdout: "", stderr: "" };
+  const onNotice: RequestHandlers["onNotice"] = (notice, parts) => {
+    notices.push(notice);
+    if (notice.kind === "output") output[notice.stream] += notice.text;
+    handlers.onNotice?.(notice, parts);
+  };
+  const reply = await kernel.request("read", { view: [], name: code, form: "value" }, { ...handlers, onNotice });
+  const result = reply.kind === "value" ? reply.value : undefined;
+  return { ...output, notices, result, error: reply.kind === "unconvertible" ? reply.message : undefined };
+}
+
+/** Runs code and interrupts it when it first prints. */
+export function runInterrupted(kernel: Kernel, code: string) {
+  let sent = false;
+  return run(kernel, code, {
+    onNotice(notice) {
+      if (notice.kind !== "output" || sent) return;
+      sent = true;
+      kernel.interrupt();
+    },
+  });
+}
