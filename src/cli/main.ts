@@ -1,0 +1,42 @@
+#!/usr/bin/env node
+import { readFileSync } from "node:fs";
+import { Command, CommanderError } from "commander";
+import { StepgraphError } from "../../analyzers/errors.js";
+import { packagePath } from "../../analyzers/package-root.js";
+
+/** Adds the command's arguments, options and action. The action reports failure through `process.exitCode`. */
+type Load = () => Promise<{ define(command: Command): void }>;
+
+const COMMANDS: readonly (readonly [name: string, summary: string, load: Load])[] = [
+  // one row for each command
+];
+
+const words = process.argv.slice(2).filter((word) => !word.startsWith("-"));
+const wanted = words[0] === "help" ? words[1] : words[0];
+const { version } = JSON.parse(readFileSync(packagePath("package.json"), "utf8")) as { version: string };
+const program = new Command("stepgraph")
+  .description("Edit a step of a program, re-run only what is stale, and get what a fresh run gives.")
+  .version(version)
+  .enablePositionalOptions()
+  .showHelpAfterError("(add --help for usage)")
+  .exitOverride();
+
+// A reader such as `head` may leave early. The work goes on, so that the state stays whole.
+for (const stream of [process.stdout, process.stderr]) {
+  stream.on("error", (error: NodeJS.ErrnoException) => {
+    if (error.code !== "EPIPE") throw error;
+  });
+}
+
+try {
+  for (const [name, summary, load] of COMMANDS) {
+    const command = program.command(name).description(summary);
+    // Only the command in use is loaded, as start-up is most of a run in which nothing changed.
+    if (name === wanted) (await load()).define(command);
+  }
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof StepgraphError) console.error(`stepgraph: ${error.message} (${error.code})`);
+  else if (!(error instanceof CommanderError)) console.error(error);
+  process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : 2;
+}

@@ -1,0 +1,197 @@
+// IPython's magics as plain Python. The user's code stays code, so that analysis sees what it reads and writes;
+// `__magic__` is the kernel's module stepgraph_kernel.magics.
+import { StepgraphError } from "../../analyzers/errors.js";
+import { commonPairs } from "./ids.js";
+import { isCompound, isExpression, logicalLine, pythonStatements } from "./python-scanner.js";
+import { shellArguments } from "./shell-command.js";
+import { badFile, lineEnd } from "./text.js";
+
+export interface Translation {
+  readonly source: string;
+  /** For each line of `source`, the line of the cell that it came from, counting from 0. */
+  readonly lines: readonly number[];
+}
+
+/** Code, and the line of the cell that it starts on. All lines of an `added` chunk count as that one. */
+interface Chunk {
+  readonly code: string;
+  readonly line: number;
+  readonly added?: boolean;
+}
+
+/** Names a line of the cell, for an error. */
+type Place = (line: number) => string;
+
+const KNOWN = "%matplotlib, %time, %%time, %timeit, %%timeit, %%writefile, %load_ext, %pip and !command";
+/** Figures are always captured, and a changed module is always loaded again. */
+const NEEDLESS = new Set(["matplotlib", "load_ext", "reload_ext", "autoreload"]);
+const MAGIC = /^(\s*)((?:[\p{L}\p{N}_.,()[\]\t ]+=[ \t]*)?)(!!?|%%?(?=[A-Za-z_]))(.*)$/su;
+const HELP = /^(\s*)(?:\?\??([\w.]+)|([\w.]+)\?\??)\s*$/;
+
+const quoted = JSON.stringify;
+
+export function untranslated(text: string): Translation {
+  return { source: text, lines: text.split("\n").map((_, line) => line) };
+}
+
+function unknown(magic: string, where: string): StepgraphError {
+  return new StepgraphError("UNKNOWN_MAGIC", `The magic ${magic} in ${where} is not supported. These are: ${KNOWN}.`);
+}
+
+export function translate(cell: string, place: Place): Translation {
+  const chunks = cellChunks(dedented(cell), 0, place);
+  const lines = chunks.flatMap(({ code, line, added }) => code.split("\n").map((_, at) => line + (added ? 0 : at)));
+  return { source: chunks.map((chunk) => chunk.code).join("\n"), lines };
+}
+
+/** IPython takes the first line's indent off every line. */
+function dedented(cell: string): string {
+  const indent = /^(?:[ \t]*\n)*([ \t]*)([^\n]?)/.exec(cell);
+  return indent?.[1] && indent[2] !== "#" ? cell.replace(new RegExp(`^${indent[1]}`, "gm"), "") : cell;
+}
+
+function cellChunks(cell: string, first: number, place: Place): Chunk[] {
+  const match = /^((?:[ \t]*(?:#.*)?\n)*)%%(\w+)(.*)(?:\n([\s\S]*))?$/.exec(cell);
+  if (!match) return lineChunks(cell, first, place);
+  const [, lead = "", name, rest = "", body] = match;
+  const line = first + lead.split("\n").length - 1;
+  const before = lead ? [{ code: lead.slice(0, -1), line: first }] : [];
+  const last = first + cell.split("\n").length - 1;
+  const inner = () => (body === undefined ? [] : cellChunks(body, line + 1, place));
+  if (name === "time") return [...before, { code: "__magic__.start()", line }, ...stopAfter(inner(), last)];
+  if (name === "timeit") {
+    const { runs, code } = timeitOptions(rest);
+    return [...before, ...timedFunction("", [...(code ? [{ code, line }] : []), ...inner()], runs, line, last)];
+  }
+  if (name !== "writefile" && name !== "file") throw unknown(`%%${name}`, place(line));
+  const [, append, target = ""] = /^\s*(?:(-a|--append)\s+)?(.*?)\s*$/.exec(rest) ?? [];
+  if (!target) throw badFile(`%%${name} in ${place(line)} needs a file name.`);
+  const file = shellArguments(target.replace(/^(["'])(.*)\1$/, "$2"));
+  const content = (body ?? "").replace(/\n$/, "").split("\n");
+  const call = `__magic__.writefile(__magic__.expand(${file}), ${append ? '"a"' : '"w"'},`;
+  return [...before, { code: `${[call, ...content.map((text) => quoted(`${text}\n`))].join("\n")})`, line }];
+}
+
+/** One chunk for each logical line. */
+function lineChunks(cell: string, first: number, place: Place): Chunk[] {
+  const chunks: Chunk[] = [];
+  for (let at = 0, line = first; at <= cell.length; ) {
+    let end = lineEnd(cell, at);
+    const special = MAGIC.test(cell.slice(at, end)) || HELP.test(cell.slice(at, end));
+    if (special) while (cell[end - 1] === "\\" && end < cell.length) end = lineEnd(cell, end + 1);
+    else end = lineEnd(cell, Math.max(at, logicalLine(cell, at).next - 1));
+    const code = cell.slice(at, end);
+    const count = code.split("\n").length;
+    if (special) {
+      chunks.push(...lineMagic(code.replaceAll("\\\n", " "), line, place));
+      if (count > 1) chunks.push({ code: "\n".repeat(count - 2), line: line + 1 });
+    } else chunks.push({ code, line });
+    line += count;
+    at = end + 1;
+  }
+  return chunks;
+}
+
+function lineMagic(text: string, line: number, place: Place): Chunk[] {
+  const help = HELP.exec(text);
+  if (help) return [{ code: `${help[1]}help(${help[2] ?? help[3]})`, line }];
+  const [, indent = "", target = "", sign, rest = ""] = MAGIC.exec(text) ?? [];
+  const one = (code: string) => [{ code: indent + target + code, line }];
+  if (sign === "!" || sign === "!!") {
+    return one(`__magic__.${target || sign === "!!" ? "capture" : "shell"}(__magic__.expand(${shellArguments(rest)}))`);
+  }
+  const [, name = "", argument = ""] = /^(\w+)\s*(.*)$/s.exec(rest) ?? [];
+  if (sign === "%%") throw new StepgraphError("UNKNOWN_MAGIC", `%%${name} in ${place(line)} must start its cell.`);
+  if (NEEDLESS.has(name)) return one(target ? "None" : "pass");
+  if (name === "pip") return one(`__magic__.pip(${quoted(argument)})`);
+  if (name !== "time" && name !== "timeit") throw unknown(`%${name}`, place(line));
+
+  const options = name === "timeit" ? timeitOptions(argument) : { runs: "", code: argument };
+  const inner = MAGIC.test(options.code) ? (lineMagic(options.code, line, place)[0]?.code ?? "") : options.code;
+  const code = inner.slice(0, logicalLine(inner, 0).end) || "pass";
+  if (name === "timeit") {
+    if (isExpression(code)) return one(`__magic__.timeit(lambda: (${code})${options.runs})`);
+    return timedFunction(indent, [{ code, line }], options.runs, line, line);
+  }
+  if (isExpression(code)) return one(`__magic__.stop(__magic__.start() or (${code}))`);
+  if (!isCompound(code)) return one(`__magic__.start(); ${code.replace(/;$/, "")}; __magic__.stop()`);
+  // A compound statement cannot share its line.
+  return [{ code: `${indent}__magic__.start()\n${indent}${code}\n${indent}__magic__.stop()`, line, added: true }];
+}
+
+function timeitOptions(argument: string): { runs: string; code: string } {
+  const [, flags = "", code = ""] = /^\s*((?:-(?:[nrp]\s*\d+|[tcqo]+)(?:\s+|$))*)(.*)$/s.exec(argument) ?? [];
+  const count = (flag: string) => Number(new RegExp(`-${flag}\\s*(\\d+)`).exec(flags)?.[1] ?? 1);
+  const keep = flags.includes("o") ? ", keep=True" : "";
+  return { runs: (/-[nr]/.test(flags) ? `, ${count("n")}, ${count("r")}` : "") + keep, code };
+}
+
+/** What `%timeit` times runs in a function, so its assignments do not last. */
+function timedFunction(indent: string, body: readonly Chunk[], runs: string, line: number, last: number): Chunk[] {
+  return [
+    { code: `${indent}def __timed__():`, line },
+    ...body.map((chunk) => ({ ...chunk, code: chunk.code.replace(chunk.added ? /^/gm : /^(?=.)/, `${indent}    `) })),
+    { code: `${indent}__magic__.timeit(__timed__${runs}); del __timed__`, line: last },
+  ];
+}
+
+/** Stops the clock at the end of a cell, whose trailing expression must stay one. */
+function stopAfter(chunks: readonly Chunk[], last: number): Chunk[] {
+  const at = chunks.findLastIndex(({ code }) => !/^\s*(?:#|$)/.test(code));
+  const chunk = chunks[at];
+  const span = chunk && !/^\s/.test(chunk.code) ? pythonStatements(chunk.code).at(-1) : undefined;
+  if (chunk && span) {
+    const [before, code, after] = [
+      chunk.code.slice(0, span.start),
+      chunk.code.slice(span.start, span.end),
+      chunk.code.slice(span.end),
+    ];
+    if (isExpression(code)) return chunks.with(at, { ...chunk, code: `${before}__magic__.stop((${code}))${after}` });
+  }
+  return [...chunks, { code: "__magic__.stop()", line: last }];
+}
+
+/** Carries an edit of a cell's translation over to the cell, so that it keeps its magics. */
+export function restoreMagics(cell: string, translation: Translation, edited: string, id: string): string {
+  if (translation.source === cell) return edited;
+  if (translation.source === edited) return cell;
+  const [written, before, after] = [cell.split("\n"), translation.source.split("\n"), edited.split("\n")];
+  const result: string[] = [];
+  const restored = new Set<number>();
+  const keep = (from: number, text: (original: string) => string) => {
+    const line = translation.lines[from] ?? 0;
+    if (!restored.has(line)) result.push(text(written[line] ?? ""));
+    restored.add(line);
+  };
+  let [from, to] = [0, 0];
+  for (const [nextFrom, nextTo] of [...commonPairs(before, after), [before.length, after.length] as const]) {
+    for (const line of after.slice(to, nextTo)) {
+      const wrapped = before.slice(from, nextFrom).findIndex((old) => old.includes("__magic__"));
+      if (wrapped < 0 || !line.includes("__magic__")) result.push(line);
+      else {
+        from += wrapped + 1;
+        keep(from - 1, (original) => carried(original, before[from - 1] ?? "", line));
+      }
+    }
+    if (nextFrom < before.length) keep(nextFrom, (original) => original);
+    [from, to] = [nextFrom + 1, nextTo + 1];
+  }
+  const text = result.join("\n");
+  const plain = (source: string) => source.replace(/__magic__\.(?:stop|start)|[()\s]/g, "");
+  if (!text.includes("__magic__") && plain(translate(text, () => `step ${id}`).source) === plain(edited)) return text;
+  if (!edited.includes("__magic__")) return edited;
+  throw badFile(
+    `The change to step ${id} alters what a magic stands for, and cannot be written back. Make it by hand.`,
+  );
+}
+
+/** Applies to `original` the change from `before`, its translation, to `after`. */
+function carried(original: string, before: string, after: string): string {
+  const code = original.replace(/^\s*(?:[^%]*%time(?:it)?\s+(?:-\w\s*\d*\s+)*)?/, "");
+  const bare = code.slice(0, logicalLine(code, 0).end);
+  const at = before.lastIndexOf(bare);
+  const [head, tail] = [before.slice(0, at), before.slice(at + bare.length)];
+  if (at < 0 || !after.startsWith(head) || !after.endsWith(tail)) return after;
+  const changed = after.slice(head.length, after.length - tail.length);
+  return original.slice(0, original.length - code.length) + changed + code.slice(bare.length);
+}
