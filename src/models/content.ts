@@ -1,4 +1,4 @@
-import type { InputPart, Message, ModelReply, OutputPart, TextPart, ToolCallPart } from "./types.js";
+import type { InputPart, Message, ModelReply, ModelRequest, OutputPart, TextPart, ToolCallPart } from "./types.js";
 
 export const partsOf = <Part extends InputPart | OutputPart>(
   content: string | readonly Part[],
@@ -42,4 +42,13 @@ export function replyBody(
   const toolCalls = content.filter((part) => part.type === "tool-call");
   const stopReason = truncated ? "length" : toolCalls.length ? "tool-calls" : "end";
   return { message: { role: "assistant", content }, text: textOf(content), toolCalls, stopReason };
+}
+
+/** Streams a finished reply word by word. */
+export function emitDeltas({ onDelta }: ModelRequest, content: readonly OutputPart[]): void {
+  if (!onDelta) return;
+  for (const part of content) {
+    if (part.type === "tool-call") continue;
+    for (const text of part.text.match(/\S+\s*|\s+/g) ?? []) onDelta({ type: part.type, text });
+  }
 }

@@ -9,7 +9,7 @@ export type ModelErrorCategory =
   | "refusal"
   /** The server rejected the request for another reason, such as an unknown model. */
   | "bad-request"
-  /** The server cannot be reached, is overloaded or failed. */
+  /** The server cannot be reached, dropped the connection, is overloaded or failed. */
   | "unavailable"
   /** The reply was cut short, was not JSON, or did not fit the schema. */
   | "bad-reply";

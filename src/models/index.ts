@@ -1,5 +1,9 @@
 export { ModelError, type ModelErrorCategory } from "./errors.js";
+export type { ModelOptions } from "./options.js";
+export { recordModel, replayModel } from "./recording.js";
+export { createModel } from "./remote.js";
 export { type Responder, ScriptedModel, type ScriptedModelOptions, type ScriptedReply } from "./scripted.js";
+export { generateObject, type ObjectReply, type ObjectRequest } from "./structured.js";
 export type {
   ImagePart,
   InputPart,

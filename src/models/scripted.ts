@@ -1,5 +1,5 @@
 import { StepgraphError } from "../../analyzers/errors.js";
-import { replyBody, toolCall } from "./content.js";
+import { emitDeltas, replyBody, toolCall } from "./content.js";
 import type { Model, ModelReply, ModelRequest, OutputPart } from "./types.js";
 import { estimateCall, type Price, priced, type Tokens } from "./usage.js";
 
@@ -73,14 +73,5 @@ export class ScriptedModel implements Model {
       model: this.name,
       requestId: `scripted_${call}`,
     };
-  }
-}
-
-/** Streams a finished reply word by word. */
-export function emitDeltas({ onDelta }: ModelRequest, content: readonly OutputPart[]): void {
-  if (!onDelta) return;
-  for (const part of content) {
-    if (part.type === "tool-call") continue;
-    for (const text of part.text.match(/\S+\s*|\s+/g) ?? []) onDelta({ type: part.type, text });
   }
 }
