@@ -8,7 +8,7 @@ import type { WireValue } from "./protocol.js";
 const FLOATS: Readonly<Record<string, number>> = { nan: Number.NaN, inf: Infinity, "-inf": -Infinity, "-0": -0 };
 
 /** Throws `UNCONVERTIBLE`, naming the type, for what has no wire form. */
-export function toWire(value: unknown, parents: readonly unknown[] = []): WireValue {
+export function toWire(value: unknown, nesting = 200, parents: readonly unknown[] = []): WireValue {
   if (value === null || typeof value === "string" || typeof value === "boolean") return value;
   if (value === undefined) return { $: "undefined" };
   if (typeof value === "bigint") return { $: "bigint", v: String(value) };
@@ -17,8 +17,11 @@ export function toWire(value: unknown, parents: readonly unknown[] = []): WireVa
     return special ? { $: "float", v: special } : value;
   }
   if (parents.includes(value)) throw new StepgraphError("UNCONVERTIBLE", "The value contains itself.");
+  if (parents.length >= nesting) {
+    throw new StepgraphError("LIMIT", `The value is nested more than ${nesting} deep. Raise limits.nesting.`);
+  }
   const inside = [...parents, value];
-  const inner = (item: unknown) => toWire(item, inside);
+  const inner = (item: unknown) => toWire(item, nesting, inside);
   const pairs = (entries: Iterable<[unknown, unknown]>) => [...entries].map((pair) => pair.map(inner));
   if (types.isUint8Array(value)) return { $: "bytes", v: Buffer.from(value).toString("base64") };
   if (Array.isArray(value) || types.isTypedArray(value)) return Array.from(value as ArrayLike<unknown>, inner);

@@ -3,3 +3,24 @@ export { readDocument } from "./documents/read.js";
 export type { Document, DocumentStep } from "./documents/types.js";
 export { formatDocument, writeDocument } from "./documents/write.js";
 export { StepStatus } from "./graph/status.js";
+export { Session } from "./session/session.js";
+export type {
+  DisplacedFile,
+  Display,
+  Edge,
+  HostFunction,
+  Limits,
+  Plan,
+  Reason,
+  RunOptions,
+  RunReport,
+  SessionEvent,
+  SessionInfo,
+  SessionOptions,
+  Step,
+  StepDefinition,
+  StepError,
+  StepFlags,
+  StepVersion,
+  ValueSummary,
+} from "./session/types.js";

@@ -22,6 +22,8 @@ export interface SessionOptions {
   readonly sandbox?: "auto" | "required" | "off";
   /** Files and folders outside the workspace that a confined kernel may read. */
   readonly readable?: readonly string[];
+  /** Folders in the workspace that are not tracked, and that a confined kernel cannot see. */
+  readonly hidden?: readonly string[];
   /** A command that passes stdio through, such as `["docker", "run", "-i", …]`, to start CPython behind. */
   readonly launcher?: readonly string[];
   /** Where Pyodide's packages are downloaded from. */

@@ -1,0 +1,274 @@
+import path from "node:path";
+import type { Location } from "../../../runtime/protocol.js";
+import { ABSENT, contentOf, FOLDER, sameContent } from "../../store/file-version.js";
+import { type ManagedFile, sha256, type Version } from "../../store/records.js";
+import type { Store } from "../../store/store.js";
+import { kindOf, PLACE, subjectOf } from "../locations.js";
+import type { Timeline } from "../timeline.js";
+import type { Disk } from "./disk.js";
+import type { Trash } from "./trash.js";
+
+/** A file that is really called `*` must not pass for the whole workspace. */
+export const fileLocation = (file: string): Location => `file:${file === "*" ? "./*" : file}`;
+
+const digest = (entries: Map<string, string>): string => sha256(JSON.stringify([...entries].sort()));
+
+/**
+ * The workspace as a fresh run has it at any step: what steps wrote up to there, over what was there before them.
+ * The disk holds only one of these states at a time.
+ */
+export class Workspace {
+  readonly disk: Disk;
+  readonly trash: Trash;
+  readonly #store: Store;
+  readonly #document: string | undefined;
+  readonly #managed: Map<string, ManagedFile>;
+  /** Each fact about the user's files that a verdict rests on, and how to look again. */
+  readonly #facts = new Map<string, { readonly seen: string; readonly look: () => string }>();
+  /** Managed paths whose content on disk may not be the one that belongs at the cursor. */
+  readonly #unsynced = new Set<string>();
+  readonly #unattributed = new Map<string, Version>();
+  #tree: Map<string, Version> | undefined;
+  #changed = false;
+
+  /** `document` is the file that the steps come from: an edit of one step must not count as an input of the others. */
+  constructor(disk: Disk, trash: Trash, store: Store, document: string | undefined) {
+    this.disk = disk;
+    this.trash = trash;
+    this.#store = store;
+    this.#document = document;
+    this.#managed = store.managed.all();
+    for (const file of this.#managed.keys()) this.#unsynced.add(file);
+  }
+
+  /** After a crash during `sync`, the disk may hold either side of a replacement. */
+  recover(): void {
+    for (const [file, { was, ...record }] of this.#managed) {
+      if (!was) continue;
+      this.disk.tidy(file);
+      const now = this.disk.inspect(file);
+      this.#record(file, [was, ABSENT].some((ours) => sameContent(ours, now)) ? { ...record, disk: now } : record);
+    }
+  }
+
+  /** Looks for other people's changes. True if any verdict since the last call may no longer hold. */
+  refresh(): boolean {
+    this.#tree = undefined;
+    for (const file of this.#managed.keys()) this.notice(file);
+    const changed = this.#changed || [...this.#facts.values()].some(({ seen, look }) => look() !== seen);
+    if (changed) this.#facts.clear();
+    this.#changed = false;
+    return changed;
+  }
+
+  /** What is on disk. If that is someone's change to a managed path, it is an input from now on. */
+  notice(file: string): Version {
+    const now = this.disk.inspect(file);
+    const record = this.#managed.get(file);
+    if (record && !sameContent(record.disk, now)) {
+      this.#record(file, { base: now, disk: now, foreign: !sameContent(record.base, now) });
+      this.#unsynced.add(file);
+      this.#changed = true;
+    }
+    return now;
+  }
+
+  fingerprint(location: Location, timeline: Timeline): string {
+    if (location === PLACE) return sha256(this.disk.root);
+    const file = subjectOf(location);
+    if (location === "file:*") return this.#treeFingerprint(timeline);
+    if (kindOf(location) === "dir") return this.#listingFingerprint(file, timeline);
+    const version = this.#wanted(file, timeline);
+    if (kindOf(location) === "file") {
+      return version?.fingerprint ?? this.#fact(location, () => this.#base(file).fingerprint);
+    }
+    return version ? glanceAt(version) : this.#fact(location, () => this.#baseGlance(file));
+  }
+
+  /** Takes note of what a step did on disk. Call `persist` with the step's trace. */
+  adopt(file: string, before: Version, after: Version): void {
+    const record = this.#managed.get(file);
+    if (record?.foreign && sameContent(record.base, before)) this.#setAsideForeign(file, before);
+    this.#managed.set(file, { base: record?.base ?? before, disk: after });
+    this.#unsynced.add(file);
+  }
+
+  persist(file: string): void {
+    this.#store.managed.set(file, this.#managed.get(file) as ManagedFile);
+  }
+
+  /** Forgets an `adopt` that could not be persisted. */
+  forget(file: string): void {
+    const stored = this.#store.managed.get(file);
+    if (stored) this.#managed.set(file, stored);
+    else this.#managed.delete(file);
+  }
+
+  /** A path that could not be put back is taken as it is. */
+  giveUp(file: string): void {
+    const now = this.disk.inspect(file);
+    if (this.#managed.has(file)) this.#record(file, { base: now, disk: now });
+    this.#changed = true;
+    this.trash.notUndone(file);
+  }
+
+  /** Makes the disk what belongs at the cursor. Returns the files that only a replay can bring back. */
+  sync(timeline: Timeline, moved: Set<Location>): Location[] {
+    for (const location of moved) {
+      if (kindOf(location) === "file") this.#unsynced.add(path.posix.normalize(subjectOf(location)));
+    }
+    moved.clear();
+    const targets = new Map<string, Version>();
+    for (const file of this.#unsynced) {
+      const now = this.notice(file);
+      const wanted = this.#wanted(file, timeline);
+      if (wanted && !sameContent(wanted, now)) targets.set(file, wanted);
+    }
+    const written = (file: string) => timeline.slots.has(fileLocation(file));
+    let lost = [...targets].filter(([file, version]) => written(file) && !this.disk.isSaved(version)).map(([f]) => f);
+    if (lost.length === 0) {
+      this.#unsynced.clear();
+      const failed = targets.size ? this.#replace(targets) : [];
+      lost = failed.filter((file) => written(file) && !this.disk.isSaved(targets.get(file) as Version));
+      for (const file of failed) {
+        if (lost.includes(file)) this.#unsynced.add(file);
+        else this.giveUp(file);
+      }
+    }
+    return lost.map(fileLocation);
+  }
+
+  /** At the end of a run: what could not be attributed and has not come back goes to the trash. */
+  settle(): void {
+    for (const [file, version] of this.#unattributed) {
+      if (sameContent(version, this.disk.inspect(file))) continue;
+      this.trash.keep(file, version, "it changed while a step ran code that writes unseen, and has been undone");
+    }
+    this.#unattributed.clear();
+  }
+
+  #replace(targets: Map<string, Version>): string[] {
+    this.#store.transaction(() => {
+      for (const [file, version] of targets) {
+        const now = this.disk.inspect(file);
+        const record = this.#managed.get(file) ?? { base: now, disk: now };
+        this.disk.save(file, now);
+        if (record.foreign && sameContent(record.base, now)) this.#setAsideForeign(file, now);
+        if (record.disk.unattributed) this.#unattributed.set(file, now);
+        this.#record(file, { base: record.base, disk: version, was: now });
+      }
+    });
+    let failed = [...targets.keys()];
+    try {
+      failed = putBack(this.disk, targets);
+    } finally {
+      this.#store.transaction(() => {
+        for (const file of targets.keys()) {
+          const { base, disk } = this.#managed.get(file) as ManagedFile;
+          this.#record(file, { base, disk: failed.includes(file) ? this.disk.inspect(file) : disk });
+          if (failed.includes(file)) this.#unsynced.add(file);
+        }
+      });
+    }
+    return failed;
+  }
+
+  #setAsideForeign(file: string, version: Version): void {
+    this.trash.keep(file, version, "someone else had changed it, and a step writes it");
+  }
+
+  #record(file: string, record: ManagedFile): void {
+    if (this.disk.writable) this.#store.managed.set(file, record);
+    this.#managed.set(file, record);
+  }
+
+  /** Undefined for a path that no step has ever changed. */
+  #wanted(file: string, timeline: Timeline): Version | undefined {
+    return timeline.slots.get(fileLocation(file))?.version ?? this.#managed.get(file)?.base;
+  }
+
+  #base(file: string): Version {
+    return this.#managed.get(file)?.base ?? this.disk.inspect(file);
+  }
+
+  #baseGlance(file: string): string {
+    const record = this.#managed.get(file);
+    return record ? glanceAt(record.base) : this.disk.glance(file);
+  }
+
+  #fact(key: string, look: () => string): string {
+    const seen = look();
+    const earlier = this.#facts.get(key);
+    if (earlier && earlier.seen !== seen) this.#changed = true;
+    this.#facts.set(key, { seen, look });
+    return seen;
+  }
+
+  /** `entries` as the disk has them, with each managed path that `covers` accepts as `versionOf` gives it. */
+  #overlay(
+    entries: Map<string, string>,
+    covers: (file: string) => boolean,
+    versionOf: (file: string) => string,
+  ): Map<string, string> {
+    for (const file of this.#managed.keys()) {
+      if (!covers(file)) continue;
+      const version = versionOf(file);
+      if (version === ABSENT.fingerprint) entries.delete(file);
+      else entries.set(file, version);
+    }
+    return entries;
+  }
+
+  #listingFingerprint(folder: string, timeline: Timeline): string {
+    const listing = (versionOf: (file: string) => Version | undefined) =>
+      digest(
+        this.#overlay(
+          this.disk.list(folder),
+          (file) => path.posix.dirname(file) === folder,
+          (file) => kindOfFile(versionOf(file) ?? ABSENT),
+        ),
+      );
+    this.#fact(`dir:${folder}`, () => listing((file) => this.#base(file)));
+    const own = this.fingerprint(`stat:${folder}`, timeline);
+    return own === FOLDER.fingerprint ? listing((file) => this.#wanted(file, timeline)) : own;
+  }
+
+  #treeFingerprint(timeline: Timeline): string {
+    const tree = (versionOf: (file: string) => Version | undefined) => {
+      this.#tree ??= this.disk.scan(".");
+      const entries = new Map([...this.#tree].map(([file, { fingerprint }]) => [file, fingerprint]));
+      this.#overlay(
+        entries,
+        () => true,
+        (file) => (versionOf(file) ?? ABSENT).fingerprint,
+      );
+      if (this.#document) entries.delete(this.#document);
+      return digest(entries);
+    };
+    if (!this.#facts.has("file:*")) this.#fact("file:*", () => tree((file) => this.#base(file)));
+    return tree((file) => this.#wanted(file, timeline));
+  }
+}
+
+const kindOfFile = ({ fingerprint }: Version): string => fingerprint.replace(/:.*/s, "");
+
+/** What `Disk.glance` gives for a path in this state. */
+function glanceAt(version: Version): string {
+  const content = contentOf(version);
+  return content ? `file:${content.size}` : version.fingerprint;
+}
+
+/** Gives each path its version, and returns those for which that could not be done. */
+export function putBack(disk: Disk, targets: ReadonlyMap<string, Version>): string[] {
+  const files = [...targets.keys()].sort();
+  const failed = new Set(files.filter((file) => !disk.isSaved(targets.get(file) as Version)));
+  for (const file of files.toReversed()) {
+    const replacedInPlace = kindOfFile(targets.get(file) as Version) === disk.glance(file).replace(/:.*/s, "");
+    if (!failed.has(file) && !replacedInPlace && !disk.remove(file)) failed.add(file);
+  }
+  for (const file of files) {
+    const version = targets.get(file) as Version;
+    if (!failed.has(file) && !sameContent(version, ABSENT) && !disk.write(file, version)) failed.add(file);
+  }
+  return [...failed];
+}

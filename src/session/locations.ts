@@ -1,0 +1,53 @@
+import path from "node:path";
+import type { Location } from "../../runtime/protocol.js";
+
+export const kindOf = (location: Location): string => location.slice(0, location.indexOf(":"));
+export const subjectOf = (location: Location): string => location.slice(location.indexOf(":") + 1);
+
+export const subjectsOf = (locations: Iterable<Location>, kind: string): string[] =>
+  [...locations].filter((one) => kindOf(one) === kind && subjectOf(one) !== "*").map(subjectOf);
+
+/** Read by a step whose results name the workspace's own path, and so differ in a copy of it. */
+export const PLACE: Location = "place:workspace";
+
+export const inWorkspace = (location: Location): boolean => /^(file|stat|dir|place):/.test(location);
+export const inWorld = (location: Location): boolean => /^(outside|inherited|installed|runtime):/.test(location);
+
+/** The reads that a write to `written` can change. */
+export function readsAffectedBy(written: Location): Location[] {
+  const reads = [written, `${kindOf(written)}:*`];
+  if (kindOf(written) !== "file") return reads;
+  const file = subjectOf(written);
+  return [...reads, `stat:${file}`, `dir:${path.posix.dirname(file)}`];
+}
+
+/** The variable, path or piece of state, without its kind. */
+export function nameOf(location: Location): string {
+  const subject = subjectOf(location);
+  if (subject === "*") return describe(location);
+  return kindOf(location) === "def" ? subject.replace(/#.*/s, "") : subject;
+}
+
+const EVERY: Readonly<Record<string, string>> = {
+  name: "the set of variables",
+  file: "the workspace",
+  env: "the environment",
+  inherited: "the environment",
+};
+
+/** As a sentence names it. */
+export function describe(location: Location): string {
+  const kind = kindOf(location);
+  if (subjectOf(location) === "*") return EVERY[kind] ?? `the state of kind ${kind}`;
+  const name = `\`${nameOf(location)}\``;
+  if (kind === "name" || kind === "def") return name;
+  if (kind === "file" || kind === "stat" || kind === "outside") return `the file ${name}`;
+  if (kind === "dir") return `the listing of ${name}`;
+  if (kind === "env" || kind === "inherited") return `the environment variable ${name}`;
+  if (kind === "module") return `the module ${name}`;
+  if (kind === "import") return `the import of ${name}`;
+  if (kind === "installed") return `the installed package ${name}`;
+  if (kind === "runtime") return "the interpreter";
+  if (kind === "place") return "the workspace's path";
+  return `the state of ${name}`;
+}

@@ -1,0 +1,128 @@
+// What to do with the next step. Everything here is a function of plain data, and knows no language.
+import type { Analysis, Location } from "../../runtime/protocol.js";
+import type { Trace } from "../store/records.js";
+import { describe, nameOf, readsAffectedBy } from "./locations.js";
+import { inputName, type ProgramStep } from "./program.js";
+import type { Reason } from "./types.js";
+
+/** The state just before a step. */
+export interface State {
+  fingerprint(location: Location): string | null;
+  /** The last step that wrote what a read of `location` sees. */
+  writer(location: Location): string | undefined;
+  readonly tainted: ReadonlyMap<Location, readonly string[]>;
+}
+
+export interface Records {
+  /** The step's executions, the latest first. */
+  readonly traces: readonly Trace[];
+  /** The one whose outputs it shows. */
+  readonly shown: Trace | undefined;
+}
+
+export interface Policy {
+  readonly forced: boolean;
+  readonly retryFailed: boolean;
+  /** It has already executed in this run, which may pass a step again on its way back from a replay. */
+  readonly fresh: boolean;
+}
+
+export type Action =
+  | { readonly kind: "reuse"; readonly trace: Trace }
+  | { readonly kind: "keep-failure"; readonly trace: Trace }
+  | { readonly kind: "execute"; readonly reason: Reason }
+  | { readonly kind: "block"; readonly reason: BlockedReason };
+
+export type BlockedReason = Extract<Reason, { kind: "blocked" }>;
+
+export const actsOutside = ({ effects }: Pick<Trace, "effects">): boolean =>
+  effects.some((effect) => effect !== "clock" && effect !== "entropy");
+
+export function decide(step: ProgramStep, records: Records, state: State, policy: Policy): Action {
+  const { traces } = records;
+  // Compare what the step saw, not who wrote it: a step that ran again and produced the same value leaves its
+  // readers alone. What an older execution did to the outside has been overwritten since, so it does not count.
+  const match = traces.find(
+    (trace, age) =>
+      trace.source === step.hash &&
+      (age === 0 || !(trace.failure || actsOutside(trace))) &&
+      firstChanged(trace, state) === undefined,
+  );
+  const blocked = match && blockedReason(Object.keys(match.reads), state.tainted);
+  if (blocked) return { kind: "block", reason: blocked };
+
+  const reason = match ? reasonDespite(match, step, policy) : reasonWithout(step, records, state);
+  if (match && !reason) return { kind: match.failure ? "keep-failure" : "reuse", trace: match };
+  if (policy.forced && !policy.fresh) return { kind: "execute", reason: { kind: "forced", message: "it was forced" } };
+  if (step.once && traces.some((trace) => !trace.failure || actsOutside(trace))) {
+    const message = `it may execute only once, but ${reason?.message}; force it to execute it again`;
+    return { kind: "block", reason: { kind: "blocked", by: [step.id], message } };
+  }
+  return { kind: "execute", reason: reason as Reason };
+}
+
+function firstChanged(trace: Trace, state: State): Location | undefined {
+  for (const location in trace.reads) if (state.fingerprint(location) !== trace.reads[location]) return location;
+  return undefined;
+}
+
+/** Why a step executes although a trace matches. */
+function reasonDespite(match: Trace, step: ProgramStep, policy: Policy): Reason | undefined {
+  if (policy.fresh) return undefined;
+  if (policy.forced) return { kind: "forced", message: "it was forced" };
+  if (match.failure && (policy.retryFailed || match.unrepeatable)) {
+    return { kind: "retry", message: match.unrepeatable ?? "it failed last time" };
+  }
+  if (match.failure) return undefined;
+  if (step.volatile) return { kind: "volatile", message: "it is volatile" };
+  return match.unrepeatable ? { kind: "unsure", message: match.unrepeatable } : undefined;
+}
+
+function reasonWithout(step: ProgramStep, { traces, shown }: Records, state: State): Reason {
+  const last = shown ?? traces[0];
+  if (!last) return { kind: "new", message: "it is new" };
+  const changed = last.source === step.hash ? firstChanged(last, state) : undefined;
+  if (changed === undefined) return { kind: "edited", message: "it was edited" };
+
+  const name = nameOf(changed);
+  const writer = state.writer(changed);
+  if (writer !== undefined && inputName(writer) === undefined) {
+    return { kind: "input-changed", name, step: writer, message: `${describe(changed)} changed in step ${writer}` };
+  }
+  const how = state.fingerprint(changed) === null ? "is no longer set" : "changed";
+  return { kind: "input-changed", name, message: `${describe(changed)} ${how}` };
+}
+
+/** Whether reading these would see what a failed or blocked step should have written. */
+export function blockedReason(
+  reads: readonly Location[],
+  tainted: ReadonlyMap<Location, readonly string[]>,
+): BlockedReason | undefined {
+  if (tainted.size === 0) return undefined;
+  const read = new Set(reads);
+  const hits = [...tainted].filter(([location]) => readsAffectedBy(location).some((one) => read.has(one)));
+  if (!hits[0]) return undefined;
+  const by = [...new Set(hits.flatMap(([, steps]) => steps))];
+  const steps = `${by.length > 1 ? "steps" : "step"} ${by.join(", ")}`;
+  return { kind: "blocked", by, message: `it reads ${describe(hits[0][0])}, which waits for ${steps}` };
+}
+
+/** What later steps may not read while this one has no result. */
+export function spoiledBy(traces: readonly Trace[], analysis: Analysis | undefined, failed?: Trace): Location[] {
+  const lastGood = traces.find((trace) => !trace.failure);
+  const written = Object.entries(lastGood?.writes ?? {}).filter(([, version]) => !version?.incidental);
+  const all = [
+    ...(analysis?.writes ?? []),
+    ...(analysis?.assigns ?? []),
+    ...(failed?.failure?.changed ?? []),
+    ...written.map(([location]) => location),
+  ];
+  return [...new Set(all)];
+}
+
+/** Why a step may not be executed merely to rebuild state, if it may not. */
+export function replayRefusal(step: ProgramStep, trace: Trace, replayEffects: boolean): string | undefined {
+  if (step.once) return `step ${step.id} may execute only once; force it to execute it again`;
+  if (replayEffects || !actsOutside(trace)) return undefined;
+  return `step ${step.id} acted on the outside (${trace.effects.join(", ")}); force it, or set replayEffects`;
+}

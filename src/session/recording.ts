@@ -1,0 +1,213 @@
+// Turns what a kernel reported, and what happened on disk, into a stored trace.
+import { randomUUID } from "node:crypto";
+import fs from "node:fs";
+import type { Location, Ran } from "../../runtime/protocol.js";
+import { contentOf } from "../store/file-version.js";
+import { sha256, type Trace, type Version } from "../store/records.js";
+import type { Attempt } from "./attempt.js";
+import type { Engine } from "./engine.js";
+import type { FileChange } from "./files/step-files.js";
+import { fileLocation } from "./files/workspace.js";
+import { inWorkspace, inWorld, kindOf, PLACE, subjectOf } from "./locations.js";
+import { bounded, type Outputs } from "./outputs.js";
+import { actsOutside } from "./planner.js";
+import type { ProgramStep } from "./program.js";
+import type { Reason, StepError } from "./types.js";
+
+/** Larger files and blobs are not searched for the workspace's path. They are data, and rarely hold it. */
+const SEARCHED_BYTES = 1 << 20;
+
+export interface Execution {
+  readonly step: ProgramStep;
+  readonly reason: Reason;
+  readonly attempt: Attempt;
+  readonly ran: Ran;
+  /** For a replay, the trace that it should repeat. */
+  readonly repeats?: Trace;
+}
+
+/** All that the step read of the kernel and the workspace. */
+export function readsOf({ workspace }: Engine, { attempt, ran }: Execution): Location[] {
+  const tracked = (location: Location) =>
+    !inWorld(location) && (!inWorkspace(location) || workspace.disk.tracks(subjectOf(location)));
+  return [...new Set([...ran.reads.filter(tracked), ...(attempt.files.untracked ? ["file:*"] : [])])];
+}
+
+export function recordSuccess(engine: Engine, execution: Execution): { trace: Trace; diverged: boolean } {
+  const { step, attempt, ran, repeats } = execution;
+  const { workspace } = engine;
+  engine.secrets.expose(Object.keys(ran.probes));
+  const changes = attempt.files.changes();
+  // A path that the step may have written but left as it was counts as read.
+  const untouched = [...attempt.files.intended].filter((file) => !changes.has(file)).map(fileLocation);
+  const locations = [...readsOf(engine, execution), ...untouched];
+  const movedUnder = subjectsRead(locations).find(
+    (file) =>
+      !attempt.files.intended.has(file) && !changes.has(file) && workspace.disk.changedSince(file, attempt.sentAt),
+  );
+  if (namesWorkspace(engine, execution, changes)) locations.push(PLACE);
+
+  try {
+    for (const [file, { before, after }] of changes) workspace.adopt(file, before, after);
+    const reads = fingerprints(engine, locations, ran);
+    const writes = writesOf(engine, execution, reads, changes);
+    const diverged = repeats !== undefined && !sameWrites(repeats.writes, writes);
+    const record = {
+      ...{ step: step.id, source: step.hash, reads, writes, analysis: ran.analysis, effects: ran.effects },
+      unrepeatable: movedUnder ? `the file \`${movedUnder}\` changed while the step read it` : ran.unrepeatable,
+      exited: ran.exited,
+      durationMs: ran.durationMs,
+    };
+    const outputs = repeats && !diverged ? engine.outputs(repeats) : outputsOf(engine, execution, ran.error);
+    const trace = store(engine, record, outputs, repeats, () => {
+      saveContents(engine, writes, attempt, changes);
+      for (const file of changes.keys()) workspace.persist(file);
+      attempt.files.release();
+    });
+    return { trace, diverged };
+  } catch (error) {
+    for (const file of changes.keys()) workspace.forget(file);
+    throw error;
+  }
+}
+
+export function recordFailure(engine: Engine, execution: Execution): Trace {
+  const { step, attempt, ran } = execution;
+  engine.secrets.expose(Object.keys(ran.probes));
+  const files = attempt.files.rollBack(`step ${step.id} had changed it, and failed`);
+  const kernelChanges = ran.copies.flatMap(({ members }) => members.filter(({ incidental }) => !incidental));
+  const record = {
+    ...{ step: step.id, source: step.hash, writes: {}, analysis: ran.analysis, effects: ran.effects },
+    reads: fingerprints(engine, readsOf(engine, execution), ran),
+    failure: {
+      changed: [...ran.changed, ...kernelChanges.map(({ location }) => location), ...files.map(fileLocation)],
+    },
+    unrepeatable: attempt.stop?.type === "Cancelled" ? "it was cancelled last time" : undefined,
+    durationMs: ran.durationMs,
+  };
+  return store(engine, record, outputsOf(engine, execution, errorOf(execution)), undefined, () => {});
+}
+
+function errorOf({ attempt: { stop }, ran: { error } }: Execution): StepError {
+  const { type, message } = stop ?? error ?? { type: "Error", message: "The kernel gave no cause." };
+  if (error && !stop) return error;
+  // The frames show where the step was when it was interrupted; the interrupt itself is of no interest.
+  const where = error?.traceback.replace(/[^\n]*\n?$/, "") ?? "";
+  return { type, message, traceback: `${where}${type}: ${message}\n`, frames: error?.frames ?? [] };
+}
+
+function outputsOf(engine: Engine, { attempt, ran, reason }: Execution, error: StepError | undefined): Outputs {
+  const cut = (text: string) => bounded(text, engine.settings.limits.outputChars);
+  return {
+    stdout: attempt.stdout.toString(),
+    stderr: attempt.stderr.toString(),
+    repr: ran.repr === undefined || attempt.stop ? undefined : cut(ran.repr),
+    value: attempt.stop ? undefined : ran.value,
+    displays: attempt.displays,
+    error: error && { ...error, message: cut(error.message), traceback: cut(error.traceback) },
+    reason,
+  };
+}
+
+function store(
+  engine: Engine,
+  record: Omit<Trace, "id">,
+  outputs: Outputs,
+  repeats: Trace | undefined,
+  alongside: () => void,
+): Trace {
+  const inputs = JSON.stringify(record.reads);
+  // Of two executions on the same inputs only the later can ever be reused. A failure outdates no good result,
+  // which says what the step's readers wait for, and no record of having acted on the outside.
+  const supersedes = (old: Trace) =>
+    old === repeats ||
+    (old.failure
+      ? !actsOutside(old) || actsOutside(record)
+      : !record.failure && old.source === record.source && JSON.stringify(old.reads) === inputs);
+  return engine.store.addTrace(record, engine.secrets.conceal(outputs), supersedes, (trace) => {
+    alongside();
+    engine.program.setStanding(record.step, { trace: trace.id });
+  });
+}
+
+const subjectsRead = (locations: readonly Location[]) =>
+  locations.filter((location) => kindOf(location) === "file" && location !== "file:*").map(subjectOf);
+
+function fingerprints(engine: Engine, locations: readonly Location[], ran: Ran): Trace["reads"] {
+  engine.world.note(ran.probes);
+  const state = engine.state(engine.timeline);
+  const all = [...new Set([...locations, ...Object.keys(ran.probes).filter(inWorld)])];
+  // Variables first: when several reads have changed, the first one is given as the reason.
+  const rank = (location: Location) => `${kindOf(location) === "name" ? 0 : 1}${location}`;
+  all.sort((a, b) => (rank(a) < rank(b) ? -1 : 1));
+  return Object.fromEntries(all.map((location) => [location, state.fingerprint(location)]));
+}
+
+function writesOf(
+  engine: Engine,
+  { step, ran, attempt }: Execution,
+  reads: Trace["reads"],
+  changes: ReadonlyMap<string, FileChange>,
+): Trace["writes"] {
+  const writes: Record<Location, Version | null> = {};
+  const owned = (location: Location) => !inWorkspace(location) && !inWorld(location);
+  // The same code on the same inputs makes the same value, unless it also draws on something unseen.
+  const repeatable = ran.effects.length === 0 && !ran.unrepeatable && !step.volatile;
+  let history: string | undefined;
+  for (const location of ran.removed.filter(owned)) writes[location] = null;
+  for (const { token, members, links, blobs } of ran.copies) {
+    const isSecret = engine.secrets.any && blobs?.some((hash) => holdsSecret(engine, attempt.blobs.get(hash)));
+    for (const { location, fingerprint, incidental } of members.filter((member) => owned(member.location))) {
+      if (fingerprint === null) history ??= repeatable ? sha256(JSON.stringify([step.hash, reads])) : randomUUID();
+      writes[location] = {
+        fingerprint: fingerprint ?? sha256(history + location).slice(0, 32),
+        ...{ token, links, incidental, blobs: isSecret ? undefined : blobs },
+      };
+    }
+  }
+  for (const [file, { after }] of changes) writes[fileLocation(file)] = after;
+  return writes;
+}
+
+const holdsSecret = (engine: Engine, data: Uint8Array | undefined) => data !== undefined && engine.secrets.within(data);
+
+function saveContents(
+  engine: Engine,
+  writes: Trace["writes"],
+  attempt: Attempt,
+  changes: ReadonlyMap<string, FileChange>,
+): void {
+  const { disk } = engine.workspace;
+  for (const hash of new Set(Object.values(writes).flatMap((version) => version?.blobs ?? []))) {
+    const data = attempt.blobs.get(hash);
+    if (data) engine.store.values.put(hash, data);
+  }
+  for (const [file, { after }] of changes) {
+    const size = contentOf(after)?.size;
+    if (size === undefined || size > engine.settings.limits.savedFileBytes) continue;
+    if (!engine.secrets.any || !engine.secrets.within(fs.readFileSync(disk.absolute(file)))) disk.save(file, after);
+  }
+}
+
+function namesWorkspace(
+  engine: Engine,
+  { attempt, ran }: Execution,
+  changes: ReadonlyMap<string, FileChange>,
+): boolean {
+  const { disk } = engine.workspace;
+  const holds = (data: Uint8Array) =>
+    data.length <= SEARCHED_BYTES && Buffer.from(data.buffer, data.byteOffset, data.length).includes(disk.root);
+  return (
+    `${attempt.stdout}${ran.repr}`.includes(disk.root) ||
+    [...attempt.blobs.values()].some(holds) ||
+    [...changes].some(
+      ([file, { after }]) =>
+        (contentOf(after)?.size ?? Infinity) <= SEARCHED_BYTES && holds(fs.readFileSync(disk.absolute(file))),
+    )
+  );
+}
+
+function sameWrites(a: Trace["writes"], b: Trace["writes"]): boolean {
+  const locations = new Set([...Object.keys(a), ...Object.keys(b)]);
+  return [...locations].every((one) => one in a && one in b && a[one]?.fingerprint === b[one]?.fingerprint);
+}

@@ -1,0 +1,157 @@
+import { createHash, randomUUID } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { sha256 } from "./records.js";
+import { type Database, storageError } from "./sqlite.js";
+
+/** Smaller blobs are rows, which cost less than a file each. */
+const INLINE_BYTES = 32 * 1024;
+
+export function hashFile(file: string): string {
+  const hash = createHash("sha256");
+  const descriptor = fs.openSync(file, "r");
+  try {
+    const buffer = Buffer.allocUnsafe(Math.min(fs.fstatSync(descriptor).size + 1, 1 << 20));
+    for (let n = fs.readSync(descriptor, buffer); n > 0; n = fs.readSync(descriptor, buffer)) {
+      hash.update(buffer.subarray(0, n));
+    }
+  } finally {
+    fs.closeSync(descriptor);
+  }
+  return hash.digest("hex");
+}
+
+/** Content by its SHA-256, checked whenever it is read. A blob found damaged is forgotten. */
+export class Blobs {
+  readonly #db: Database;
+  readonly #table: string;
+  readonly #folder: string;
+  #bytes: number | undefined;
+
+  static schema(table: string): string {
+    return `CREATE TABLE ${table} (hash TEXT PRIMARY KEY, size INTEGER NOT NULL, data BLOB);`;
+  }
+
+  constructor(db: Database, table: string, folder: string) {
+    this.#db = db;
+    this.#table = table;
+    this.#folder = folder;
+  }
+
+  get bytes(): number {
+    this.#bytes ??= this.#db.get<{ n: number }>(`SELECT total(size) AS n FROM ${this.#table}`)?.n ?? 0;
+    return this.#bytes;
+  }
+
+  sizes(): Map<string, number> {
+    const rows = this.#db.all<{ hash: string; size: number }>(`SELECT hash, size FROM ${this.#table}`);
+    return new Map(rows.map(({ hash, size }) => [hash, size]));
+  }
+
+  has(hash: string): boolean {
+    const row = this.#db.get<{ size: number }>(`SELECT size FROM ${this.#table} WHERE hash = ?`, hash);
+    if (!row) return false;
+    return row.size <= INLINE_BYTES || fs.statSync(this.#file(hash), { throwIfNoEntry: false })?.size === row.size;
+  }
+
+  put(hash: string, data: Uint8Array): void {
+    if (data.length > INLINE_BYTES && this.has(hash)) return;
+    if (data.length > INLINE_BYTES) this.#write(hash, (temporary) => fs.writeFileSync(temporary, data));
+    this.#record(hash, data.length, data.length > INLINE_BYTES ? null : data);
+  }
+
+  /** `hash` and `size` are what the caller just found the file to have. */
+  putFile(hash: string, size: number, source: string): void {
+    if (this.has(hash)) return;
+    if (size <= INLINE_BYTES) {
+      this.#record(hash, size, fs.readFileSync(source));
+      return;
+    }
+    this.#write(hash, (temporary) => fs.copyFileSync(source, temporary, fs.constants.COPYFILE_FICLONE));
+    this.#record(hash, size, null);
+  }
+
+  get(hash: string): Uint8Array | undefined {
+    const row = this.#row(hash);
+    if (!row) return undefined;
+    const data = row.size > INLINE_BYTES ? readIfThere(this.#file(hash)) : new Uint8Array(row.data ?? []);
+    if (data && sha256(data) === hash) return data;
+    this.delete(hash);
+    return undefined;
+  }
+
+  /** False if the blob is missing or damaged. */
+  copyTo(hash: string, target: string): boolean {
+    const size = this.#row(hash)?.size ?? 0;
+    if (size <= INLINE_BYTES) {
+      const data = this.get(hash);
+      if (data) fs.writeFileSync(target, data);
+      return data !== undefined;
+    }
+    if (!this.has(hash) || hashFile(this.#file(hash)) !== hash) {
+      this.delete(hash);
+      return false;
+    }
+    fs.copyFileSync(this.#file(hash), target, fs.constants.COPYFILE_FICLONE);
+    return true;
+  }
+
+  delete(hash: string): void {
+    this.#db.run(`DELETE FROM ${this.#table} WHERE hash = ?`, hash);
+    fs.rmSync(this.#file(hash), { force: true });
+    this.#bytes = undefined;
+  }
+
+  /** Removes the files that a crash left without a row. */
+  sweep(): void {
+    const known = this.sizes();
+    for (const name of this.#names()) if (!known.has(name)) fs.rmSync(this.#file(name), { force: true });
+  }
+
+  /** Blobs never change, so two stores can share their files. */
+  shareWith(folder: string): void {
+    fs.mkdirSync(folder, { recursive: true });
+    for (const name of this.#names()) {
+      try {
+        fs.linkSync(this.#file(name), path.join(folder, name));
+      } catch {
+        fs.copyFileSync(this.#file(name), path.join(folder, name), fs.constants.COPYFILE_FICLONE);
+      }
+    }
+  }
+
+  #names(): string[] {
+    return fs.existsSync(this.#folder) ? fs.readdirSync(this.#folder) : [];
+  }
+
+  #file(hash: string): string {
+    return path.join(this.#folder, hash);
+  }
+
+  #row(hash: string): { size: number; data: ArrayBuffer | null } | undefined {
+    return this.#db.get(`SELECT size, data FROM ${this.#table} WHERE hash = ?`, hash);
+  }
+
+  #record(hash: string, size: number, data: Uint8Array | null): void {
+    const buffer = data && Buffer.from(data.buffer, data.byteOffset, data.length);
+    this.#db.run(`INSERT OR REPLACE INTO ${this.#table} VALUES (?, ?, ?)`, hash, size, buffer);
+    // May count a blob twice, which only brings the next exact count forward.
+    if (this.#bytes !== undefined) this.#bytes += size;
+  }
+
+  #write(hash: string, fill: (temporary: string) => void): void {
+    const temporary = this.#file(`${randomUUID()}.part`);
+    try {
+      fs.mkdirSync(this.#folder, { recursive: true });
+      fill(temporary);
+      fs.renameSync(temporary, this.#file(hash));
+    } catch (error) {
+      fs.rmSync(temporary, { force: true });
+      throw storageError(error, this.#folder);
+    }
+  }
+}
+
+function readIfThere(file: string): Uint8Array | undefined {
+  return fs.existsSync(file) ? fs.readFileSync(file) : undefined;
+}

@@ -1,0 +1,74 @@
+// What a state folder holds. These shapes are stored as JSON: changing one needs a migration in store.ts.
+import { createHash } from "node:crypto";
+import type { Analysis, Effect, Location } from "../../runtime/protocol.js";
+
+export const sha256 = (data: string | Uint8Array): string => createHash("sha256").update(data).digest("hex");
+
+/** One step of the program. Positions give the order and leave room between them. */
+export interface StepRow {
+  readonly id: string;
+  readonly position: number;
+  readonly source: string;
+  readonly volatile?: boolean;
+  readonly once?: boolean;
+  readonly mayRaise?: boolean;
+}
+
+/** A change to the program. Its inverse is one too. */
+export interface Change {
+  readonly put: readonly StepRow[];
+  readonly remove: readonly string[];
+}
+
+/** Where the last run left a step. */
+export interface Standing {
+  /** The trace whose outputs the step shows. */
+  readonly trace?: number;
+  /** Set when the run passed over the step: the steps that kept it from running, if any. */
+  readonly heldBy?: readonly string[];
+}
+
+/** What a location holds after a step. */
+export interface Version {
+  readonly fingerprint: string;
+  /** For a kernel's location: the copy, what it links to and its saved form. */
+  readonly token?: string;
+  readonly links?: readonly Location[];
+  readonly blobs?: readonly string[];
+  readonly incidental?: boolean;
+  /** For a file: its permissions. */
+  readonly mode?: number;
+  /** For a file: it changed while the step ran, but the step was not seen to change it. */
+  readonly unattributed?: boolean;
+}
+
+/** One execution. It is good again whenever its source and the fingerprints of its reads match. */
+export interface Trace {
+  /** Grows with each execution. */
+  readonly id: number;
+  readonly step: string;
+  /** A hash of all in the step's definition that affects the result. */
+  readonly source: string;
+  /** `null` stands for an absent location. */
+  readonly reads: Readonly<Record<Location, string | null>>;
+  readonly writes: Readonly<Record<Location, Version | null>>;
+  readonly analysis: Analysis;
+  readonly effects: readonly Effect[];
+  /** Set when the step failed: what it changed before that. It then has no writes. */
+  readonly failure?: { readonly changed: readonly Location[] };
+  readonly unrepeatable?: string;
+  readonly exited?: boolean;
+  readonly durationMs: number;
+}
+
+/** A workspace path that a step has changed. */
+export interface ManagedFile {
+  /** What is there before the first step. */
+  readonly base: Version;
+  /** What the engine last saw or put there. Anything else is someone else's change. */
+  readonly disk: Version;
+  /** Set while the engine replaces `was` by `disk`, so that a crash in between is not taken for a user's change. */
+  readonly was?: Version;
+  /** `base` is someone's change to a step's output, and has not been set aside yet. */
+  readonly foreign?: boolean;
+}

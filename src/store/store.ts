@@ -1,0 +1,164 @@
+import fs from "node:fs";
+import path from "node:path";
+import { StepgraphError } from "../../analyzers/errors.js";
+import { Blobs } from "./blobs.js";
+import type { Change, ManagedFile, Standing, StepRow, Trace, Version } from "./records.js";
+import { Database, storageError, takeLock } from "./sqlite.js";
+import { Table } from "./table.js";
+
+/** Entry n takes the format from version n to n + 1. Add to the end; never change one. */
+const MIGRATIONS = [
+  [
+    ...["settings", "steps", "standings", "managed", "journal", "hashes"].map(Table.schema),
+    ...["saved_values", "saved_files"].map(Blobs.schema),
+    "CREATE TABLE traces (id INTEGER PRIMARY KEY, record TEXT NOT NULL, outputs TEXT NOT NULL);",
+    "CREATE TABLE undo (id INTEGER PRIMARY KEY, change TEXT NOT NULL);",
+    "CREATE TABLE versions (id INTEGER PRIMARY KEY, step TEXT NOT NULL, source TEXT NOT NULL, at TEXT NOT NULL);",
+    "CREATE INDEX versions_by_step ON versions (step);",
+  ].join("\n"),
+];
+
+/** Older executions of a step are forgotten past this many. Its sources stay in the history. */
+const TRACES_PER_STEP = 32;
+
+/** A state folder: the program, its history, the traces and the saved values and files. */
+export class Store {
+  readonly folder: string;
+  readonly settings: Table<string>;
+  readonly steps: Table<StepRow>;
+  readonly standings: Table<Standing>;
+  readonly managed: Table<ManagedFile>;
+  /** What to put back if the step that is running never ends: batches of paths with their earlier contents. */
+  readonly journal: Table<readonly (readonly [string, Version])[]>;
+  /** By path: a file's times, size and inode, and the hash that its content then had. */
+  readonly hashes: Table<readonly [signature: string, hash: string]>;
+  // Apart, because a kernel names its own blobs and must not be able to stand in for a user's file.
+  readonly values: Blobs;
+  readonly files: Blobs;
+  readonly #db: Database;
+  readonly #unlock: (() => void) | undefined;
+  readonly #traces = new Map<string, readonly Trace[]>();
+  #lastTrace = 0;
+
+  constructor(folder: string, { readOnly = false, mustExist = readOnly } = {} as StoreOptions) {
+    this.folder = folder;
+    const file = path.join(folder, "state.db");
+    if (mustExist && !fs.existsSync(file)) throw new StepgraphError("NO_STATE", `${folder} is not a state folder.`);
+    try {
+      fs.mkdirSync(folder, { recursive: true });
+    } catch (error) {
+      throw storageError(error, folder);
+    }
+    this.#unlock = readOnly ? undefined : takeLock(path.join(folder, "lock"), `The state folder ${folder}`);
+    try {
+      this.#db = new Database(file, MIGRATIONS);
+      for (const { record } of this.#db.all<{ record: string }>("SELECT record FROM traces ORDER BY id")) {
+        const trace: Trace = JSON.parse(record);
+        this.#traces.set(trace.step, [trace, ...this.traces(trace.step)]);
+        this.#lastTrace = trace.id;
+      }
+    } catch (error) {
+      this.#unlock?.();
+      throw storageError(error, file);
+    }
+    this.settings = new Table(this.#db, "settings");
+    this.steps = new Table(this.#db, "steps");
+    this.standings = new Table(this.#db, "standings");
+    this.managed = new Table(this.#db, "managed");
+    this.journal = new Table(this.#db, "journal");
+    this.hashes = new Table(this.#db, "hashes");
+    this.values = new Blobs(this.#db, "saved_values", path.join(folder, "blobs", "values"));
+    this.files = new Blobs(this.#db, "saved_files", path.join(folder, "blobs", "files"));
+  }
+
+  transaction<T>(work: () => T): T {
+    return this.#db.transaction(work);
+  }
+
+  /** The latest first. */
+  traces(step: string): readonly Trace[] {
+    return this.#traces.get(step) ?? [];
+  }
+
+  allTraces(): Trace[] {
+    return [...this.#traces.values()].flat();
+  }
+
+  /** Stores a trace in place of those it `supersedes`, in one transaction with whatever `alongside` stores. */
+  addTrace(
+    record: Omit<Trace, "id">,
+    outputs: string,
+    supersedes: (old: Trace) => boolean,
+    alongside: (trace: Trace) => void,
+  ): Trace {
+    const trace = { id: ++this.#lastTrace, ...record };
+    const earlier = this.traces(trace.step);
+    const kept = earlier.filter((old) => !supersedes(old)).slice(0, TRACES_PER_STEP - 1);
+    this.transaction(() => {
+      this.#db.run("INSERT INTO traces VALUES (?, ?, ?)", trace.id, JSON.stringify(trace), outputs);
+      for (const old of earlier) if (!kept.includes(old)) this.#db.run("DELETE FROM traces WHERE id = ?", old.id);
+      alongside(trace);
+    });
+    this.#traces.set(trace.step, [trace, ...kept]);
+    return trace;
+  }
+
+  deleteTrace(trace: Trace): void {
+    this.#db.run("DELETE FROM traces WHERE id = ?", trace.id);
+    this.#traces.set(
+      trace.step,
+      this.traces(trace.step).filter((other) => other !== trace),
+    );
+  }
+
+  outputs(trace: Trace): string | undefined {
+    return this.#db.get<{ outputs: string }>("SELECT outputs FROM traces WHERE id = ?", trace.id)?.outputs;
+  }
+
+  pushUndo(change: Change): void {
+    this.#db.run("INSERT INTO undo (change) VALUES (?)", JSON.stringify(change));
+  }
+
+  popUndo(): Change | undefined {
+    const row = this.#db.get<{ id: number; change: string }>("SELECT id, change FROM undo ORDER BY id DESC LIMIT 1");
+    if (row) this.#db.run("DELETE FROM undo WHERE id = ?", row.id);
+    return row && JSON.parse(row.change);
+  }
+
+  addVersion(step: string, source: string): void {
+    const at = new Date().toISOString();
+    this.#db.run("INSERT INTO versions (step, source, at) VALUES (?, ?, ?)", step, JSON.stringify(source), at);
+  }
+
+  versions(step: string): { source: string; at: string }[] {
+    return this.#db
+      .all<{ source: string; at: string }>("SELECT source, at FROM versions WHERE step = ? ORDER BY id", step)
+      .map(({ source, at }) => ({ source: JSON.parse(source), at }));
+  }
+
+  /** Makes `folder` an independent store with the same contents, less the trash. */
+  copyTo(folder: string): void {
+    const file = path.join(folder, "state.db");
+    if (fs.existsSync(file)) throw new StepgraphError("BAD_ARGUMENT", `${folder} already holds a session.`);
+    this.values.shareWith(path.join(folder, "blobs", "values"));
+    this.files.shareWith(path.join(folder, "blobs", "files"));
+    this.#db.run("VACUUM INTO ?", file);
+  }
+
+  shrink(): void {
+    this.values.sweep();
+    this.files.sweep();
+    this.#db.shrink();
+  }
+
+  close(): void {
+    this.#db.close();
+    this.#unlock?.();
+  }
+}
+
+interface StoreOptions {
+  /** Takes no lock. */
+  readonly readOnly?: boolean;
+  readonly mustExist?: boolean;
+}
