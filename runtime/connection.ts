@@ -13,7 +13,7 @@ export interface ConnectionOptions {
   readonly sandbox: SandboxLevel;
   readonly memoryMb?: number;
   /** Answers a Pyodide kernel that asks for packages by name. */
-  readonly fetchPackages?: (names: readonly string[]) => Promise<{ body: unknown; parts: readonly Uint8Array[] }>;
+  readonly fetchPackages?: (names: readonly string[], signal: AbortSignal) => Promise<Omit<Frame, "kind">>;
 }
 
 interface Pending {
@@ -22,6 +22,8 @@ interface Pending {
   readonly handlers: RequestHandlers;
   /** The kernel is waiting for an answer, and so may send nothing but output. */
   calling?: boolean;
+  download?: AbortController;
+  toCache?: Uint8Array;
   resolve(value: unknown): void;
   reject(error: unknown): void;
 }
@@ -39,7 +41,7 @@ function validate<T>(schema: z.ZodType<T>, { kind, body }: Frame): T {
 export class Connection implements Kernel {
   readonly sandbox: SandboxLevel;
   /** Resolves, with what the kernel gives the host to cache, when it can take requests. */
-  readonly ready: Promise<readonly Uint8Array[]>;
+  readonly ready: Promise<Uint8Array | undefined>;
   readonly #process: KernelProcess;
   readonly #options: ConnectionOptions;
   #pending: Pending | undefined;
@@ -78,7 +80,9 @@ export class Connection implements Kernel {
   }
 
   interrupt(): void {
-    if (this.#pending && !this.#ended) this.#process.send("interrupt", null);
+    if (!this.#pending || this.#ended) return;
+    this.#pending.download?.abort(new Error("interrupted"));
+    this.#process.send("interrupt", null);
   }
 
   async kill(): Promise<void> {
@@ -107,8 +111,10 @@ export class Connection implements Kernel {
       this.#died(validate(death, frame));
     } else if (kind === "failure") {
       throw protocolError(`failed:\n${validate(z.string(), frame)}`);
+    } else if (pending && !pending.method && kind === "cache") {
+      pending.toCache = parts[0];
     } else if (pending && !pending.method && kind === "ready") {
-      this.#resolve(pending, parts);
+      this.#resolve(pending, pending.toCache);
     } else if (pending?.method && (kind === "notice" || kind === "started" || kind === "finished")) {
       const message = validate(notice, frame);
       if (parts.length !== (message.kind === "blob" ? 1 : 0)) {
@@ -121,7 +127,11 @@ export class Connection implements Kernel {
       const message = validate(call, frame);
       void this.#answer(pending, async () => ({ body: await pending.handlers.onCall?.(message), parts: [] }));
     } else if (pending && open && kind === "packages" && this.#options.fetchPackages) {
-      void this.#answer(pending, this.#options.fetchPackages.bind(undefined, validate(packageNames, frame)));
+      const { fetchPackages } = this.#options;
+      const names = validate(packageNames, frame);
+      const download = new AbortController();
+      pending.download = download;
+      void this.#answer(pending, () => fetchPackages(names, download.signal));
     } else {
       throw protocolError(`sent a ${kind} message out of turn.`);
     }
@@ -156,6 +166,7 @@ export class Connection implements Kernel {
     this.#ended = { error: later };
     this.#process.listener = undefined;
     const pending = this.#pending;
+    pending?.download?.abort();
     void this.#process.end().then(() => pending?.reject(error));
   }
 }

@@ -27,7 +27,7 @@ export async function startCPython(
   child.write(`import sys;exec(compile(sys.stdin.buffer.read(${boot.length}),'<stepgraph>','exec'));main()\n`);
   child.write(boot);
   child.send("boot", { sources, workspace: options.workspace, memoryMb: options.memoryMb }, cached ? [cached] : []);
-  const [bytecode] = await kernel.ready;
+  const bytecode = await kernel.ready;
   if (bytecode) await writeCached(cacheName, bytecode);
   return kernel;
 }

@@ -1,6 +1,11 @@
 // The framing of the kernel protocol. runtime/python/stepgraph_kernel/frames.py is its twin.
 // A frame is a header (kind: u8, sections: u32, bytes that follow: u64), the length of each section (u64),
 // and the sections: JSON first, then the binary parts. Numbers are little-endian.
+import { Buffer } from "node:buffer";
+
+// Bound now, since a JavaScript step may patch or shadow them.
+const { parse, stringify } = JSON;
+const { allocUnsafe } = Buffer;
 
 /** `started` and `finished` are notices with kinds of their own, so that a supervisor need not parse JSON. */
 export const FRAME_KINDS = [
@@ -17,6 +22,7 @@ export const FRAME_KINDS = [
   "packages",
   "failure",
   "died",
+  "cache",
 ] as const;
 export type FrameKind = (typeof FRAME_KINDS)[number];
 
@@ -36,8 +42,8 @@ const SMALL_BYTES = 1 << 16;
 
 /** The buffers to write, in order. Large parts are not copied. */
 export function encodeFrame(kind: FrameKind, body: unknown, parts: readonly Uint8Array[] = []): Uint8Array[] {
-  const sections = [Buffer.from(JSON.stringify(body ?? null)), ...parts];
-  const head = Buffer.allocUnsafe(HEADER_BYTES + 8 * sections.length);
+  const sections = [Buffer.from(stringify(body ?? null)), ...parts];
+  const head = allocUnsafe(HEADER_BYTES + 8 * sections.length);
   let size = 8 * sections.length;
   sections.forEach((section, index) => {
     head.writeBigUInt64LE(BigInt(section.byteLength), HEADER_BYTES + 8 * index);
@@ -56,13 +62,14 @@ export function* parseFrame(): Generator<number, Frame, Buffer> {
   const count = header.readUInt32LE(1);
   if (!kind || count < 1 || count > MAX_SECTIONS) throw new Error("its header is malformed");
   const table = yield 8 * count;
-  const lengths = Array.from({ length: count }, (_, index) => Number(table.readBigUInt64LE(8 * index)));
+  const lengths: number[] = [];
+  for (let at = 0; at < table.length; at += 8) lengths.push(Number(table.readBigUInt64LE(at)));
   if (lengths.reduce((sum, length) => sum + length, table.length) !== Number(header.readBigUInt64LE(5))) {
     throw new Error("its lengths do not add up");
   }
   const sections: Buffer[] = [];
   for (const length of lengths) sections.push(yield length);
-  return { kind, body: JSON.parse(String(sections[0])), parts: sections.slice(1) };
+  return { kind, body: parse(`${sections[0]}`), parts: sections.slice(1) };
 }
 
 /** Turns a stream's chunks into frames, copying each byte at most once. */
@@ -80,7 +87,7 @@ export class FrameReader {
         piece = chunk.subarray(at, at + this.#wanted);
         at += this.#wanted;
       } else {
-        this.#partial ??= Buffer.allocUnsafe(this.#wanted);
+        this.#partial ??= allocUnsafe(this.#wanted);
         const copied = chunk.copy(this.#partial, this.#filled, at);
         at += copied;
         this.#filled += copied;

@@ -1,4 +1,5 @@
 // How a kernel that runs in Node talks to the host.
+import { getSystemErrorName } from "node:util";
 import vm from "node:vm";
 import { parentPort } from "node:worker_threads";
 import type { Frame, FrameKind } from "../frames.js";
@@ -6,7 +7,11 @@ import type { Call, Method, Notice } from "../protocol.js";
 import { Break, Flag, tryBreak } from "./shared.js";
 import { readFrame, writeFrame } from "./socket.js";
 
-/** What a kernel's entry module returns from `createServer(channel, boot)`. */
+// Bound now, since a step may patch or shadow them.
+const { compareExchange, exchange, load, store, wait } = Atomics;
+const { AbortController } = globalThis;
+
+/** What runtime/javascript/server.ts returns from `createServer(channel)`. */
 export interface Server {
   /** Gives the reply. An exception ends the kernel with `KERNEL_PROTOCOL`. No timer fires between requests. */
   handle(method: Method, params: unknown, parts: readonly Uint8Array[]): unknown | Promise<unknown>;
@@ -41,7 +46,7 @@ export class Channel {
   }
 
   get #interrupted(): boolean {
-    return Atomics.load(this.flags, Flag.running) === 1 && Atomics.load(this.flags, Flag.interrupt) !== 0;
+    return load(this.flags, Flag.running) === 1 && load(this.flags, Flag.interrupt) !== 0;
   }
 
   notify(notice: Notice, parts?: readonly Uint8Array[]): void {
@@ -60,7 +65,7 @@ export class Channel {
    * The code cannot catch that, and its `finally` blocks do not run.
    */
   interruptible<T>(action: () => T): T {
-    if (Atomics.load(this.flags, Flag.break) !== Break.forbidden) return action();
+    if (load(this.flags, Flag.break) !== Break.forbidden) return action();
     this.#context ??= vm.createContext({});
     this.#context.action = () => {
       try {
@@ -73,23 +78,40 @@ export class Channel {
     try {
       return this.#trampoline.runInContext(this.#context, { breakOnSigint: true, displayErrors: false });
     } catch (error) {
-      const broken = Atomics.exchange(this.flags, Flag.break, Break.forbidden) === Break.underWay;
+      const broken = exchange(this.flags, Flag.break, Break.forbidden) === Break.underWay;
       throw broken ? new Interrupted() : error;
     }
   }
 
+  /** `process.chdir`, which a Worker lacks. */
+  chdir(folder: string): void {
+    this.#unbroken(() => {
+      store(this.flags, Flag.chdir, 0);
+      parentPort?.postMessage(folder);
+      wait(this.flags, Flag.chdir, 0);
+    });
+    const errno = load(this.flags, Flag.chdir);
+    if (errno > 0) return;
+    const code = getSystemErrorName(errno);
+    throw Object.assign(new Error(`${code}: cannot change to the folder '${folder}'`), {
+      code,
+      errno,
+      syscall: "chdir",
+    });
+  }
+
   setRunning(running: boolean): void {
-    Atomics.store(this.flags, Flag.running, running ? 1 : 0);
-    Atomics.store(this.flags, Flag.interrupt, 0);
+    store(this.flags, Flag.running, running ? 1 : 0);
+    store(this.flags, Flag.interrupt, 0);
   }
 
   send(kind: FrameKind, body: unknown, parts?: readonly Uint8Array[]): void {
     this.#unbroken(() => {
-      Atomics.store(this.flags, Flag.writing, 1);
+      store(this.flags, Flag.writing, 1);
       try {
         writeFrame(kind, body, parts);
       } finally {
-        Atomics.store(this.flags, Flag.writing, 0);
+        store(this.flags, Flag.writing, 0);
       }
     });
   }
@@ -111,22 +133,22 @@ export class Channel {
   }
 
   #allowBreak(): void {
-    Atomics.store(this.flags, Flag.break, Break.allowed);
+    store(this.flags, Flag.break, Break.allowed);
     if (!this.#interrupted) return;
     tryBreak(this.flags);
     this.#awaitBreak();
   }
 
   #forbidBreak(): boolean {
-    const before = Atomics.compareExchange(this.flags, Flag.break, Break.allowed, Break.forbidden);
+    const before = compareExchange(this.flags, Flag.break, Break.allowed, Break.forbidden);
     this.#awaitBreak();
     return before === Break.allowed;
   }
 
   /** A break that is under way must land here, not in the code that follows. */
   #awaitBreak(): void {
-    while (Atomics.load(this.flags, Flag.break) === Break.underWay) {
-      Atomics.wait(this.flags, Flag.break, Break.underWay, 10);
+    while (load(this.flags, Flag.break) === Break.underWay) {
+      wait(this.flags, Flag.break, Break.underWay, 10);
     }
   }
 }

@@ -1,16 +1,18 @@
 // What the two threads of a Node kernel share: the supervisor on the main thread, and the kernel in a Worker.
 
+import process from "node:process";
+
+// Bound now, since a step may patch them.
+const { compareExchange } = Atomics;
+const { kill, pid, platform } = process;
+
 /** The descriptor of the socket that carries frames. */
 export const FRAMES_FD = 3;
 
 export interface NodeSettings {
-  /** The module that exports `createServer`. */
-  readonly entry: string;
+  /** The Worker's script. Its `workerData` is the array of flags. */
+  readonly worker: string;
   readonly memoryMb?: number;
-}
-
-export interface WorkerData extends NodeSettings {
-  readonly flags: Int32Array;
 }
 
 /** The indexes in `flags`. */
@@ -23,7 +25,9 @@ export const Flag = {
   break: 2,
   /** 1 while a frame is partly written. */
   writing: 3,
-  count: 4,
+  /** The supervisor's answer to a change of folder: 0 until it comes, then 1 or a negative errno. */
+  chdir: 4,
+  count: 5,
 } as const;
 
 export const SIGINT = 2;
@@ -33,8 +37,8 @@ export const Break = { forbidden: 0, allowed: 1, underWay: 2 } as const;
 
 /** Stops the Worker's JavaScript if that is allowed now. `node:vm` turns the signal into an exception. */
 export function tryBreak(flags: Int32Array): void {
-  if (process.platform === "win32") return;
-  if (Atomics.compareExchange(flags, Flag.break, Break.allowed, Break.underWay) === Break.allowed) {
-    process.kill(process.pid, "SIGINT");
+  if (platform === "win32") return;
+  if (compareExchange(flags, Flag.break, Break.allowed, Break.underWay) === Break.allowed) {
+    kill(pid, "SIGINT");
   }
 }

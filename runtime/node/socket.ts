@@ -1,21 +1,23 @@
 // Blocking reads and writes of frames, for the inside of a Node kernel.
+import { Buffer } from "node:buffer";
 import fs from "node:fs";
 import { encodeFrame, type Frame, type FrameKind, parseFrame } from "../frames.js";
 import { FRAMES_FD } from "./shared.js";
 
-// Bound now, since a step may patch the module.
+// Bound now, since a step may patch them.
 const { readSync, writeSync } = fs;
+const { min } = Math;
 const MAX_TRANSFER = 1 << 30;
 
-function transfer(
-  move: (fd: number, bytes: Uint8Array, at: number, length: number, position: null) => number,
-  bytes: Uint8Array,
-): void {
-  for (let at = 0; at < bytes.length; ) {
+type Move = (fd: number, bytes: Uint8Array, at: number, length: number, position: null) => number;
+
+/** Moves at least one byte, and says how many. */
+function transfer(move: Move, bytes: Uint8Array, at: number): number {
+  for (;;) {
     try {
-      const moved = move(FRAMES_FD, bytes, at, Math.min(bytes.length - at, MAX_TRANSFER), null);
+      const moved = move(FRAMES_FD, bytes, at, min(bytes.length - at, MAX_TRANSFER), null);
       if (moved === 0) throw new Error("The host closed the connection.");
-      at += moved;
+      return moved;
     } catch (error) {
       const { code } = error as NodeJS.ErrnoException;
       if (code !== "EAGAIN" && code !== "EINTR") throw error;
@@ -23,7 +25,13 @@ function transfer(
   }
 }
 
-export const writeBytes = (bytes: Uint8Array): void => transfer(writeSync, bytes);
+/** Fills the start of `bytes` with what has arrived, and says how much that is. */
+export const readBytes = (bytes: Uint8Array): number => transfer(readSync, bytes, 0);
+
+export function writeBytes(bytes: Uint8Array): number {
+  for (let at = 0; at < bytes.length; ) at += transfer(writeSync, bytes, at);
+  return bytes.length;
+}
 
 export function writeFrame(kind: FrameKind, body: unknown, parts?: readonly Uint8Array[]): void {
   for (const buffer of encodeFrame(kind, body, parts)) writeBytes(buffer);
@@ -34,7 +42,7 @@ export function readFrame(): Frame {
   for (let next = parser.next(); ; ) {
     if (next.done) return next.value;
     const bytes = Buffer.allocUnsafe(next.value);
-    transfer(readSync, bytes);
+    for (let at = 0; at < bytes.length; ) at += transfer(readSync, bytes, at);
     next = parser.next(bytes);
   }
 }

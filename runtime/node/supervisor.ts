@@ -1,8 +1,9 @@
 // The main thread of a Node kernel's process. It runs no step, so it can always hear the host.
-import { Worker } from "node:worker_threads";
+import { constants } from "node:os";
+import { SHARE_ENV, Worker } from "node:worker_threads";
 import type { Death } from "../death.js";
 import { GREETING } from "../frames.js";
-import { Flag, type NodeSettings, SIGINT, tryBreak, type WorkerData } from "./shared.js";
+import { Flag, type NodeSettings, SIGINT, tryBreak } from "./shared.js";
 import { writeBytes, writeFrame } from "./socket.js";
 
 /** On the default stack, deep recursion in WebAssembly is fatal instead of a RecursionError. */
@@ -21,14 +22,25 @@ function end(death?: Death): void {
 }
 
 writeBytes(Buffer.from(GREETING));
-const worker = new Worker(new URL("./worker.js", import.meta.url), {
-  workerData: { ...settings, flags } satisfies WorkerData,
+const worker = new Worker(settings.worker, {
+  workerData: flags,
+  env: SHARE_ENV,
   resourceLimits: { stackSizeMb: STACK_MB, maxOldGenerationSizeMb: settings.memoryMb },
 });
 worker.on("error", (error: NodeJS.ErrnoException) =>
   end({ outOfMemory: error?.code === "ERR_WORKER_OUT_OF_MEMORY", detail: String(error).slice(0, 2000) }),
 );
 worker.on("exit", (status) => end({ status }));
+worker.on("message", (folder: string) => {
+  let answer = 1;
+  try {
+    process.chdir(folder);
+  } catch (error) {
+    answer = (error as NodeJS.ErrnoException).errno ?? -constants.errno.EACCES;
+  }
+  Atomics.store(flags, Flag.chdir, answer);
+  Atomics.notify(flags, Flag.chdir);
+});
 
 // Interrupts are all that the host sends here.
 process.stdin.on("data", () => {

@@ -7,7 +7,7 @@ import { bareKernel, run, runInterrupted } from "./support.js";
 
 const pythonPresent = hasPython();
 
-describe.each(["cpython"] as const)("the channel of a %s kernel", (runtime) => {
+describe.each(["cpython", "pyodide"] as const)("the channel of a %s kernel", (runtime) => {
   beforeEach((context) => need(context, runtime !== "cpython" || pythonPresent, "CPython 3.10 or later"));
 
   test("carries output in order with other notices, from any level", async () => {

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 # Functions defined below look builtins up in this copy, which no step patches.
 globals()["__builtins__"] = dict(vars(builtins))
 
-BOOT, REQUEST, ANSWER, INTERRUPT, READY, REPLY, NOTICE, STARTED, FINISHED, CALL, PACKAGES, FAILURE, DIED = range(13)
+BOOT, REQUEST, ANSWER, INTERRUPT = range(4)
+READY, REPLY, NOTICE, STARTED, FINISHED, CALL, PACKAGES, FAILURE, DIED, CACHE = range(4, 14)
 NOTICES = (NOTICE, STARTED, FINISHED)
 GREETING = b"\0stepgraph kernel\0"
 HEADER = Struct("<BIQ")

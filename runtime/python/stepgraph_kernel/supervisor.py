@@ -14,8 +14,10 @@ import select
 import sys
 import time
 
-from . import frames, processes, worker
+from . import frames, processes
+from .channel import FIRST_PRIVATE_FD
 from .frames import HEADER
+from .worker import SupervisedChannel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,8 +28,6 @@ CHUNK_BYTES = 1 << 20
 # After this many notices in one step, output is gathered between reads, so that a loop of prints is not slowed.
 EAGER_NOTICES = 200
 GATHER_SECONDS = 0.005
-# The worker's pipes keep clear of the low numbers, which steps duplicate onto and close.
-FIRST_PRIVATE_FD = 100
 
 
 class FrameCutter:
@@ -226,7 +226,7 @@ def start(workspace: str, memory_mb: int | None, bytecode: bytes) -> NoReturn:
         )
         for fd in null, *(end for pipe in pipes for end in pipe):
             os.close(fd)
-        worker.run(reading, writing, bytecode)
+        SupervisedChannel(reading, writing).serve(bytecode)
     try:
         for fd in requests[0], replies[1], stdout[1], stderr[1]:
             os.close(fd)

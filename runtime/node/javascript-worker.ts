@@ -1,20 +1,16 @@
-// The thread in which a Node kernel serves requests.
-import { pathToFileURL } from "node:url";
+// The thread in which the JavaScript kernel serves requests.
 import { inspect } from "node:util";
 import { workerData } from "node:worker_threads";
-import type { Frame } from "../frames.js";
 import type { Method } from "../protocol.js";
 import { Channel, type Server } from "./channel.js";
-import type { WorkerData } from "./shared.js";
 import { readFrame } from "./socket.js";
 
-const { entry, flags } = workerData as WorkerData;
-const channel = new Channel(flags);
+const channel = new Channel(workerData as Int32Array);
 try {
-  const { createServer } = (await import(pathToFileURL(entry).href)) as {
-    createServer(channel: Channel, boot: Frame): Server | Promise<Server>;
+  const { createServer } = (await import(new URL("../javascript/server.js", import.meta.url).href)) as {
+    createServer(channel: Channel): Server | Promise<Server>;
   };
-  const server = await createServer(channel, readFrame());
+  const server = await createServer(channel);
   channel.send("ready", null);
   for (;;) {
     const { body, parts } = readFrame();

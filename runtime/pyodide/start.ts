@@ -1,0 +1,63 @@
+// Starts a Pyodide kernel, from a memory snapshot once one is cached.
+import { readdirSync } from "node:fs";
+import { cacheKey, readCached, writeCached } from "../cache.js";
+import { Connection } from "../connection.js";
+import type { Kernel, KernelOptions, SandboxLevel } from "../kernel.js";
+import { spawnNode } from "../node/start.js";
+import { outermost } from "../paths.js";
+import { BOOT_MODULE, type PythonSources } from "../python-sources.js";
+import { PackageSource, pyodideVersion } from "./packages.js";
+import type { PyodideBoot } from "./worker.js";
+
+/** Top-level folders that are Pyodide's own, even when it is not confined. */
+const OWN_FOLDERS = ["dev", "lib", "proc", "usr"];
+
+function hostFolders(): string[] {
+  if (process.platform === "win32") return [];
+  const entries = readdirSync("/", { withFileTypes: true });
+  return entries
+    .filter((entry) => entry.isDirectory() && !OWN_FOLDERS.includes(entry.name))
+    .map(({ name }) => `/${name}`);
+}
+
+function preparation(sources: PythonSources): string {
+  const data = JSON.stringify(JSON.stringify(sources));
+  const program = [
+    "import json",
+    `sources = json.loads(${data})`,
+    `exec(sources["${BOOT_MODULE}"]["text"], boot := {})`,
+    `boot["install"](sources)`,
+    "from stepgraph_kernel.pyodide_worker import prepare",
+    "prepare()",
+  ];
+  return `exec(${JSON.stringify(program.join("\n"))}, {})`;
+}
+
+export async function startPyodide(
+  options: KernelOptions,
+  sandbox: SandboxLevel,
+  sources: PythonSources,
+): Promise<Kernel> {
+  const { workspace, memoryMb } = options;
+  // The C library reads the time zone once, before the snapshot.
+  const zone = options.env.TZ ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const cacheName = `snapshots/${cacheKey(pyodideVersion(), zone, sources)}`;
+  const child = spawnNode(options, sandbox);
+  const packages = new PackageSource(options.packageBaseUrl);
+  const fetchPackages = packages.fetch.bind(packages);
+  const kernel = new Connection(child, { name: "Pyodide", sandbox, memoryMb, fetchPackages });
+  const booting = readCached(cacheName).then((snapshot) => {
+    const confined = sandbox !== "none";
+    const boot: PyodideBoot = {
+      prepare: snapshot ? undefined : preparation(sources),
+      workspace,
+      mounts: outermost([workspace, ...options.readable, ...(confined ? [] : hostFolders())]),
+      hidden: confined ? options.hidden : [],
+      env: { ...options.env, PYTHONHASHSEED: "0", MPLBACKEND: "Agg" },
+    };
+    child.send("boot", boot, snapshot ? [snapshot] : []);
+  });
+  const [made] = await Promise.all([kernel.ready, booting]);
+  if (made) await writeCached(cacheName, made);
+  return kernel;
+}
