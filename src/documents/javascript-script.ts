@@ -1,9 +1,10 @@
 import { type AnyNode, type Program, parse } from "acorn";
 import { MARKER } from "./markers.js";
+import type { Statement } from "./parameters.js";
 import type { Outline } from "./script.js";
 import { lineStart, trimmed } from "./text.js";
 
-export function parseJavaScript(text: string): Program | undefined {
+function parseJavaScript(text: string): Program | undefined {
   for (const sourceType of ["module", "script"] as const) {
     try {
       return parse(text, { ecmaVersion: "latest", sourceType, allowAwaitOutsideFunction: true });
@@ -29,4 +30,14 @@ export function outlineJavaScript(text: string): Outline {
     .map(({ index }) => lineStart(text, index));
   const whole = () => [trimmed(text, { start: 0, end: text.length })];
   return { markers, statements: () => body?.toSorted((a, b) => rank(a) - rank(b)) ?? whole() };
+}
+
+export function javaScriptAssignments(source: string): Statement[] {
+  return (parseJavaScript(source)?.body ?? []).map((node) => {
+    const inner = node.type === "ExportNamedDeclaration" ? node.declaration : node;
+    const assigns = (inner?.type === "VariableDeclaration" ? inner.declarations : []).flatMap(({ id, init }) =>
+      id.type === "Identifier" && init ? [{ name: id.name, start: init.start, end: init.end }] : [],
+    );
+    return { start: node.start, end: node.end, defines: rank(node) < 3, assigns };
+  });
 }

@@ -4,7 +4,7 @@ import type { Document } from "./types.js";
 
 export interface Marker {
   readonly title?: string;
-  readonly code: boolean;
+  readonly type: "code" | "markdown" | "raw";
   readonly tags: readonly string[];
 }
 
@@ -26,12 +26,13 @@ export function parseMarker(line: string): Marker {
   const rest = match?.[1] ?? match?.[2] ?? "";
   const metadata = rest.search(/(?:^|\s)(?:[\w.-]+=|tags\s*=|\{\s*["}])/);
   const head = metadata < 0 ? rest : rest.slice(0, metadata);
-  const type = /\[(?:markdown|md|raw)\]/i;
+  const type = /\[(markdown|md|raw)\]/i;
+  const named = (type.exec(head) ?? /\bcell_type"?\s*[=:]\s*"(markdown|raw)"/.exec(rest))?.[1]?.toLowerCase();
   const listed = /\btags"?\s*[=:]\s*(\[[^\]]*\]|\S+)/.exec(rest)?.[1] ?? "";
   const title = head.replace(type, "").replace(/\s+/g, " ").trim();
   return {
     ...(/[\p{L}\p{N}]/u.test(title) && { title }),
-    code: !type.test(head) && !/\bcell_type"?\s*[=:]\s*"(?:markdown|raw)"/.test(rest),
+    type: named === undefined ? "code" : named === "raw" ? "raw" : "markdown",
     tags: listed.split(",").flatMap((tag) => tag.replace(/["'[\]]/g, "").trim() || []),
   };
 }

@@ -44,12 +44,15 @@ export function withOutputs(cell: Json, step: ShownStep, count: number): Json {
   for (const name of ["stdout", "stderr"] as const) {
     if (step[name]) outputs.push({ name, output_type: "stream", text: linesOf(step[name]) });
   }
-  if (step.repr !== undefined) {
-    const data = bundle({ "text/plain": step.repr });
-    outputs.push({ data, execution_count: count, metadata: {}, output_type: "execute_result" });
-  }
-  for (const { data } of step.displays ?? []) {
+  const displays = step.displays ?? [];
+  // The trailing expression's rich form is among the displays.
+  const result = displays.findLast(({ data }) => step.repr !== undefined && data["text/plain"] === step.repr);
+  for (const { data } of displays.filter((display) => display !== result)) {
     outputs.push({ data: bundle(data), metadata: {}, output_type: "display_data" });
+  }
+  if (step.repr !== undefined) {
+    const data = bundle(result?.data ?? { "text/plain": step.repr });
+    outputs.push({ data, execution_count: count, metadata: {}, output_type: "execute_result" });
   }
   if (step.error) {
     const { type, message, traceback } = step.error;
@@ -58,12 +61,12 @@ export function withOutputs(cell: Json, step: ShownStep, count: number): Json {
   return { ...cell, execution_count: count, outputs };
 }
 
-export function notebookText(cells: readonly Json[], language: string, base: Json = {}): string {
+export function notebookText(cells: readonly Json[], language: string, own?: unknown): string {
   const kernelspec =
     language === "python"
       ? { display_name: "Python 3", language, name: "python3" }
       : { display_name: "JavaScript", language, name: language };
-  const metadata = isObject(base.metadata) ? base.metadata : { kernelspec, language_info: { name: language } };
+  const metadata = isObject(own) ? own : { kernelspec, language_info: { name: language } };
   return `${JSON.stringify({ cells, metadata, nbformat: 4, nbformat_minor: 5 }, null, 1)}\n`;
 }
 

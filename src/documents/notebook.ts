@@ -72,6 +72,8 @@ export function notebookLayout(text: string, name: string): Layout {
     kind: "notebook",
     pieces,
     warnings: [],
+    cells: new Map(notebook.cells.map((cell, index) => [index + 1, cell])),
+    metadata: notebook.metadata,
     rewrite: async (steps) => (await import("./notebook-writer.js")).rewriteNotebook(text, notebook, pieces, steps),
   };
 }

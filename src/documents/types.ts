@@ -56,6 +56,10 @@ export interface Layout {
   readonly kind: Document["kind"];
   readonly pieces: readonly Piece[];
   readonly warnings: readonly string[];
+  /** The cells that are no steps, in a notebook's form, by their number; for a notebook, all of its cells. */
+  readonly cells: ReadonlyMap<number, Readonly<Record<string, unknown>>>;
+  /** A notebook's own. */
+  readonly metadata?: unknown;
   /** The text with exactly these steps in it, and all else as it was. */
   rewrite(steps: readonly Placed[]): Promise<string>;
 }
