@@ -8,7 +8,7 @@ import { packagePath } from "../../analyzers/package-root.js";
 type Load = () => Promise<{ define(command: Command): void }>;
 
 const COMMANDS: readonly (readonly [name: string, summary: string, load: Load])[] = [
-  // one row for each command
+  ["worker", "run the nodes of a module's workflows, as they come from a broker", () => import("./worker.js")],
 ];
 
 const words = process.argv.slice(2).filter((word) => !word.startsWith("-"));

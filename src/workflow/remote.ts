@@ -1,0 +1,120 @@
+// What a caller and a worker say to each other. They share no disk, so files travel inside the messages.
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { decode, encode } from "./codec.js";
+import { quote } from "./errors.js";
+import { type PackedFile, packFolder, unpackFolder } from "./files.js";
+import { type Attempt, attemptLeaf, type Call } from "./leaf.js";
+import { type Definition, findLeaf } from "./nodes.js";
+import { stopwatch, sumWork } from "./reports.js";
+import type { Reply } from "./transports/types.js";
+
+const FORMAT = 1;
+
+interface Request extends Call {
+  readonly format: number;
+  readonly address: readonly string[];
+  /** That of an agent that began in an earlier sitting. */
+  readonly state?: readonly PackedFile[];
+}
+
+interface Response extends Attempt {
+  readonly format: number;
+  /** The contents of `work.artifacts`, in order. */
+  readonly contents: readonly Uint8Array[];
+  /** That of an agent that has not completed. */
+  readonly state?: readonly PackedFile[];
+}
+
+function encodeMessage(message: Omit<Request, "format"> | Omit<Response, "format">, what: string, maxBytes: number) {
+  const text = encode({ format: FORMAT, ...message }, what);
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= maxBytes) return text;
+  throw new StepgraphError("LIMIT", `${what} takes ${bytes} bytes as a message, and maxMessageBytes is ${maxBytes}.`);
+}
+
+function decodeMessage<T extends { format: number }>(text: string): T {
+  const message = decode<T>(text);
+  if (message?.format === FORMAT) return message;
+  const formats = `A message has format ${message?.format}, and this stepgraph reads ${FORMAT}`;
+  throw new StepgraphError("WORKER_MISMATCH", `${formats}. Run the same release on callers and workers.`);
+}
+
+/** `stateFolder` holds the state of an agent that is to go on. */
+export function encodeRequest(call: Call, address: readonly string[], maxBytes: number, stateFolder?: string): string {
+  const state = stateFolder === undefined ? undefined : packFolder(stateFolder, maxBytes);
+  return encodeMessage({ ...call, address, state }, "The input", maxBytes);
+}
+
+/** Puts the files that came with the reply on the caller's disk. */
+export function decodeReply(text: string, folders: { artifacts(): string; readonly state?: string }): Attempt {
+  const { ending, work, contents, state } = decodeMessage<Response>(text);
+  if (state && folders.state !== undefined) unpackFolder(state, folders.state);
+  let { artifacts } = work;
+  if (artifacts.length > 0) {
+    const root = folders.artifacts();
+    // Numbered, as two may have one name.
+    const files = artifacts.map(({ name }, at) => ({ name: `${at}/${path.basename(name)}`, content: contents[at] }));
+    unpackFolder(files, root);
+    artifacts = artifacts.map((artifact, at) => ({ ...artifact, path: path.resolve(root, files[at]?.name ?? "") }));
+  }
+  const revived = ending.kind === "failed" ? { ...ending, error: reviveError(ending.error as PlainError) } : ending;
+  return { ending: revived, work: { ...work, artifacts } };
+}
+
+/** A worker's side. Never rejects: whatever goes wrong is the reply. */
+export async function answer(
+  workflow: Definition,
+  text: string,
+  { attempt, signal, maxBytes }: { attempt: number; signal: AbortSignal; maxBytes: number },
+): Promise<Reply> {
+  let folder: string | undefined;
+  let spent = { ...stopwatch()(), ...sumWork([]) };
+  try {
+    const { address, state, ...call } = decodeMessage<Request>(text);
+    const node = findLeaf(workflow, address);
+    if (!node) {
+      const lacks = `The worker's workflow ${quote(workflow.name)} has no node ${quote(address.join("/"))}`;
+      throw new StepgraphError("WORKER_MISMATCH", `${lacks}. Start the workers from the caller's module.`);
+    }
+    if (node.kind === "agent") {
+      folder = mkdtempSync(path.join(tmpdir(), "stepgraph-node-"));
+      if (state) unpackFolder(state, folder);
+    }
+    const { ending, work } = await attemptLeaf(node, call, { attempt, signal, folder });
+    spent = { ...spent, ...work, toolCalls: [], approvals: [], artifacts: [] };
+    const failed = ending.kind === "failed";
+    const response = {
+      ending: failed ? { ...ending, error: plainError(ending.error) } : ending,
+      work,
+      contents: work.artifacts.map((artifact) => readFileSync(artifact.path)),
+      state: folder !== undefined && (failed || ending.kind === "waiting") ? packFolder(folder, maxBytes) : undefined,
+    };
+    return { body: encodeMessage(response, "The output", maxBytes), failed };
+  } catch (error) {
+    const ending = { kind: "failed" as const, error: plainError(error) };
+    return { body: encodeMessage({ ending, work: spent, contents: [] }, "The error", Infinity), failed: true };
+  } finally {
+    if (folder !== undefined) rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+type PlainError = Readonly<{ name: string; message: string; stack?: string; code?: string }>;
+
+/** Cut short, so that it always fits in a message. */
+function plainError(error: unknown): PlainError {
+  const { name, stack, code } = error instanceof Error ? (error as Error & { code?: unknown }) : ({} as never);
+  return {
+    name: String(name ?? "Error"),
+    message: messageOf(error).slice(0, 8000),
+    stack: stack?.slice(0, 16_000),
+    code: typeof code === "string" ? code : undefined,
+  };
+}
+
+function reviveError({ name, message, stack, code }: PlainError): Error {
+  const error = name === "StepgraphError" && code ? new StepgraphError(code, message) : new Error(message);
+  return Object.assign(error, { name, stack }, code && { code });
+}

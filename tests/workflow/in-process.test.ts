@@ -1,0 +1,3 @@
+import { workflowSuite } from "./suite.js";
+
+workflowSuite(() => undefined);

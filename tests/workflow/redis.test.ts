@@ -1,0 +1,3 @@
+import { brokerSuite } from "./broker-suite.js";
+
+brokerSuite("redis");
