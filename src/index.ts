@@ -1,4 +1,5 @@
 export { StepgraphError } from "../analyzers/errors.js";
+export { openDocument } from "./documents/open.js";
 export { readDocument } from "./documents/read.js";
 export type { Document, DocumentStep } from "./documents/types.js";
 export { formatDocument, writeDocument } from "./documents/write.js";

@@ -8,6 +8,10 @@ import { packagePath } from "../../analyzers/package-root.js";
 type Load = () => Promise<{ define(command: Command): void }>;
 
 const COMMANDS: readonly (readonly [name: string, summary: string, load: Load])[] = [
+  ["run", "run notebooks and scripts, executing only the stale steps", () => import("./commands/run.js")],
+  ["plan", "say what a run would execute, and why", () => import("./commands/plan.js")],
+  ["why", "say why a step ran, and why it will run again", () => import("./commands/why.js")],
+  ["gc", "free the space that state folders no longer need", () => import("./commands/gc.js")],
   ["worker", "run the nodes of a module's workflows, as they come from a broker", () => import("./worker.js")],
 ];
 

@@ -48,7 +48,18 @@ function likeness(a: ReadonlySet<string>, b: ReadonlySet<string>): number {
   return shared / (a.size + b.size - shared || 1);
 }
 
-export function assignIds(steps: readonly Unnamed[], previous: readonly StepDefinition[]): string[] {
+/** A session takes ids of limited length, with no control characters. */
+const tamed = (name: string) =>
+  Array.from(name.replace(/[\p{Cc}\p{Cs}]/gu, " "))
+    .slice(0, 100)
+    .join("");
+
+export function assignIds(given: readonly Unnamed[], previous: readonly StepDefinition[]): string[] {
+  const steps = given.map(({ source, name, fallback }) => ({
+    source,
+    name: name && tamed(name),
+    fallback: tamed(fallback),
+  }));
   const origin: (number | undefined)[] = steps.map(() => undefined);
   const used = new Set<number>();
   const pair = (from: number | undefined, to: number) => {

@@ -1,13 +1,16 @@
 import path from "node:path";
+import { Session } from "../session/session.js";
 import type { SessionOptions, StepDefinition } from "../session/types.js";
+import { type Parsed, parse, readContent, toDocument } from "./read.js";
 import type { Document } from "./types.js";
 
 /** What a session needs to know in order to run the document's steps as its file would run. */
-export function documentOptions(document: Document): SessionOptions {
+export function documentOptions({ path: file, layout, language }: Parsed, given: SessionOptions): SessionOptions {
   return {
-    workspace: path.dirname(document.path),
-    document: { path: document.path, kind: document.kind },
-    ...(document.language === "javascript" && { runtime: "javascript" }),
+    ...given,
+    workspace: given.workspace ?? path.dirname(file),
+    document: { path: file, kind: layout.kind },
+    ...(language === "javascript" && { runtime: "javascript" }),
   };
 }
 
@@ -23,4 +26,25 @@ export function placeOf(document: Document, id: string, line?: number): string |
   const at = step.lines[(line ?? 1) - 1] ?? step.lines.at(-1);
   if (document.kind !== "notebook") return `${name}:${at}`;
   return `${name}, cell ${step.cell}${line === undefined ? "" : `, line ${at}`}`;
+}
+
+/**
+ * Opens a session that runs as the file would, and makes the file's steps its program. With the `stateDir` of an
+ * earlier session, the steps that have not changed keep their results. The workspace is the file's folder unless given.
+ */
+export async function openDocument(
+  file: string,
+  options: SessionOptions | ((language: Document["language"]) => SessionOptions) = {},
+): Promise<{ session: Session; document: Document }> {
+  const parsed = await parse(file, readContent(file));
+  const given = typeof options === "function" ? options(parsed.language) : options;
+  const session = await Session.open(documentOptions(parsed, given));
+  try {
+    const document = toDocument(parsed, session.steps());
+    await session.setSteps(definitionsOf(document));
+    return { session, document };
+  } catch (error) {
+    await session.close();
+    throw error;
+  }
 }

@@ -30,6 +30,8 @@ const FORMATS: Readonly<Record<string, "notebook" | Document["language"]>> = {
   ".cjs": "javascript",
 };
 
+export const isRunnable = (file: string): boolean => path.extname(file).toLowerCase() in FORMATS;
+
 export function readContent(file: string): Uint8Array {
   try {
     return readFileSync(file);

@@ -33,15 +33,16 @@ export async function reviseDocument(document: Document, steps: readonly StepDef
  */
 export async function writeDocument(document: Document, steps: readonly StepDefinition[]): Promise<Document> {
   const revised = await reviseDocument(document, steps);
-  if (Buffer.compare(readContent(document.path), document.content) !== 0) {
-    throw new StepgraphError("FILE_CHANGED", `${document.path} has changed since it was read. Nothing was written.`);
-  }
-  if (Buffer.compare(revised.content, document.content) !== 0) replaceFile(document.path, revised.content);
+  replaceContent(document, revised.content);
   return revised;
 }
 
 /** All or nothing. A link stays a link, and the permissions stay. */
-function replaceFile(file: string, content: Uint8Array): void {
+export function replaceContent({ path: file, content: old }: Document, content: Uint8Array): void {
+  if (Buffer.compare(readContent(file), old) !== 0) {
+    throw new StepgraphError("FILE_CHANGED", `${file} has changed since it was read. Nothing was written.`);
+  }
+  if (Buffer.compare(content, old) === 0) return;
   const target = realpathSync(file);
   const draft = path.join(path.dirname(target), `.${path.basename(target)}.${process.pid}.tmp`);
   try {

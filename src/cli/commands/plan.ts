@@ -1,0 +1,40 @@
+import type { Command } from "commander";
+import { placeOf } from "../../documents/open.js";
+import {
+  addFileOptions,
+  checkParameters,
+  type FileFlags,
+  type FileSession,
+  lookAt,
+  readFile,
+} from "../file-session.js";
+import { describeKernel } from "../options.js";
+import { printJson, row } from "../output.js";
+
+async function planOf({ file, session, document, options }: FileSession, flags: FileFlags & { json?: boolean }) {
+  const plan = await session.plan();
+  if (flags.json) return { ...plan, file, steps: session.steps() };
+  const write = (word: string, text: string) => process.stdout.write(row(word, text, process.stdout));
+  const { willRun, mightRun, reused, reasons } = plan;
+  const groups = { "will run": willRun, "might run": mightRun, reuse: reused };
+  const words = new Map(Object.entries(groups).flatMap(([word, ids]) => ids.map((id) => [id, word])));
+  write("file", `${file} on ${describeKernel(options, flags)}`);
+  for (const { id } of session.steps()) {
+    const place = placeOf(document, id);
+    const reason = Object.hasOwn(reasons, id) ? `: ${reasons[id]?.message}` : "";
+    write(words.get(id) ?? "blocked", `${id}${place ? ` (${place})` : ""}${reason}`);
+  }
+  write("plan", `${willRun.length} will run, ${mightRun.length} might run, ${reused.length} reused`);
+  return plan;
+}
+
+export function define(command: Command): void {
+  addFileOptions(command.argument("<files...>", "notebooks and scripts"))
+    .option("--json", "print the plan and the steps as one JSON object")
+    .action(async (files: string[], flags: FileFlags & { json?: boolean }) => {
+      await checkParameters(await Promise.all(files.map(readFile)), flags);
+      const plans = [];
+      for (const file of files) plans.push(await lookAt(file, flags, (opened) => planOf(opened, flags), files));
+      if (flags.json) printJson(files.length === 1 ? plans[0] : { files: plans });
+    });
+}

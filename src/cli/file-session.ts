@@ -1,0 +1,114 @@
+import { existsSync } from "node:fs";
+import path from "node:path";
+import type { Command } from "commander";
+import { StepgraphError } from "../../analyzers/errors.js";
+import { documentOptions } from "../documents/open.js";
+import { type Parameter, type Parameterized, parseParameter, withParameters } from "../documents/parameters.js";
+import { type Parsed, parse, readContent, toDocument } from "../documents/read.js";
+import type { Document } from "../documents/types.js";
+import { Session } from "../session/session.js";
+import type { SessionOptions } from "../session/types.js";
+import { addSessionOptions, collect, foldersOf, ownCodeOptions, type SessionFlags } from "./options.js";
+
+export interface FileFlags extends SessionFlags {
+  readonly param?: readonly string[];
+}
+
+/** A file with the session that holds its steps. */
+export interface FileSession {
+  /** As the user named it. */
+  readonly file: string;
+  readonly document: Document;
+  readonly program: Parameterized;
+  readonly options: SessionOptions;
+  readonly session: Session;
+}
+
+export const addFileOptions = (command: Command): Command =>
+  addSessionOptions(command).option(
+    "--param <name=value>",
+    "set a variable, as JSON or else text (repeatable)",
+    collect,
+  );
+
+export const readFile = (file: string): Promise<Parsed> => parse(file, readContent(file));
+
+export const isStateFolder = (folder: string): boolean => existsSync(path.join(folder, "state.db"));
+
+export const parametersOf = (flags: FileFlags): Parameter[] => (flags.param ?? []).map(parseParameter);
+
+/** Refuses a parameter that none of the files mentions: it is mistyped, and the run would use the default. */
+export async function checkParameters(files: readonly Parsed[], flags: FileFlags): Promise<void> {
+  const parameters = parametersOf(flags);
+  if (parameters.length === 0) return;
+  const programs = await Promise.all(files.map((parsed) => withParameters(toDocument(parsed, []), parameters)));
+  const stray = parameters.find(({ name }) => !programs.some(({ boundBy }) => boundBy.has(name)));
+  if (stray) throw new StepgraphError("BAD_ARGUMENT", `--param ${stray.name}: no step mentions that variable.`);
+}
+
+/** Makes the session's program the file's. */
+export async function loadInto(session: Session, parsed: Parsed, flags: FileFlags) {
+  const previous = session.steps().filter(({ id }) => !id.startsWith("--param "));
+  const document = toDocument(parsed, previous);
+  const program = await withParameters(document, parametersOf(flags));
+  await session.setSteps(program.steps);
+  for (const name of Object.keys(session.inputs())) if (!program.inputs.has(name)) await session.unset(name);
+  for (const [name, value] of program.inputs) await session.set(name, value);
+  return { document, program };
+}
+
+/** With `look`, nothing is written to the state folder, which another process may be using. */
+export async function openFile(
+  file: string,
+  parsed: Parsed,
+  flags: FileFlags,
+  { several = false, look = false } = {},
+): Promise<FileSession> {
+  const folders = foldersOf(file, flags, several);
+  const looking = isStateFolder(folders.stateDir) ? { readOnly: true } : { stateDir: undefined };
+  const options = documentOptions(parsed, {
+    ...ownCodeOptions(flags, parsed.language),
+    ...folders,
+    ...(look && looking),
+  });
+  const session = await Session.open(options);
+  try {
+    return { file, options, session, ...(await loadInto(session, parsed, flags)) };
+  } catch (error) {
+    await session.close();
+    throw error;
+  }
+}
+
+/** Gives `work` the file as a run would find it, and leaves the state as it is. */
+export async function lookAt<T>(
+  file: string,
+  flags: FileFlags,
+  work: (opened: FileSession) => Promise<T>,
+  siblings?: readonly string[],
+): Promise<T> {
+  const parsed = await readFile(file);
+  if (!siblings) await checkParameters([parsed], flags);
+  const opened = await openFile(file, parsed, flags, { look: true, several: (siblings?.length ?? 0) > 1 });
+  try {
+    return await work(opened);
+  } finally {
+    await opened.session.close();
+  }
+}
+
+/** The id of the step that `wanted` names: by its id, its title, or its number as a cell or a line. */
+export function findStep({ steps, kind }: Document, wanted: string): string | undefined {
+  const number = /^\d+$/.test(wanted) ? Number(wanted) : Number.NaN;
+  const found =
+    steps.find(({ id }) => id === wanted) ??
+    steps.find(({ title }) => title === wanted) ??
+    steps.find(({ cell, lines }) => (kind === "notebook" ? cell === number : lines.includes(number)));
+  return found?.id;
+}
+
+export function unknownStep(wanted: string, { steps, path: file }: Document): StepgraphError {
+  const ids = steps.slice(0, 30).map(({ id }) => id);
+  const list = `Its steps are: ${ids.join(", ")}${steps.length > ids.length ? ", …" : "."}`;
+  return new StepgraphError("UNKNOWN_STEP", `${path.basename(file)} has no step "${wanted}". ${list}`);
+}
