@@ -1,3 +1,4 @@
+import { constants } from "node:os";
 import * as z from "zod";
 import type { Exit } from "./process.js";
 
@@ -19,9 +20,11 @@ const MEANINGS: Readonly<Record<string, string>> = {
 
 /** The account to give when the supervisor itself is gone and gave none. */
 export function deathFromExit({ status, signal, error, diagnostics }: Exit): Death {
+  // Bubblewrap and shells report a death by a signal as 128 plus its number.
+  const relayed = Object.entries(constants.signals).find(([, number]) => status === 128 + number)?.[0];
   return {
     status: error ? undefined : (status ?? undefined),
-    signal: signal ?? undefined,
+    signal: signal ?? relayed,
     outOfMemory: /out of memory/i.test(diagnostics),
     detail: error?.message ?? diagnostics,
   };

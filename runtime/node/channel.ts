@@ -1,7 +1,8 @@
 // How a kernel that runs in Node talks to the host.
+import { syncBuiltinESMExports } from "node:module";
 import { getSystemErrorName } from "node:util";
 import vm from "node:vm";
-import { parentPort } from "node:worker_threads";
+import threads, { parentPort } from "node:worker_threads";
 import type { Frame, FrameKind } from "../frames.js";
 import type { Call, Method, Notice } from "../protocol.js";
 import { Break, Flag, tryBreak } from "./shared.js";
@@ -24,6 +25,17 @@ export class Interrupted extends Error {
   constructor() {
     super("The step was interrupted.");
   }
+}
+
+/** The permission model must allow the kernel's own Worker, but a further one could be started without the model. */
+export function forbidWorkersIfConfined(): void {
+  if (!process.permission) return;
+  Object.assign(threads, {
+    Worker: function Worker() {
+      throw Object.assign(new Error("A confined step cannot start a Worker."), { code: "ERR_ACCESS_DENIED" });
+    },
+  });
+  syncBuiltinESMExports();
 }
 
 /** No method is ever cut short by an interrupt, which is delivered once the exchange is whole. */

@@ -2,10 +2,11 @@
 import { inspect } from "node:util";
 import { workerData } from "node:worker_threads";
 import type { Method } from "../protocol.js";
-import { Channel, type Server } from "./channel.js";
+import { Channel, forbidWorkersIfConfined, type Server } from "./channel.js";
 import { readFrame } from "./socket.js";
 
 const channel = new Channel(workerData as Int32Array);
+forbidWorkersIfConfined();
 try {
   const { createServer } = (await import(new URL("../javascript/server.js", import.meta.url).href)) as {
     createServer(channel: Channel): Server | Promise<Server>;

@@ -12,7 +12,9 @@ export const FRAMES_FD = 3;
 export interface NodeSettings {
   /** The Worker's script. Its `workerData` is the array of flags. */
   readonly worker: string;
-  readonly memoryMb?: number;
+  readonly heapMb?: number;
+  /** A limit on the whole process, since buffers lie outside the heap. */
+  readonly residentMb?: number;
 }
 
 /** The indexes in `flags`. */

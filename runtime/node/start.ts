@@ -1,31 +1,64 @@
 // Starts the process of a kernel that runs in Node.
+import path from "node:path";
 import { packagePath } from "../../analyzers/package-root.js";
 import { Connection } from "../connection.js";
+import { defaultEnv } from "../environment.js";
 import type { Kernel, KernelOptions, SandboxLevel } from "../kernel.js";
 import { KernelProcess } from "../process.js";
+import { inBubblewrap } from "../sandbox/bubblewrap.js";
+import { kernelCode, permissionFlags } from "../sandbox/permissions.js";
 import type { NodeSettings } from "./shared.js";
 
 const WASM_PAGES_PER_MB = 16;
 const WASM_MAX_MB = 4096;
 
-export function spawnNode(options: KernelOptions, _sandbox: SandboxLevel): KernelProcess {
-  const { runtime, memoryMb, workspace } = options;
-  const worker = runtime === "pyodide" ? "pyodide/worker.js" : "node/javascript-worker.js";
-  const settings: NodeSettings = { worker: packagePath("dist", "runtime", worker), memoryMb };
-  const flags = ["--no-warnings"];
-  if (runtime === "javascript") flags.push("--experimental-vm-modules", "--experimental-import-meta-resolve");
-  else if (memoryMb)
-    flags.push(`--wasm-max-mem-pages=${Math.ceil(Math.min(memoryMb, WASM_MAX_MB) * WASM_PAGES_PER_MB)}`);
-  const argv = [process.execPath, ...flags, packagePath("dist/runtime/node/supervisor.js"), JSON.stringify(settings)];
-  return new KernelProcess({ argv, env: options.env, cwd: workspace }, "socket");
+/** `ownMb` is the memory that the runtime itself may take, beside `memoryMb`. */
+const RUNTIMES = {
+  pyodide: { worker: "pyodide/worker.js", ownMb: 384 },
+  javascript: { worker: "node/javascript-worker.js", ownMb: 128 },
+};
+
+function pyodideFlags(options: KernelOptions, sandbox: SandboxLevel): string[] {
+  const pages = Math.ceil(Math.min(options.memoryMb ?? WASM_MAX_MB, WASM_MAX_MB) * WASM_PAGES_PER_MB);
+  const flags = [`--wasm-max-mem-pages=${pages}`];
+  if (sandbox === "bubblewrap") flags.push(...permissionFlags(options));
+  // Only where nothing else confines Python's reach into JavaScript: a few compiled packages need `eval`.
+  if (sandbox === "permissions") flags.push("--disallow-code-generation-from-strings");
+  return flags;
+}
+
+export function spawnNode(
+  runtime: keyof typeof RUNTIMES,
+  options: KernelOptions,
+  sandbox: SandboxLevel,
+): KernelProcess {
+  const { memoryMb, workspace } = options;
+  const { worker, ownMb } = RUNTIMES[runtime];
+  const settings: NodeSettings = {
+    worker: packagePath("dist", "runtime", worker),
+    heapMb: runtime === "javascript" ? memoryMb : undefined,
+    residentMb: memoryMb && memoryMb + ownMb,
+  };
+  const code = sandbox === "none" ? [] : kernelCode(runtime);
+  const argv = [
+    process.execPath,
+    "--no-warnings",
+    ...(runtime === "pyodide"
+      ? pyodideFlags(options, sandbox)
+      : ["--experimental-vm-modules", "--experimental-import-meta-resolve"]),
+    ...(sandbox === "permissions" ? permissionFlags(options, { code }) : []),
+    packagePath("dist/runtime/node/supervisor.js"),
+    JSON.stringify(settings),
+  ];
+  const command = { argv, env: { ...defaultEnv(process.execPath), ...options.env }, cwd: workspace };
+  if (sandbox !== "bubblewrap") return new KernelProcess(command, "socket");
+  const programs = [process.execPath, path.join(process.execPath, "../../lib"), ...code];
+  return new KernelProcess(inBubblewrap(command, options, { programs, data: [] }), "socket");
 }
 
 export async function startJavaScript(options: KernelOptions, sandbox: SandboxLevel): Promise<Kernel> {
-  const kernel = new Connection(spawnNode(options, sandbox), {
-    name: "JavaScript",
-    sandbox,
-    memoryMb: options.memoryMb,
-  });
+  const child = spawnNode("javascript", options, sandbox);
+  const kernel = new Connection(child, { name: "JavaScript", sandbox, memoryMb: options.memoryMb });
   await kernel.ready;
   return kernel;
 }

@@ -3,11 +3,14 @@ import { constants } from "node:os";
 import { SHARE_ENV, Worker } from "node:worker_threads";
 import type { Death } from "../death.js";
 import { GREETING } from "../frames.js";
+import { ifPresent } from "../paths.js";
+import { descendants } from "./descendants.js";
 import { Flag, type NodeSettings, SIGINT, tryBreak } from "./shared.js";
 import { writeBytes, writeFrame } from "./socket.js";
 
 /** On the default stack, deep recursion in WebAssembly is fatal instead of a RecursionError. */
 const STACK_MB = 256;
+const MEMORY_CHECK_MS = 25;
 
 const settings = JSON.parse(process.argv[2] ?? "") as NodeSettings;
 const flags = new Int32Array(new SharedArrayBuffer(4 * Flag.count));
@@ -17,6 +20,7 @@ function end(death?: Death): void {
   try {
     if (death && Atomics.load(flags, Flag.writing) === 0) writeFrame("died", death);
   } finally {
+    for (const pid of descendants()) ifPresent(() => process.kill(pid, "SIGKILL"));
     process.kill(process.platform === "win32" ? process.pid : 0, "SIGKILL");
   }
 }
@@ -25,7 +29,7 @@ writeBytes(Buffer.from(GREETING));
 const worker = new Worker(settings.worker, {
   workerData: flags,
   env: SHARE_ENV,
-  resourceLimits: { stackSizeMb: STACK_MB, maxOldGenerationSizeMb: settings.memoryMb },
+  resourceLimits: { stackSizeMb: STACK_MB, maxOldGenerationSizeMb: settings.heapMb },
 });
 worker.on("error", (error: NodeJS.ErrnoException) =>
   end({ outOfMemory: error?.code === "ERR_WORKER_OUT_OF_MEMORY", detail: String(error).slice(0, 2000) }),
@@ -41,6 +45,13 @@ worker.on("message", (folder: string) => {
   Atomics.store(flags, Flag.chdir, answer);
   Atomics.notify(flags, Flag.chdir);
 });
+
+const { residentMb } = settings;
+if (residentMb) {
+  setInterval(() => {
+    if (process.memoryUsage.rss() > residentMb * 2 ** 20) end({ outOfMemory: true });
+  }, MEMORY_CHECK_MS);
+}
 
 // Interrupts are all that the host sends here.
 process.stdin.on("data", () => {

@@ -9,7 +9,16 @@ export interface FileNode {
 export interface NodeFileSystem {
   realPath(node: FileNode): string;
   getMode(path: string): number;
-  readonly node_ops: { readdir(node: FileNode): string[] };
+  convertNodeCode(error: unknown): number | undefined;
+  readonly node_ops: {
+    lookup(parent: FileNode, name: string): FileNode;
+    mknod(parent: FileNode, name: string, mode: number, device: number): FileNode;
+    symlink(parent: FileNode, name: string, target: string): void;
+    rename(node: FileNode, parent: FileNode, name: string): void;
+    readdir(node: FileNode): string[];
+    setattr(node: FileNode, change: { size?: number }): void;
+  };
+  readonly stream_ops: { setattr(stream: { node: FileNode }, change: { size?: number }): void };
 }
 
 export interface Device {
@@ -32,5 +41,5 @@ export interface FileSystem {
   registerDevice(device: number, operations: Device): void;
 }
 
-export const Errno = { EACCES: 2, ENOENT: 44 } as const;
+export const Errno = { EACCES: 2 } as const;
 export const FILE_TYPE_BITS = 0o170000;

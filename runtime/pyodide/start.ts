@@ -1,11 +1,13 @@
 // Starts a Pyodide kernel, from a memory snapshot once one is cached.
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
+import path from "node:path";
 import { cacheKey, readCached, writeCached } from "../cache.js";
 import { Connection } from "../connection.js";
+import { FIXED_PYTHON_ENV } from "../environment.js";
 import type { Kernel, KernelOptions, SandboxLevel } from "../kernel.js";
 import { spawnNode } from "../node/start.js";
-import { outermost } from "../paths.js";
 import { BOOT_MODULE, type PythonSources } from "../python-sources.js";
+import { hiddenPaths } from "../sandbox/mounts.js";
 import { PackageSource, pyodideVersion } from "./packages.js";
 import type { PyodideBoot } from "./worker.js";
 
@@ -42,18 +44,19 @@ export async function startPyodide(
   // The C library reads the time zone once, before the snapshot.
   const zone = options.env.TZ ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
   const cacheName = `snapshots/${cacheKey(pyodideVersion(), zone, sources)}`;
-  const child = spawnNode(options, sandbox);
+  const child = spawnNode("pyodide", options, sandbox);
   const packages = new PackageSource(options.packageBaseUrl);
   const fetchPackages = packages.fetch.bind(packages);
   const kernel = new Connection(child, { name: "Pyodide", sandbox, memoryMb, fetchPackages });
   const booting = readCached(cacheName).then((snapshot) => {
     const confined = sandbox !== "none";
+    const shown = [workspace, ...options.readable, ...(confined ? [] : hostFolders())].filter(existsSync);
     const boot: PyodideBoot = {
       prepare: snapshot ? undefined : preparation(sources),
       workspace,
-      mounts: outermost([workspace, ...options.readable, ...(confined ? [] : hostFolders())]),
-      hidden: confined ? options.hidden : [],
-      env: { ...options.env, PYTHONHASHSEED: "0", MPLBACKEND: "Agg" },
+      mounts: Object.fromEntries(shown.map((file) => [path.resolve(file), realpathSync(file)])),
+      hidden: confined ? hiddenPaths(options) : [],
+      env: { ...options.env, ...FIXED_PYTHON_ENV },
     };
     child.send("boot", boot, snapshot ? [snapshot] : []);
   });

@@ -5,7 +5,7 @@ import { StringDecoder } from "node:string_decoder";
 import { workerData } from "node:worker_threads";
 import type { PyodideAPI } from "pyodide";
 import { messageOf } from "../../analyzers/errors.js";
-import { Channel } from "../node/channel.js";
+import { Channel, forbidWorkersIfConfined } from "../node/channel.js";
 import { Flag } from "../node/shared.js";
 import { readBytes, readFrame, writeBytes } from "../node/socket.js";
 import type { FileSystem } from "./emscripten.js";
@@ -17,7 +17,8 @@ export interface PyodideBoot {
   /** Python that installs and imports the kernel's modules. A snapshot has run it already. */
   readonly prepare?: string;
   readonly workspace: string;
-  readonly mounts: readonly string[];
+  /** The host's files and folders that Python sees, each with its real path. */
+  readonly mounts: Readonly<Record<string, string>>;
   readonly hidden: readonly string[];
   readonly env: Readonly<Record<string, string>>;
 }
@@ -132,6 +133,7 @@ function connect(pyodide: PyodideAPI, boot: PyodideBoot): void {
   pyodide.setInterruptBuffer(slot as unknown as Int32Array);
 }
 
+forbidWorkersIfConfined();
 try {
   const { body, parts } = readFrame();
   const boot = body as PyodideBoot;

@@ -2,13 +2,11 @@ import { createHash, randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import path from "node:path";
 import { beforeEach, describe, expect, test } from "vitest";
-import { hasPython, need, tempFolder } from "../support/environment.js";
-import { bareKernel, run, runInterrupted } from "./support.js";
-
-const pythonPresent = hasPython();
+import { tempFolder } from "../support/environment.js";
+import { bareKernel, needs, run, runInterrupted } from "./support.js";
 
 describe.each(["cpython", "pyodide"] as const)("the channel of a %s kernel", (runtime) => {
-  beforeEach((context) => need(context, runtime !== "cpython" || pythonPresent, "CPython 3.10 or later"));
+  beforeEach((context) => needs(context, runtime));
 
   test("carries output in order with other notices, from any level", async () => {
     const kernel = await bareKernel({ runtime });

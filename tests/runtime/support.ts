@@ -1,14 +1,40 @@
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import path from "node:path";
 import { fileURLToPath } from "node:url";
-import { onTestFinished } from "vitest";
-import type { Kernel, KernelOptions, RequestHandlers } from "../../runtime/kernel.js";
+import { onTestFinished, type TestContext, vi } from "vitest";
+import type { Kernel, KernelOptions, RequestHandlers, Runtime, SandboxLevel } from "../../runtime/kernel.js";
 import type { Notice } from "../../runtime/protocol.js";
 import { pythonSources } from "../../runtime/python-sources.js";
+import { bubblewrapFault } from "../../runtime/sandbox/bubblewrap.js";
 import { startKernel } from "../../runtime/start.js";
-import { python, tempFolder } from "../support/environment.js";
+import { hasPython, need, python, tempFolder } from "../support/environment.js";
 
 const file = fileURLToPath(new URL("fixtures/server.py", import.meta.url));
-const sources = () => ({ ...pythonSources(), "stepgraph_kernel.server": { file, text: readFileSync(file, "utf8") } });
+export const bareSources = () => ({ ...pythonSources(), "stepgraph_kernel.server": { file, text: readFileSync(file, "utf8") } });
+
+/** A new folder with these files in it. */
+export function folderWith(files: Record<string, string>): string {
+  const folder = tempFolder();
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(path.dirname(path.join(folder, name)), { recursive: true });
+    writeFileSync(path.join(folder, name), content);
+  }
+  return folder;
+}
+
+let pythonPresent: boolean | undefined;
+
+/** Skips the test unless this machine can run such a kernel. */
+export function needs(context: Pick<TestContext, "skip">, runtime: Runtime, level: SandboxLevel = "none"): void {
+  if (runtime === "cpython") {
+    pythonPresent ??= hasPython();
+    need(context, pythonPresent, "CPython 3.10 or later");
+  }
+  if (level === "bubblewrap") need(context, !bubblewrapFault(), "bubblewrap");
+}
+
+/** Until the test ends, the host finds no program on its PATH. */
+export const withoutBubblewrap = () => vi.stubEnv("PATH", tempFolder());
 
 export const kernelOptions = (options: Partial<KernelOptions>): KernelOptions => ({
   runtime: "cpython",
@@ -24,7 +50,7 @@ export const kernelOptions = (options: Partial<KernelOptions>): KernelOptions =>
 
 /** A Python kernel whose server is fixtures/server.py, killed when the test ends. */
 export async function bareKernel(options: Partial<KernelOptions> = {}): Promise<Kernel> {
-  const kernel = await startKernel(kernelOptions(options), sources);
+  const kernel = await startKernel(kernelOptions(options), bareSources);
   onTestFinished(() => kernel.kill());
   return kernel;
 }

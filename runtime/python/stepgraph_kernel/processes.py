@@ -7,7 +7,12 @@ import sys
 import time
 from _signal import SIGKILL
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 PR_SET_CHILD_SUBREAPER = 36
+KILL_SECONDS = 4
 
 
 def adopt_orphans() -> None:
@@ -47,7 +52,16 @@ def _parents() -> dict[int, int]:
     return {pid: parent for pid, parent in zip(numbers[::2], numbers[1::2], strict=True) if pid != ps.pid}
 
 
-def descendants() -> list[int]:
+def moment() -> tuple[int, int]:
+    """The present, as the clock tick and the last process id given out. A tick alone lasts 10 ms."""
+    if sys.platform != "linux":
+        return 0, 0
+    ticks = int(time.clock_gettime(time.CLOCK_BOOTTIME) * os.sysconf("SC_CLK_TCK"))
+    return ticks, int(read_proc("loadavg").rpartition(b" ")[2] or 0)
+
+
+def descendants(sparing: Callable[[int], bool] = lambda pid: False) -> list[int]:
+    """Leaves out each process that `sparing` picks, with all below it."""
     children: dict[int, list[int]] = {}
     try:
         for pid, parent in _parents().items():
@@ -56,8 +70,18 @@ def descendants() -> list[int]:
         return []
     found = [os.getpid()]
     for pid in found:
-        found.extend(children.pop(pid, ()))
+        found.extend(child for child in children.pop(pid, ()) if not sparing(child))
     return found[1:]
+
+
+def started_since(start: tuple[int, int], worker: int) -> list[int]:
+    """The live processes that the worker has started since a `moment`, and theirs. Known on Linux only."""
+
+    def is_spared(pid: int) -> bool:
+        fields = _status(pid)
+        return pid != worker and (not fields or fields[0] == b"Z" or (int(fields[19]), pid) <= start)
+
+    return [pid for pid in descendants(is_spared) if pid != worker]
 
 
 def send(pid: int, number: int) -> bool:
@@ -79,9 +103,16 @@ def reap() -> dict[int, int]:
     return ended
 
 
-def kill_descendants() -> None:
+def kill_all(find: Callable[[], list[int]]) -> None:
     """Goes on until none is left, since one may fork while it is being killed."""
-    deadline = time.monotonic() + 4
-    while [pid for pid in descendants() if send(pid, SIGKILL)] and time.monotonic() < deadline:
+    deadline = time.monotonic() + KILL_SECONDS
+    while [pid for pid in find() if send(pid, SIGKILL)] and time.monotonic() < deadline:
         time.sleep(0.001)
+
+
+def kill_descendants() -> None:
+    def survivors() -> list[int]:
         reap()
+        return descendants()
+
+    kill_all(survivors)

@@ -14,7 +14,7 @@ import select
 import sys
 import time
 
-from . import frames, processes
+from . import frames, memory, processes
 from .channel import FIRST_PRIVATE_FD
 from .frames import HEADER
 from .worker import SupervisedChannel
@@ -53,7 +53,9 @@ class FrameCutter:
 
 
 class Supervisor:
-    def __init__(self, pid: int, requests: int, replies: int, stdout: int, stderr: int) -> None:
+    def __init__(
+        self, pid: int, requests: int, replies: int, stdout: int, stderr: int, memory_mb: float | None
+    ) -> None:
         self.pid, self.requests, self.replies = pid, requests, replies
         decoder = codecs.getincrementaldecoder("utf-8")
         self.outputs = {stdout: ("stdout", decoder("replace")), stderr: ("stderr", decoder("replace"))}
@@ -63,6 +65,10 @@ class Supervisor:
         # Output that came while a frame of the worker's was partly relayed.
         self.held: list[bytes | memoryview] = []
         self.running = False
+        self.interrupted = False
+        self.step_start = (0, 0)
+        self.memory = memory.MemoryWatch(pid, memory_mb) if memory_mb else None
+        self.out_of_memory = False
         self.notices = 0
         self.next_output = 0.0
         for fd in requests, replies, stdout, stderr:
@@ -81,7 +87,7 @@ class Supervisor:
                 sources if pause > 0 else [*sources, *self.outputs],
                 [self.requests] if self.to_worker else [],
                 [],
-                pause if pause > 0 else None,
+                pause if pause > 0 else (memory.CHECK_SECONDS if self.memory else None),
             )
             if 0 in readable and not self.hear_host():
                 return
@@ -95,7 +101,17 @@ class Supervisor:
                 status = processes.reap().get(self.pid)
                 if status is not None:
                     return self.report_death(status)
+            if self.memory and time.monotonic() >= self.memory.next_check:
+                self.check_memory()
             self.flush()
+
+    def check_memory(self) -> None:
+        if self.memory and self.memory.exceeded():
+            self.out_of_memory = True
+            processes.send(self.pid, _signal.SIGKILL)
+
+    def step_processes(self) -> list[int]:
+        return processes.started_since(self.step_start, self.pid)
 
     def hear_host(self) -> bool:
         chunk = os.read(0, 1 << 16)
@@ -103,7 +119,9 @@ class Supervisor:
             if self.from_host.kind != frames.INTERRUPT:
                 self.to_worker.append(piece)
             elif first and self.running:
-                processes.send(self.pid, _signal.SIGINT)
+                self.interrupted = True
+                for pid in self.pid, *self.step_processes():
+                    processes.send(pid, _signal.SIGINT)
         return bool(chunk)
 
     def feed_worker(self) -> None:
@@ -129,6 +147,13 @@ class Supervisor:
 
     def begin_frame(self, kind: int) -> None:
         """What was written before a frame goes to the host before it."""
+        if kind == frames.STARTED:
+            self.step_start, self.interrupted = processes.moment(), False
+        elif kind == frames.FINISHED:
+            self.check_memory()
+            if self.interrupted:
+                # They could otherwise write to the workspace after the step has been undone.
+                processes.kill_all(self.step_processes)
         self.drain_output(final=kind == frames.FINISHED)
         self.release_output()
         if kind in frames.NOTICES:
@@ -170,7 +195,9 @@ class Supervisor:
             self.flush()
             os._exit(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
         self.drain_output(final=True)
-        self.to_host += frames.encode(frames.DIED, frames.to_json(describe_death(status)))
+        self.to_host += frames.encode(
+            frames.DIED, frames.to_json({**describe_death(status), "outOfMemory": self.out_of_memory})
+        )
         self.flush()
 
 
@@ -208,7 +235,7 @@ def wide_pipe() -> tuple[int, int]:
     return ends
 
 
-def start(workspace: str, memory_mb: int | None, bytecode: bytes) -> NoReturn:
+def start(workspace: str, memory_mb: float | None, bytecode: bytes) -> NoReturn:
     try:
         os.chdir(workspace)
     except OSError as error:
@@ -226,6 +253,7 @@ def start(workspace: str, memory_mb: int | None, bytecode: bytes) -> NoReturn:
         )
         for fd in null, *(end for pipe in pipes for end in pipe):
             os.close(fd)
+        memory.restrict(memory_mb)
         SupervisedChannel(reading, writing).serve(bytecode)
     try:
         for fd in requests[0], replies[1], stdout[1], stderr[1]:
@@ -235,7 +263,7 @@ def start(workspace: str, memory_mb: int | None, bytecode: bytes) -> NoReturn:
             _signal.signal(number, lambda number, frame: processes.send(pid, _signal.SIGKILL))
         os.chdir("/")
         processes.adopt_orphans()
-        Supervisor(pid, requests[1], replies[0], stdout[0], stderr[0]).run()
+        Supervisor(pid, requests[1], replies[0], stdout[0], stderr[0], memory_mb).run()
     except (BrokenPipeError, ConnectionResetError):
         pass
     finally:
