@@ -8,7 +8,11 @@ import { Errno, FILE_TYPE_BITS, type FileNode, type FileSystem } from "./emscrip
 export const guestPath = (file: string): string =>
   path.sep === "/" ? file : `/${file.replace(":", "").replaceAll("\\", "/")}`;
 
-export function mountHostFiles(files: FileSystem, mounts: Readonly<Record<string, string>>, hidden: readonly string[]): void {
+export function mountHostFiles(
+  files: FileSystem,
+  mounts: Readonly<Record<string, string>>,
+  hidden: readonly string[],
+): void {
   for (const at of outermost(Object.keys(mounts))) {
     files.mkdirTree(guestPath(at));
     files.mount(files.filesystems.NODEFS, { root: mounts[at] ?? at }, guestPath(at));

@@ -39,13 +39,19 @@ else:
     for thread in threads: thread.join()`,
     { onCall: (call) => (call.kind === "write" ? call.paths[0] : "parent") },
   );
-  expect({ stdout, result, error }).toEqual({ stdout: "a\nb\nc\nd None\n", result: [true, true, true, true], error: undefined });
+  expect({ stdout, result, error }).toEqual({
+    stdout: "a\nb\nc\nd None\n",
+    result: [true, true, true, true],
+    error: undefined,
+  });
 });
 
 test("an error in the host's handler ends the kernel and reaches the caller", async () => {
   const kernel = await bareKernel();
   const fault = new Error("disk full");
-  await expect(run(kernel, `channel.call({"kind": "untracked"})`, { onCall: () => Promise.reject(fault) })).rejects.toBe(fault);
+  await expect(
+    run(kernel, `channel.call({"kind": "untracked"})`, { onCall: () => Promise.reject(fault) }),
+  ).rejects.toBe(fault);
   await expect(run(kernel, "")).rejects.toMatchObject({ code: "KERNEL_DIED" });
 });
 
@@ -60,10 +66,14 @@ test("an interpreter that is missing, too old or no Python is named in the error
   const failure = (python: string) => bareKernel({ python }).catch(({ code, message }) => `${code}: ${message}`);
   expect(await failure("no-such-python")).toMatch(/^PYTHON_NOT_FOUND: .*"no-such-python": it is not on the PATH/);
   expect(await failure(tempFolder())).toMatch(/^PYTHON_NOT_FOUND: .*has no bin\/python/);
-  expect(await failure(script("echo 'version 9 is not installed' >&2; exit 1"))).toMatch(/^PYTHON_NOT_FOUND: .*version 9/);
+  expect(await failure(script("echo 'version 9 is not installed' >&2; exit 1"))).toMatch(
+    /^PYTHON_NOT_FOUND: .*version 9/,
+  );
   expect(await failure("false")).toMatch(/^KERNEL_START: .*false.*exited with status 1/);
 
-  const old = folderWith({ "sitecustomize.py": "import sys; sys.version_info = (3, 9, 1); sys.version = '3.9.1 (main)'" });
+  const old = folderWith({
+    "sitecustomize.py": "import sys; sys.version_info = (3, 9, 1); sys.version = '3.9.1 (main)'",
+  });
   await expect(bareKernel({ env: { PYTHONPATH: old } })).rejects.toMatchObject({
     code: "PYTHON_TOO_OLD",
     message: expect.stringMatching(/is Python 3\.9\.1, .* 3\.10 or later/),
@@ -81,7 +91,10 @@ test("a virtual environment in the home folder works, editable installs too, and
   const site = makeVenv(path.join(home, "venv"));
   writeFileSync(path.join(site, "installed.py"), "");
   writeFileSync(path.join(site, "paths.pth"), `${home}/project/src\n${home}\nimport __editable___other_finder\n`);
-  writeFileSync(path.join(site, "__editable___other_finder.py"), `print("noise"); MAPPING = {'by_finder': '${home}/other/by_finder'}`);
+  writeFileSync(
+    path.join(site, "__editable___other_finder.py"),
+    `print("noise"); MAPPING = {'by_finder': '${home}/other/by_finder'}`,
+  );
   const shim = script(`exec ${home}/venv/bin/python "$@"`);
   vi.stubEnv("HOME", home);
   for (const given of [path.join(home, "venv"), shim]) {

@@ -100,11 +100,15 @@ describe.for([
     const { env, count } = marked();
     const workspace = tempFolder();
     let output = "";
-    const crash = run(await bareKernel({ ...base, env, workspace }), `${DAEMON}import ctypes; print("last"); ctypes.string_at(0)`, {
-      onNotice: (notice) => {
-        if (notice.kind === "output") output += notice.text;
+    const crash = run(
+      await bareKernel({ ...base, env, workspace }),
+      `${DAEMON}import ctypes; print("last"); ctypes.string_at(0)`,
+      {
+        onNotice: (notice) => {
+          if (notice.kind === "output") output += notice.text;
+        },
       },
-    });
+    );
     await expect(crash).rejects.toMatchObject({ code: "KERNEL_DIED", message: expect.stringContaining("SIGSEGV") });
     expect([output, count(), readdirSync(workspace)]).toEqual(["last\n", 0, []]);
   });
@@ -122,7 +126,10 @@ describe.for([
   test("memoryMb counts the processes that a step starts", async (context) => {
     linux(context);
     const hog = "import time; x = b'x' * 300_000_000; time.sleep(300)";
-    const growth = run(await bareKernel({ ...base, memoryMb: 200 }), `import subprocess, sys; subprocess.run([sys.executable, "-c", "${hog}"])`);
+    const growth = run(
+      await bareKernel({ ...base, memoryMb: 200 }),
+      `import subprocess, sys; subprocess.run([sys.executable, "-c", "${hog}"])`,
+    );
     await expect(growth).rejects.toThrow("out of memory");
   });
 });

@@ -83,7 +83,9 @@ test("an import that cannot be served says why, and points to --python", async (
     const { error } = await run(kernel, `channel.ensure_packages(["${name}"])\nimport ${name}`);
     expect(error).toMatch(new RegExp(`^ModuleNotFoundError: No module named '${name}'.*${cause}.*--python`));
   }
-  expect(await run(kernel, "import importlib.util as u; result = u.find_spec('gone') is None")).toMatchObject({ result: true });
+  expect(await run(kernel, "import importlib.util as u; result = u.find_spec('gone') is None")).toMatchObject({
+    result: true,
+  });
 });
 
 test("a mirror without a list of its own is asked for the files that Pyodide lists", async () => {
@@ -99,5 +101,8 @@ test.for(["as it is", "without bubblewrap"])("a compiled wheel loads, on this ma
   if (machine !== "as it is") withoutBubblewrap();
   const mirror = await startMirror({ xxhash: { archive: readFileSync(path.resolve(file!)) } });
   const code = "import xxhash; result = xxhash.xxh64(b'').hexdigest()";
-  expect(await run(await bareKernel(mirror.options), code)).toMatchObject({ error: undefined, result: "ef46db3751d8e999" });
+  expect(await run(await bareKernel(mirror.options), code)).toMatchObject({
+    error: undefined,
+    result: "ef46db3751d8e999",
+  });
 });

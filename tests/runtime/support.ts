@@ -10,7 +10,10 @@ import { startKernel } from "../../runtime/start.js";
 import { hasPython, need, python, tempFolder } from "../support/environment.js";
 
 const file = fileURLToPath(new URL("fixtures/server.py", import.meta.url));
-export const bareSources = () => ({ ...pythonSources(), "stepgraph_kernel.server": { file, text: readFileSync(file, "utf8") } });
+export const bareSources = () => ({
+  ...pythonSources(),
+  "stepgraph_kernel.server": { file, text: readFileSync(file, "utf8") },
+});
 
 /** A new folder with these files in it. */
 export function folderWith(files: Record<string, string>): string {
