@@ -28,6 +28,9 @@ interface Pending {
   reject(error: unknown): void;
 }
 
+/** Long enough for a launcher to fetch an image. */
+const START_MS = 300_000;
+
 const packageNames = z.array(z.string().max(200)).max(1000);
 
 const protocolError = (what: string) => new StepgraphError("KERNEL_PROTOCOL", `The kernel ${what}`);
@@ -51,7 +54,10 @@ export class Connection implements Kernel {
     this.sandbox = options.sandbox;
     this.#process = process;
     this.#options = options;
-    this.ready = this.#expect(undefined, {});
+    const silence = () =>
+      new StepgraphError("KERNEL_START", `The kernel (${options.name}) did not start in ${START_MS / 1000} s.`);
+    const timer = setTimeout(() => this.#end(silence()), START_MS);
+    this.ready = this.#expect<Uint8Array | undefined>(undefined, {}).finally(() => clearTimeout(timer));
     process.listener = {
       frame: (frame) => {
         try {

@@ -7,13 +7,12 @@ import { installation, type Needs } from "../sandbox/mounts.js";
 import type { Interpreter } from "./interpreter.js";
 
 export interface Layout extends Omit<Needs, "scratch"> {
-  readonly sitePackages: readonly string[];
   /** Where `pip install --user` puts packages, if the interpreter would use them. */
   readonly userBase?: string;
 }
 
 const read = (file: string) => ifPresent(() => readFileSync(file, "utf8")) ?? "";
-const libraries = (prefix: string) => ["lib", "lib64"].flatMap((lib) => entriesOf(path.join(prefix, lib), /^python3/));
+const libraries = (prefix: string) => ["lib", "lib64"].flatMap((lib) => entriesOf(path.join(prefix, lib), /^python\d/));
 const sitesOf = (prefix: string) =>
   libraries(prefix)
     .flatMap((library) => ["site-packages", "dist-packages"].map((name) => path.join(library, name)))
@@ -69,7 +68,16 @@ export function findLayout(
     ],
     // No search path is a reason to show the whole home folder.
     data: data.filter((entry) => !realPaths([entry]).some((real) => isWithin(homedir(), real))),
-    sitePackages,
     userBase: userSites.length ? userBase : undefined,
   };
+}
+
+/**
+ * The user's own matplotlib font lists, by their place in a home folder, which spare a kernel making one.
+ * A list that a step made is never passed on, and one that names fonts in the home folder would be of no use.
+ */
+export function fontLists(): Record<string, string> {
+  const folder = path.join(process.env.XDG_CACHE_HOME || path.join(homedir(), ".cache"), "matplotlib");
+  const lists = entriesOf(folder, /^fontlist-.*\.json$/).filter((file) => !read(file).includes(homedir()));
+  return Object.fromEntries(lists.map((file) => [`.cache/matplotlib/${path.basename(file)}`, file]));
 }

@@ -9,7 +9,9 @@ import { type Command, KernelProcess } from "../process.js";
 import { BOOT_MODULE, type PythonSources } from "../python-sources.js";
 import { inBubblewrap } from "../sandbox/bubblewrap.js";
 import { findInterpreter } from "./interpreter.js";
-import { findLayout } from "./layout.js";
+import { findLayout, fontLists } from "./layout.js";
+
+const BYTECODE_KEPT = 64;
 
 // These lines are valid in every version of Python, so that an old one gets as far as saying that it is.
 /** Reads unbuffered, so that nothing after the line is consumed. */
@@ -66,7 +68,7 @@ async function planLaunch(options: KernelOptions, sandbox: SandboxLevel): Promis
   if (sandbox !== "bubblewrap") return { command, name };
   const layout = findLayout(interpreter, env, workspace);
   if (layout.userBase) env.PYTHONUSERBASE = layout.userBase;
-  return { command: inBubblewrap(command, options, layout), name };
+  return { command: inBubblewrap(command, options, layout, fontLists()), name };
 }
 
 export async function startCPython(
@@ -79,7 +81,7 @@ export async function startCPython(
   const child = new KernelProcess(command, "stdio");
   const kernel = new Connection(child, { name, sandbox, memoryMb });
   // With PYTHONPATH, code from the workspace can run before the kernel's and so could forge its bytecode.
-  const cacheName = `bytecode/${cacheKey(sources, name, launcher, options.env.PYTHONPATH && workspace)}`;
+  const cacheName = `bytecode/${cacheKey(sources, name, sandbox, launcher, options.env.PYTHONPATH && workspace)}`;
   const booting = readCached(cacheName).then((cached) => {
     const boot = Buffer.from(sources[BOOT_MODULE]?.text ?? "");
     const runBoot = `exec(compile(sys.stdin.buffer.read(${boot.length}), '<stepgraph>', 'exec')); main()`;
@@ -95,6 +97,6 @@ export async function startCPython(
       `${name} is Python ${version}, and stepgraph needs CPython 3.10 or later.`,
     );
   });
-  if (bytecode) await writeCached(cacheName, bytecode);
+  if (bytecode) await writeCached(cacheName, bytecode, BYTECODE_KEPT);
   return kernel;
 }

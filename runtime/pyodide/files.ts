@@ -1,6 +1,6 @@
 // The host's files as Python sees them. All other paths are in memory.
+import { createRequire } from "node:module";
 import path from "node:path";
-import { unzipSync } from "fflate";
 import { ifPresent, isWithin, outermost } from "../paths.js";
 import { Errno, FILE_TYPE_BITS, type FileNode, type FileSystem } from "./emscripten.js";
 
@@ -79,6 +79,7 @@ function mendModesAndErrors(files: FileSystem): void {
 
 /** Unpacks a wheel, or an archive of shared libraries. */
 export function unpack(files: FileSystem, archive: Uint8Array, folder: string): void {
+  const { unzipSync } = createRequire(import.meta.url)("fflate") as typeof import("fflate");
   for (const [name, content] of Object.entries(unzipSync(archive))) {
     if (name.endsWith("/")) continue;
     const inWheel = name.replace(/^[^/]+\.data\/(purelib|platlib)\//, "");

@@ -11,6 +11,8 @@ import { hiddenPaths } from "../sandbox/mounts.js";
 import { PackageSource, pyodideVersion } from "./packages.js";
 import type { PyodideBoot } from "./worker.js";
 
+const SNAPSHOTS_KEPT = 12;
+
 /** Top-level folders that are Pyodide's own, even when it is not confined. */
 const OWN_FOLDERS = ["dev", "lib", "proc", "usr"];
 
@@ -61,6 +63,6 @@ export async function startPyodide(
     child.send("boot", boot, snapshot ? [snapshot] : []);
   });
   const [made] = await Promise.all([kernel.ready, booting]);
-  if (made) await writeCached(cacheName, made);
+  if (made) await writeCached(cacheName, made, SNAPSHOTS_KEPT);
   return kernel;
 }

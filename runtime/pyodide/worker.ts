@@ -1,7 +1,6 @@
 // The thread in which Pyodide runs. Python serves the requests itself, through a device that leads to the host.
 import childProcess from "node:child_process";
 import fs from "node:fs";
-import { StringDecoder } from "node:string_decoder";
 import { workerData } from "node:worker_threads";
 import type { PyodideAPI } from "pyodide";
 import { messageOf } from "../../analyzers/errors.js";
@@ -10,6 +9,7 @@ import { Flag } from "../node/shared.js";
 import { readBytes, readFrame, writeBytes } from "../node/socket.js";
 import type { FileSystem } from "./emscripten.js";
 import { guestPath, mountHostFiles, unpack } from "./files.js";
+import { Output } from "./output.js";
 import type { Delivery } from "./packages.js";
 
 /** The body of the `boot` frame. Its part, if any, is a memory snapshot. */
@@ -28,27 +28,7 @@ const COMMAND_NOT_FOUND = 127;
 
 const flags = workerData as Int32Array;
 const channel = new Channel(flags);
-
-/** The kernel's stdout or stderr. */
-class Output {
-  readonly #decoder = new StringDecoder("utf8");
-  readonly #stream: "stdout" | "stderr";
-
-  constructor(stream: "stdout" | "stderr") {
-    this.#stream = stream;
-  }
-
-  /** Without bytes, ends any character that is incomplete. */
-  write(bytes?: Uint8Array): number {
-    if (flags[Flag.running]) {
-      const text = bytes ? this.#decoder.write(Buffer.from(bytes)) : this.#decoder.end();
-      if (text) channel.notify({ kind: "output", stream: this.#stream, text });
-    }
-    return bytes?.length ?? 0;
-  }
-}
-const stdout = new Output("stdout");
-const stderr = new Output("stderr");
+const output = new Output(channel);
 
 async function load(prepare: string | undefined, snapshot: Uint8Array | undefined): Promise<PyodideAPI> {
   // Emscripten asks for these constants in a way that the permission model forbids.
@@ -72,11 +52,11 @@ function routeShell(files: FileSystem): void {
     try {
       const ran = spawnSync(command, { shell: true, cwd: files.cwd(), maxBuffer: Number.POSITIVE_INFINITY });
       if (ran.error) throw ran.error;
-      stdout.write(ran.stdout);
-      stderr.write(ran.stderr);
+      output.write("stdout", ran.stdout);
+      output.write("stderr", ran.stderr);
       return ran;
     } catch {
-      stderr.write(Buffer.from("This Pyodide kernel cannot start processes. Use CPython (--python).\n"));
+      output.write("stderr", Buffer.from("This Pyodide kernel cannot start processes. Use CPython (--python).\n"));
       return { status: COMMAND_NOT_FOUND };
     }
   };
@@ -87,12 +67,12 @@ function routeShell(files: FileSystem): void {
 function hostFunctions(pyodide: PyodideAPI, files: FileSystem) {
   return {
     set_running(running: boolean): void {
-      stdout.write();
-      stderr.write();
+      output.endStep();
       channel.setRunning(running);
     },
     /** True if an interrupt came, which the caller must deliver. */
     wait(seconds: number): boolean {
+      output.flush();
       Atomics.wait(flags, Flag.interrupt, 0, seconds * 1000);
       return Atomics.exchange(flags, Flag.interrupt, 0) !== 0;
     },
@@ -115,17 +95,22 @@ function connect(pyodide: PyodideAPI, boot: PyodideBoot): void {
   const device = files.makedev(DEVICE_MAJOR, 0);
   files.registerDevice(device, {
     read: (_, heap, at, length) => readBytes(bytes(heap, at, length)),
-    write: (_, heap, at, length) => writeBytes(bytes(heap, at, length)),
+    write(_, heap, at, length) {
+      output.flush();
+      return writeBytes(bytes(heap, at, length));
+    },
   });
   files.mkdev("/dev/stepgraph", device);
   mountHostFiles(files, boot.mounts, boot.hidden);
   routeShell(files);
   pyodide.setStdin({ read: () => 0 });
-  pyodide.setStdout(stdout);
-  pyodide.setStderr(stderr);
+  pyodide.setStdout({ write: (written: Uint8Array) => output.write("stdout", written) });
+  pyodide.setStderr({ write: (written: Uint8Array) => output.write("stderr", written) });
   // Python reads the slot and then clears it, which would lose an interrupt that came in between.
   const slot = {
     get 0() {
+      // Python looks here all the time, and no timer can fire while it runs.
+      output.flushIfDue();
       return flags[Flag.interrupt] ? Atomics.exchange(flags, Flag.interrupt, 0) : 0;
     },
     set 0(_) {},
@@ -144,6 +129,7 @@ try {
   const host = hostFunctions(pyodide, pyodide.FS as unknown as FileSystem);
   pyodide.pyimport("stepgraph_kernel.pyodide_worker").start(host, settings);
 } catch (error) {
+  output.flush();
   const { status } = error as { status?: number };
   const detail = messageOf(error).slice(-4000);
   channel.send(

@@ -13,6 +13,7 @@ import os
 import select
 import sys
 import time
+from mmap import mmap
 
 from . import frames, memory, processes
 from .channel import FIRST_PRIVATE_FD
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
 CHUNK_BYTES = 1 << 20
+END = memoryview(b"")
 # After this many notices in one step, output is gathered between reads, so that a loop of prints is not slowed.
 EAGER_NOTICES = 200
 GATHER_SECONDS = 0.005
@@ -38,9 +40,9 @@ class FrameCutter:
         self.remaining = 0
         self._header = b""
 
-    def cut(self, chunk: bytes) -> Iterator[tuple[bool, memoryview]]:
+    def cut(self, chunk: bytes | memoryview) -> Iterator[tuple[bool, memoryview]]:
         """Yields pieces of frames, each with whether it is the first of its frame."""
-        rest = memoryview(self._header + chunk)
+        rest = memoryview(self._header + chunk if self._header else chunk)
         while len(rest) >= (1 if self.remaining else HEADER.size):
             first = not self.remaining
             if first:
@@ -60,6 +62,7 @@ class Supervisor:
         decoder = codecs.getincrementaldecoder("utf-8")
         self.outputs = {stdout: ("stdout", decoder("replace")), stderr: ("stderr", decoder("replace"))}
         self.from_host, self.from_worker = FrameCutter(), FrameCutter()
+        self.frame_buffer, self.output_buffer = mmap(-1, CHUNK_BYTES), mmap(-1, CHUNK_BYTES)
         self.to_worker: list[memoryview] = []
         self.to_host: list[bytes | memoryview] = []
         # Output that came while a frame of the worker's was partly relayed.
@@ -92,7 +95,7 @@ class Supervisor:
             if 0 in readable and not self.hear_host():
                 return
             self.feed_worker()
-            if self.replies in readable and self.hear_worker() == b"":
+            if self.replies in readable and self.hear_worker() == END:
                 sources.remove(self.replies)
             if not self.outputs.keys().isdisjoint(readable):
                 self.drain_output()
@@ -114,7 +117,7 @@ class Supervisor:
         return processes.started_since(self.step_start, self.pid)
 
     def hear_host(self) -> bool:
-        chunk = os.read(0, 1 << 16)
+        chunk = os.read(0, CHUNK_BYTES if self.from_host.remaining else 1 << 16)
         for first, piece in self.from_host.cut(chunk):
             if self.from_host.kind != frames.INTERRUPT:
                 self.to_worker.append(piece)
@@ -135,8 +138,8 @@ class Supervisor:
         except BrokenPipeError:
             self.to_worker.clear()
 
-    def hear_worker(self) -> bytes | None:
-        chunk = read_available(self.replies, CHUNK_BYTES if self.from_worker.remaining else 1 << 16)
+    def hear_worker(self) -> memoryview | None:
+        chunk = read_available(self.replies, self.frame_buffer)
         for first, piece in self.from_worker.cut(chunk or b""):
             if first:
                 self.begin_frame(self.from_worker.kind)
@@ -165,8 +168,8 @@ class Supervisor:
 
     def drain_output(self, final: bool = False) -> None:
         for fd, (stream, decoder) in list(self.outputs.items()):
-            chunk = read_available(fd, CHUNK_BYTES)
-            if chunk == b"":
+            chunk = read_available(fd, self.output_buffer)
+            if chunk == END:
                 del self.outputs[fd]
             if self.running and (text := decoder.decode(chunk or b"", final)):
                 notice = {"kind": "output", "stream": stream, "text": text}
@@ -187,6 +190,7 @@ class Supervisor:
             self.to_host.clear()
 
     def report_death(self, status: int) -> None:
+        self.flush()
         processes.kill_descendants()
         while self.hear_worker():
             self.flush()
@@ -210,9 +214,10 @@ def describe_death(status: int) -> dict[str, object]:
     return {"signal": names.get(os.WTERMSIG(status), f"signal {os.WTERMSIG(status)}")}
 
 
-def read_available(fd: int, size: int) -> bytes | None:
+def read_available(fd: int, buffer: mmap) -> memoryview | None:
+    """The view is good until the buffer's next use."""
     try:
-        return os.read(fd, size)
+        return memoryview(buffer)[: os.readv(fd, [buffer])]
     except BlockingIOError:
         return None
 
