@@ -75,5 +75,7 @@ export interface AgentReport<Output = unknown> extends WorkReport {
     /** Where `script` is saved, and the same program as a notebook. Absent if there are no steps. */
     readonly script?: string;
     readonly notebook?: string;
+    /** With a planner: `task_plan.md`, beside which lie `findings.md` and `progress.md`. */
+    readonly plan?: string;
   };
 }

@@ -12,6 +12,9 @@ const COMMANDS: readonly (readonly [name: string, summary: string, load: Load])[
   ["plan", "say what a run would execute, and why", () => import("./commands/plan.js")],
   ["why", "say why a step ran, and why it will run again", () => import("./commands/why.js")],
   ["gc", "free the space that state folders no longer need", () => import("./commands/gc.js")],
+  ["agent", "have a model work on a task, in steps", () => import("./commands/agent.js")],
+  ["approve", "list or answer the tickets that runs wait for", () => import("./commands/approve.js")],
+  ["mcp", "serve a persistent, contained kernel to an MCP client", () => import("./commands/mcp.js")],
   ["worker", "run the nodes of a module's workflows, as they come from a broker", () => import("./worker.js")],
 ];
 

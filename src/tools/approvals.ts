@@ -43,7 +43,12 @@ export class Approvals {
       "INSERT OR IGNORE INTO approvals (id, run, key, status, ticket) VALUES (?, ?, ?, ?, ?)",
       ...[id, run, key, ticket.status, JSON.stringify(toWire(ticket))],
     );
-    return toTicket(this.#db.get("SELECT ticket FROM approvals WHERE run = ? AND key = ?", run, key) as Row);
+    return this.find(run, key) as ApprovalTicket;
+  }
+
+  find(run: string, key: string): ApprovalTicket | undefined {
+    const row = this.#db.get<Row>("SELECT ticket FROM approvals WHERE run = ? AND key = ?", run, key);
+    return row && toTicket(row);
   }
 
   /** Giving the same answer again is harmless. Changing it is an error, as the call may already have been made. */

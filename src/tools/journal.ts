@@ -80,6 +80,8 @@ export class Journal {
       throw storageError(error, stateDir);
     }
     this.#db = new Database(this.file, MIGRATIONS);
+    // Without this, SQLite leaves replaced and deleted text in the file.
+    this.#db.all("PRAGMA secure_delete = ON");
     this.approvals = new Approvals(this.#db);
   }
 
@@ -151,8 +153,6 @@ export class Journal {
       return;
     }
     this.transaction(() => {
-      // Without this, SQLite leaves the deleted text in the file.
-      this.#db.all("PRAGMA secure_delete = ON");
       this.#db.run("DELETE FROM entries WHERE owner = ?", owner);
       this.#db.run("DELETE FROM approvals WHERE run = ?", owner);
       this.#db.run("DELETE FROM runs WHERE id = ?", owner);

@@ -1,0 +1,13 @@
+export type { ApprovalAnswer, ApprovalTicket } from "../tools/approvals.js";
+export type { RunStatus } from "../tools/journal.js";
+export type { McpServerConfig } from "../tools/mcp-config.js";
+export { stepTools } from "../tools/step-tools.js";
+export { type Tool, type ToolContext, ToolResult, tool } from "../tools/tool.js";
+export { Agent } from "./agent.js";
+export type { ConversationSummary } from "./conversation.js";
+export type { AgentEvent } from "./events.js";
+export type { Guards } from "./guards.js";
+export type { EmbeddingModel, Memory, MemoryPack, Note } from "./memory.js";
+export type { AgentOptions, AgentRunOptions, Criterion, Task } from "./options.js";
+export type { AgentReport, Artifact, RunUsage, ToolCallRecord, WorkReport } from "./report.js";
+export type { Stage, StageContext } from "./stage.js";

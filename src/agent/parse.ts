@@ -1,0 +1,55 @@
+import { parseJson } from "../models/content.js";
+import { fencedBlocks } from "../models/fences.js";
+import type { ToolCallPart } from "../models/types.js";
+import type { Step } from "../session/types.js";
+import type { Thread } from "./thread.js";
+
+const LABELS = {
+  python: ["", "python", "python3", "py", "ipython"],
+  javascript: ["", "javascript", "js", "mjs", "node"],
+};
+
+/** Finds what a reply asks for: its tool calls or, if it has none, its fenced code. */
+export async function parse(thread: Thread): Promise<void> {
+  const { reply, role, run } = thread;
+  thread.calls = [...(reply?.toolCalls ?? [])];
+  if (thread.calls.length) return;
+
+  const isAnswer = (code: string) => role.options.output && parseJson(code) !== undefined;
+  const runsCode = role.hasSteps && (await thread.toolbox()).offered.has("run_step");
+  const blocks = fencedBlocks(runsCode ? thread.text : "")
+    .filter(({ info, code }) => LABELS[run.host.language].includes(info) && code.trim() && (info || !isAnswer(code)))
+    .filter(({ closed }) => closed || reply?.stopReason !== "length");
+  if (blocks.length) {
+    const sources = blocks.map(({ code }) => code);
+    thread.calls = await thread.once("calls", () =>
+      thread.withSession((session) => callsFor(sources, session.steps())),
+    );
+  }
+  if (reply?.stopReason === "length")
+    thread.feedback = "Your reply was cut off at the output limit. Write less at a time.";
+}
+
+function callsFor(sources: readonly string[], steps: readonly Step[]): ToolCallPart[] {
+  const ids = new Set(steps.map((step) => step.id));
+  return sources.map((text, at) => {
+    const call = (name: string, args: Record<string, unknown>) =>
+      ({ type: "tool-call", id: `fence_${at}`, name, arguments: args }) as const;
+    const [header = "", id] = /^\s*(?:#|\/\/) *step: *(\S+) *(?:\n|$)/i.exec(text) ?? [];
+    const source = text.slice(header.length);
+    if (id === undefined) {
+      // What follows a failure is its mending. Left in the program, the failed step would block the new one.
+      const last = steps.at(-1);
+      return at === 0 && last?.status === "failed"
+        ? call("edit_step", { id: last.id, source })
+        : call("run_step", { source });
+    }
+    if (!source.trim()) {
+      ids.delete(id);
+      return call("remove_step", { id });
+    }
+    const name = ids.has(id) ? "edit_step" : "run_step";
+    ids.add(id);
+    return call(name, { id, source });
+  });
+}

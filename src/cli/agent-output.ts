@@ -1,0 +1,42 @@
+// What the agent's commands show a person.
+import type { Agent } from "../agent/agent.js";
+import type { AgentReport, RunUsage } from "../agent/report.js";
+import type { ApprovalTicket } from "../tools/approvals.js";
+import { jsonText, oneLine } from "../tools/text.js";
+
+/** A model's text must not steer the terminal, least of all where a person decides what to approve. */
+export const harmless = (text: string): string =>
+  text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (mark) => {
+    return `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  });
+
+export function ticketText({ id, status, tool, args, step }: ApprovalTicket): string {
+  return harmless(`${id}  ${status}  ${tool} ${jsonText(args)}${step === undefined ? "" : `  (from step ${step})`}`);
+}
+
+export function usageText({ inputTokens, outputTokens, cost }: RunUsage): string {
+  return `${inputTokens} tokens in, ${outputTokens} out, ${cost === null ? "cost unknown" : `$${cost.toFixed(4)}`}`;
+}
+
+export function showProgress(agent: Agent): void {
+  const say = (text: string) => console.error(harmless(oneLine(text, 160)));
+  agent.on("tool-end", ({ turn, tool, status, text }) => say(`[${turn}] ${tool} ${status}: ${text}`));
+  agent.on("phase", ({ title, status }) => say(`Phase ${status}: ${title}`));
+  agent.on("compaction", ({ kind, before, after }) => say(`Context ${kind}: ${before} to ${after} tokens`));
+}
+
+export function summaryOf(report: AgentReport): string {
+  const { status, reason, turns, usage, durationMs, artifacts, approvals, paths } = report;
+  const pending = approvals.filter((ticket) => ticket.status === "pending");
+  const rows = [
+    `${status} after ${turns} turn${turns === 1 ? "" : "s"}, ${(durationMs / 1000).toFixed(1)} s, ${usageText(usage)}`,
+    reason?.message,
+    ...pending.map(ticketText),
+    pending.length && "Answer with `stepgraph approve TICKET [--deny]`, then run this command with --resume.",
+    ...artifacts.map((artifact) => `${artifact.kind}: ${artifact.path}`),
+    paths.plan && `plan: ${paths.plan}`,
+    paths.script && `script: ${paths.script}`,
+    `journal: ${paths.journal}`,
+  ];
+  return harmless(rows.filter(Boolean).join("\n"));
+}

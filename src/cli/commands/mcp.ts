@@ -1,0 +1,20 @@
+import path from "node:path";
+import type { Command } from "commander";
+import { sandboxLevel } from "../../../runtime/start.js";
+import { serveSteps } from "../../mcp-server/server.js";
+import { STEP_TIME_LIMIT_MS } from "../../tools/step-tools.js";
+import { addSessionOptions, containedOptions, type SessionFlags } from "../options.js";
+import { interruption } from "../signals.js";
+
+export function define(command: Command): void {
+  addSessionOptions(command)
+    .option("--javascript", "steps are JavaScript")
+    .action(async (flags: SessionFlags & { readonly javascript?: boolean }) => {
+      const options = containedOptions(flags, flags.javascript ? "javascript" : "python");
+      const { workspace, runtime = "pyodide", sandbox = "auto" } = options;
+      await sandboxLevel({ runtime, sandbox });
+      // Clients start servers in any folder, often the home or the root, so the current one is no default.
+      const stateDir = options.stateDir ?? (workspace && path.join(workspace, ".stepgraph", "mcp"));
+      await serveSteps({ ...options, stateDir, timeoutMs: options.timeoutMs ?? STEP_TIME_LIMIT_MS }, interruption());
+    });
+}

@@ -1,0 +1,40 @@
+import { formatDocument } from "../documents/write.js";
+import type { Session } from "../session/session.js";
+import type { Step, StepDefinition } from "../session/types.js";
+import { type RecordedCall, recordsSource, replaySource } from "./replay-source.js";
+
+/** The calls to tools that a step has made, with their results. */
+export type RecordedCalls = (step: StepDefinition) => readonly RecordedCall[];
+
+/** The steps that give a session's result: those that show or write something, and the last. */
+export function resultSteps(steps: readonly Step[]): Step[] {
+  const good = steps.filter((step) => step.status === "success");
+  const shows = (step: Step) => step.stdout || step.repr || step.displays.length || step.files.writes.length;
+  return good.filter((step) => shows(step) || step === good.at(-1));
+}
+
+/** The least program that reproduces the successful ones of `roots`. It needs neither stepgraph nor the tools. */
+export async function exportProgram(
+  session: Session,
+  roots: readonly Step[],
+  format: "script" | "notebook",
+  recorded: RecordedCalls = () => [],
+): Promise<string> {
+  const needed = new Set<string>();
+  for (const { id, status } of roots.toReversed()) {
+    if (status !== "success" || needed.has(id)) continue;
+    for (const step of session.slice(id)) needed.add(step.id);
+  }
+  const { language } = session.info;
+  const steps = session.steps().filter((step) => needed.has(step.id) && step.status === "success");
+  const calls = steps.map(recorded);
+  const tools = [...new Set(calls.flat().map((call) => call.tool))];
+  const first = calls.findIndex((list) => list.length);
+  const cells = steps.flatMap((step, index): StepDefinition[] => {
+    const own = calls[index] ?? [];
+    if (!own.length) return [step];
+    const source = (index === first ? `${replaySource(tools, language)}\n` : "") + recordsSource(own, language);
+    return [{ id: `${step.id}-recorded-calls`, source }, step];
+  });
+  return formatDocument(cells, { format, language });
+}

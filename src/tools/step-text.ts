@@ -1,0 +1,74 @@
+// How steps and variables are put to a model.
+import { messageOf } from "../../analyzers/errors.js";
+import { fenced } from "../models/fences.js";
+import type { Session } from "../session/session.js";
+import type { Step, ValueSummary } from "../session/types.js";
+import { cut, listed, oneLine } from "./text.js";
+
+/** All that a step printed, showed and wrote, but for its error. */
+export function outputText(step: Step, limit: number): string {
+  const displays = step.displays.map(({ data }) => {
+    if (Object.keys(data).some((type) => type.startsWith("image/"))) return "[figure]";
+    return data["text/markdown"] ?? data["text/plain"] ?? `[${Object.keys(data).join(", ")}]`;
+  });
+  const shown = [step.stdout, step.stderr && `stderr:\n${step.stderr}`, ...displays, step.repr];
+  const files = step.status === "success" && step.files.writes.length && `Files: ${listed(step.files.writes)}`;
+  return lines(cut(lines(...shown), limit), files);
+}
+
+export const lines = (...parts: (string | false | 0 | undefined)[]): string =>
+  parts.flatMap((part) => (part ? part.replace(/\n$/, "") : [])).join("\n");
+
+export const statusText = (step: Step): string =>
+  step.blockedBy?.length ? `blocked by ${listed(step.blockedBy)}` : step.status;
+
+export function stepText(step: Step, language: string, outputLimit: number): string {
+  const error = step.status === "failed" && step.error && `${step.error.type}: ${oneLine(step.error.message, 300)}`;
+  const output = step.status === "success" || step.status === "failed" ? outputText(step, outputLimit) : "";
+  return lines(`Step ${step.id} (${statusText(step)})`, fenced(step.source, language), output, error);
+}
+
+export function summaryText(name: string, summary: ValueSummary, limit: number): string {
+  const { type, shape, length, columns, keys, preview } = summary;
+  const size = shape ? ` ${shape.join("×")}` : length === undefined ? "" : ` of ${length}`;
+  const parts = columns ?? (preview.length > limit ? keys : undefined);
+  return `${name}: ${type}${size}${parts ? ` (${listed(parts)})` : ""} = ${oneLine(preview, limit)}`;
+}
+
+/** One line for each of the last `count` names. Modules are left out, as the source shows them. */
+export async function variablesText(session: Session, names: readonly string[], count: number): Promise<string> {
+  const described: string[] = [];
+  for (const name of names.slice(-count)) {
+    try {
+      const summary = await session.describe(name);
+      if (summary.type !== "module") described.push(summaryText(name, summary, 100));
+    } catch (error) {
+      described.push(`${name}: not available (${oneLine(messageOf(error), 100)})`);
+    }
+  }
+  return lines(...described, names.length > count && `Also: ${listed(names.slice(0, -count).reverse(), 40)}`);
+}
+
+/** The program and its variables in about `limit` characters. The newest steps are in full, and older ones by name. */
+export async function programText(session: Session, limit: number): Promise<string> {
+  const steps = session.steps();
+  if (!steps.length) return "There are no steps.";
+  const count = Math.min(30, Math.ceil(limit / 400));
+  const variables = cut(await variablesText(session, session.variables(), count), Math.floor(limit / 4));
+  let room = limit - variables.length;
+  const take = (render: (step: Step) => string, reserve: number): string[] => {
+    const taken: string[] = [];
+    for (let step = steps.at(-1); step; step = steps.at(-1)) {
+      const text = render(step);
+      if (text.length > room - (steps.length > 1 ? reserve : 0)) break;
+      room -= text.length + 1;
+      taken.unshift(text);
+      steps.pop();
+    }
+    return taken;
+  };
+  const full = take((step) => stepText(step, session.info.language, 300), limit / 5);
+  const brief = take((step) => `Step ${step.id} (${statusText(step)}): ${oneLine(step.source, 60)}`, 0);
+  const hidden = steps.length && `${steps.length} earlier steps are not shown.`;
+  return lines(hidden, ...brief, ...full, variables && `Variables:\n${variables}`);
+}

@@ -1,0 +1,41 @@
+import { createHash } from "node:crypto";
+import { toWire } from "../../runtime/values.js";
+
+/** At most `limit` characters. The head and the tail are kept, as errors come last. */
+export function cut(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const mark = `\n[… cut from ${text.length} characters …]\n`;
+  if (limit < 2 * mark.length) return `${whole(text.slice(0, Math.max(0, limit - 1)))}…`;
+  const half = Math.floor((limit - mark.length) / 2);
+  return whole(text.slice(0, half)) + mark + whole(text.slice(-half));
+}
+
+// Providers reject half a surrogate pair.
+const whole = (text: string) => text.replace(/^[\udc00-\udfff]|[\ud800-\udbff]$/g, "");
+
+export const oneLine = (text: string, limit: number): string => {
+  const line = text.replace(/\s+/g, " ").trim();
+  return line.length > limit ? `${whole(line.slice(0, limit - 1))}…` : line;
+};
+
+export const listed = (names: readonly string[], limit = 20): string =>
+  names.slice(0, limit).join(", ") + (names.length > limit ? ` and ${names.length - limit} more` : "");
+
+/** A short fingerprint of plain data. */
+export const digest = (value: unknown): string =>
+  createHash("sha256")
+    .update(JSON.stringify(toWire(value)))
+    .digest("hex")
+    .slice(0, 20);
+
+/** JSON for people and models to read, also of values that JSON lacks. */
+export const jsonText = (value: unknown, indent?: number): string =>
+  JSON.stringify(
+    value ?? null,
+    (_, item: unknown) => {
+      if (typeof item === "bigint" || (typeof item === "number" && !Number.isFinite(item))) return String(item);
+      if (item instanceof Uint8Array) return `<${item.length} bytes>`;
+      return item instanceof Set || item instanceof Map ? [...item] : item;
+    },
+    indent,
+  );
