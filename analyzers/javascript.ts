@@ -10,6 +10,13 @@ export interface JavaScriptAnalysis extends Analysis {
   readonly ast: Program;
   /** Always made as for a module: the step's top-level declarations are in `scopes.scopes[1]`. */
   readonly scopes: ScopeManager;
+  readonly reads: ReadonlySet<string>;
+  readonly writes: ReadonlySet<string>;
+  readonly sureWrites: ReadonlySet<string>;
+  readonly deferredReads: ReadonlySet<string>;
+  readonly deferredWrites: ReadonlySet<string>;
+  readonly callReads: ReadonlySet<string>;
+  readonly trusted: ReadonlySet<string>;
   /** `delete x` and `delete globalThis.x`. */
   readonly deletes: ReadonlySet<string>;
   /** Changed in place by the code's own words. A getter or a proxy may change more. */
@@ -110,8 +117,9 @@ function summarize(walker: Walker, ast: Program, scopes: ScopeManager): JavaScri
 
   const writes = union(flows.map((flow) => flow.writes));
   const mutates = union([...called].flatMap((uses) => [uses.mutates, uses.touches]));
+  const assignsInto = union(flows.map((flow) => flow.assigns));
   followAliases(flows, mutates);
-  for (const name of trusted) if (!walker.assignsInto.has(name)) mutates.delete(name);
+  for (const name of trusted) if (!assignsInto.has(name)) mutates.delete(name);
   return {
     ast,
     scopes,
@@ -120,7 +128,7 @@ function summarize(walker: Walker, ast: Program, scopes: ScopeManager): JavaScri
     sureWrites: new Set([...writes].filter((name) => walker.isBound(name))),
     deletes: walker.deletes,
     mutates,
-    assignsInto: walker.assignsInto,
+    assignsInto,
     deferredReads: union(codes.map((code) => code.reads)),
     deferredWrites: union(codes.map((code) => code.writes)),
     callReads,
@@ -129,7 +137,7 @@ function summarize(walker: Walker, ast: Program, scopes: ScopeManager): JavaScri
     trusted,
     starImport: false,
     flows,
-    hasLoop: false,
+    hasLoop: walker.hasLoop,
     usesThrough: (names) => union(reachable(names, new Set()).flatMap((code) => [code.reads, code.writes])),
   };
 }

@@ -1,8 +1,10 @@
 export { StepgraphError } from "../analyzers/errors.js";
+export { getReads, getWrites } from "../analyzers/index.js";
 export { openDocument } from "./documents/open.js";
 export { readDocument } from "./documents/read.js";
 export type { Document, DocumentStep } from "./documents/types.js";
 export { formatDocument, writeDocument } from "./documents/write.js";
+export { ExecutionStateGraph, type GraphNode, inferEdges } from "./graph/graph.js";
 export { StepStatus } from "./graph/status.js";
 export { Session } from "./session/session.js";
 export type {

@@ -15,5 +15,8 @@ export const READING_METHODS = names(`at charAt concat endsWith flat get has inc
 export const CALLBACK_METHODS = names(`every filter find findIndex findLast flatMap forEach map reduce reduceRight some
   toSorted`);
 
+/** On a builtin container, these change nothing but the container, and return nothing that it did not hold. */
+export const CHANGING_METHODS = names("add clear delete fill pop push reverse set shift sort splice unshift");
+
 export const DYNAMIC = names("eval Function global globalThis");
 export const CONSTANTS = names("Infinity NaN undefined");

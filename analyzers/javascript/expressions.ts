@@ -1,12 +1,21 @@
 import type { ScopeManager } from "eslint-scope";
 import type * as ES from "estree";
 import { Kind } from "../analysis.js";
-import { CALLBACK_METHODS, COLLECTING, CONSTANTS, DYNAMIC, INSPECTING, READING_METHODS } from "./builtins.js";
+import {
+  CALLBACK_METHODS,
+  CHANGING_METHODS,
+  COLLECTING,
+  CONSTANTS,
+  DYNAMIC,
+  INSPECTING,
+  READING_METHODS,
+} from "./builtins.js";
 
 export class UsesRecord {
   readonly reads = new Set<string>();
   readonly writes = new Set<string>();
   readonly mutates = new Set<string>();
+  readonly assigns = new Set<string>();
   readonly touches = new Set<string>();
   /** A local may be an alias of any global that the code reads. */
   mutatesLocal = false;
@@ -22,6 +31,7 @@ export class UsesRecord {
 export class FlowRecord extends UsesRecord {
   readonly sources = new Set<string>();
   readonly modules: string[] = [];
+  settled: string[] = [];
   kind: number = Kind.IMMUTABLE;
   code: UsesRecord | undefined;
   plain = false;
@@ -29,6 +39,8 @@ export class FlowRecord extends UsesRecord {
   bound = 0n;
 }
 
+/** Masks take room in proportion to the square of this. Further names are never taken as surely bound. */
+const MAX_BITS = 20_000;
 const LOCAL = "";
 export type Maybe = ES.Node | null | undefined;
 
@@ -49,8 +61,8 @@ export const childrenOf = (node: ES.Node): ES.Node[] =>
 export abstract class ExpressionWalker {
   readonly reads = new Set<string>();
   readonly deletes = new Set<string>();
-  readonly assignsInto = new Set<string>();
   readonly trusted = new Set<string>();
+  hasLoop = false;
   /** A bit for each name whose earlier value can no longer be seen. It only grows along a path. Bit 0 is reserved. */
   protected bound = 0n;
   protected flow = new FlowRecord();
@@ -60,6 +72,8 @@ export abstract class ExpressionWalker {
   protected held: string[] = [];
   /** How many enclosing functions and classes have a `this` of their own. */
   protected receivers = 0;
+  /** Above zero inside a compound statement. It is one flow, as values pass between its parts through its locals. */
+  protected nested = 0;
   readonly #bits = new Map<string, bigint>();
   /** Each identifier that names a variable, and whether that is a global. */
   readonly #variables = new Map<unknown, boolean>();
@@ -132,6 +146,7 @@ export abstract class ExpressionWalker {
   protected load(node: ES.Identifier | ES.MemberExpression | ES.ThisExpression | ES.Super): void {
     const name = this.globalName(node);
     if (name !== undefined) {
+      this.hasLoop ||= this.uses === this.flow && this.flow.writes.has(name);
       if (!CONSTANTS.has(name)) this.held.push(name);
       this.uses.reads.add(name);
       this.uses.dynamic ||= DYNAMIC.has(name);
@@ -147,7 +162,8 @@ export abstract class ExpressionWalker {
 
   protected bind(name: string): void {
     this.uses.writes.add(name);
-    if (this.uses !== this.flow) return;
+    this.hasLoop ||= this.uses === this.flow && this.nested > 0;
+    if (this.uses !== this.flow || this.isBound(name) || this.#bits.size >= MAX_BITS) return;
     const bit = this.#bits.get(name) ?? 2n << BigInt(this.#bits.size);
     this.#bits.set(name, bit);
     this.bound |= bit;
@@ -164,7 +180,7 @@ export abstract class ExpressionWalker {
       this.visit(target.object);
       this.mutate(start);
       const root = this.held[start];
-      if (root && this.uses === this.flow) this.assignsInto.add(root);
+      if (root) this.uses.assigns.add(root);
       if (target.computed) this.inspect([target.property]);
     } else if (target.type === "AssignmentPattern") {
       this.maybe(() => this.visit(target.right));
@@ -230,7 +246,7 @@ export abstract class ExpressionWalker {
       for (const argument of args) this.visit(argument);
       this.mutate(mutableFrom);
       if (inline || isFunction(callee)) this.uses.mutatesLocal ||= this.flow.code?.mutatesLocal ?? false;
-      this.makes(root === "Proxy" ? Kind.RESTLESS : Kind.OPAQUE);
+      if (!CHANGING_METHODS.has(method)) this.makes(root === "Proxy" ? Kind.RESTLESS : Kind.OPAQUE);
       return;
     }
     for (const argument of args) this.visit(argument);

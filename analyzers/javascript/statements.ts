@@ -21,8 +21,6 @@ const isHoisted = (node: ES.Node): boolean => ["FunctionDeclaration", "ImportDec
 /** Walks statements along their paths, and cuts the top level into flows. */
 export class Walker extends ExpressionWalker {
   readonly flows: FlowRecord[] = [];
-  /** Above zero inside a compound statement. It is one flow, as values pass between its parts through its locals. */
-  #whole = 0;
   #sloppy = true;
 
   program({ body }: ES.Program): this {
@@ -31,10 +29,10 @@ export class Walker extends ExpressionWalker {
     );
     const statements = body.map(unexported);
     for (const statement of [...statements.filter(isHoisted), ...statements.filter((node) => !isHoisted(node))]) {
-      const whole = !["VariableDeclaration", "ExpressionStatement"].includes(statement.type) && !isHoisted(statement);
-      this.#whole = whole ? 1 : 0;
+      const simple = /^(ExpressionStatement|(Variable|Class|Function|Import)Declaration)$/.test(statement.type);
+      this.nested = simple ? 0 : 1;
       this.visit(statement);
-      this.#whole = 0;
+      this.nested = 0;
       this.#cut();
     }
     return this;
@@ -43,12 +41,14 @@ export class Walker extends ExpressionWalker {
   #cut(): void {
     const flow = this.flow;
     if (this.uses !== flow) this.held = [];
-    if (this.uses !== flow || this.#whole) return;
+    if (this.uses !== flow || this.nested) return;
     for (const name of this.held) if (name) flow.sources.add(name);
     flow.settle();
     flow.code?.settle();
     if (flow.reads.size || flow.writes.size || flow.code || flow.dynamic) this.flows.push(flow);
+    const unsettled = this.flows.at(-1) === flow ? flow.writes : flow.settled;
     this.uses = this.flow = new FlowRecord();
+    this.flow.settled = [...unsettled].filter((name) => this.isBound(name));
     this.flow.bound = this.bound;
     this.held = [];
   }
@@ -250,7 +250,7 @@ export class Walker extends ExpressionWalker {
   }
 
   #markPlain(plain: boolean): void {
-    if (this.uses === this.flow && !this.#whole && !this.receivers) this.flow.plain = plain;
+    if (this.uses === this.flow && !this.nested && !this.receivers) this.flow.plain = plain;
   }
 
   #delete(target: ES.Node): void {
@@ -278,7 +278,7 @@ export class Walker extends ExpressionWalker {
     this.visit(node.superClass);
     let plain = true;
     this.receivers++;
-    this.#whole++;
+    this.nested++;
     for (const member of node.body.body) {
       if (member.type === "PropertyDefinition") {
         if (member.computed) this.inspect([member.key]);
@@ -292,7 +292,7 @@ export class Walker extends ExpressionWalker {
       plain &&= !("computed" in member && member.computed && childrenOf(member.key).some(isFunction));
     }
     this.receivers--;
-    this.#whole--;
+    this.nested--;
     this.makes(Kind.OPAQUE);
     if (node.type !== "ClassDeclaration" || !node.id) return;
     const name = this.globalName(node.id);

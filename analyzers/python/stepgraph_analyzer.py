@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import ast
 
+from stepgraph_expressions import JUMPED
 from stepgraph_scopes import name_bound_by
 from stepgraph_statements import Walker
 from stepgraph_uses import DYNAMIC_AT_TOP_LEVEL, DYNAMIC_NAMES, RESTLESS, Flow, Uses
@@ -34,7 +35,7 @@ class Analysis:
         #: Changed in place by the code's own words. A property, an operator or a `defaultdict` may change more.
         self.mutates: set[str] = set()
         #: The roots of `x.a = `, `x[i] = ` and `del x[i]`.
-        self.assigns_into = walker.assigns_into
+        self.assigns_into: set[str] = set()
         #: Loaded and bound by the step's functions, generator expressions and lazy annotations, whenever those run.
         self.deferred_reads: set[str] = set()
         self.deferred_writes: set[str] = set()
@@ -51,6 +52,7 @@ class Analysis:
         self._definitions: dict[str, list[Uses]] = {}
         for flow in self.flows:
             self.writes |= flow.writes
+            self.assigns_into |= flow.assigns
             self.dynamic |= flow.dynamic
             if flow.code:
                 self.deferred_reads |= flow.code.reads
@@ -65,6 +67,25 @@ class Analysis:
         `call_reads` cannot know that an earlier step's `main()` calls the `helper` that this step defines.
         """
         return {name for code in self._reachable(names, set()) for name in code.reads | code.writes}
+
+    def settled_before_flows(self) -> list[list[str]]:
+        """For each flow, the names that are surely bound from its start on, and were not from an earlier flow's."""
+        masks, mask = [], -1
+        for flow in reversed(self.flows):
+            if mask & flow.bound != mask:
+                mask &= flow.bound
+            masks.append(mask)
+        names = {bit.bit_length(): name for name, bit in self._bits.items()}
+        settled, before = [], JUMPED
+        for mask in reversed(masks):
+            gained, found = mask & ~before, []
+            before |= mask
+            while gained:
+                if top := names.get(gained.bit_length()):
+                    found.append(top)
+                gained ^= 1 << gained.bit_length() - 1
+            settled.append(found)
+        return settled
 
     def _reachable(self, names: Iterable[str], seen: set[str]) -> list[Uses]:
         found, stack = [], list(names)
@@ -147,7 +168,7 @@ def _walk_without_scopes(tree: ast.Module) -> Walker:
                 flow.writes.add(name)
         elif isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
             walker.star_imports.append("." * node.level + (node.module or ""))
-    flow.mutates = flow.sources = flow.reads
+    flow.mutates = flow.sources = flow.assigns = flow.reads
     flow.kind = RESTLESS
     # Private names are mangled in classes, so the names seen here may not be all.
     flow.dynamic = any(name in DYNAMIC_NAMES or name in DYNAMIC_AT_TOP_LEVEL or name[:2] == "__" for name in flow.reads)
@@ -155,5 +176,5 @@ def _walk_without_scopes(tree: ast.Module) -> Walker:
     flow.code.reads = flow.code.mutates = flow.reads
     flow.code.writes = flow.writes
     walker.flows.append(flow)
-    walker.reads, walker.deletes, walker.assigns_into = set(flow.reads), set(flow.writes), set(flow.reads)
+    walker.reads, walker.deletes = set(flow.reads), set(flow.writes)
     return walker

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # `bound` is a bit mask of the names whose earlier value can no longer be seen. It only grows along a path, so one
 # pass over a loop is enough. Its lowest bit marks a path that has jumped away.
 JUMPED = 1
+# Masks take room in proportion to the square of this. Further names are never taken as surely bound.
+MAX_BITS = 20_000
 LOCAL = ""
 
 
@@ -33,7 +35,8 @@ class ExpressionWalker:
         self.trusted: set[str] = set()
         self.reads: set[str] = set()
         self.deletes: set[str] = set()
-        self.assigns_into: set[str] = set()
+        # A flow may feed itself or an earlier one.
+        self.has_loop = False
         self.scope = self.module = Scope(MODULE)
         self.bound = 0
         self.last_bit = JUMPED
@@ -79,9 +82,11 @@ class ExpressionWalker:
             else:
                 self.unbound.discard(name)
         if owner.kind in (MODULE, CLASS):
-            if name not in owner.bits:
+            if name not in owner.bits and self.last_bit.bit_length() < MAX_BITS:
                 self.last_bit = owner.bits[name] = self.last_bit << 1
-            self.bound |= owner.bits[name]
+            bit = owner.bits.get(name, 0)
+            if bit and not self.bound & bit:
+                self.bound |= bit
 
     def is_builtin(self, node: ast.AST, names: frozenset[str] | tuple[str, ...]) -> bool:
         if not (self.trust_builtins and isinstance(node, ast.Name) and node.id in names):
@@ -193,10 +198,8 @@ class ExpressionWalker:
         self.mutate(start)
         while isinstance(node, (ast.Attribute, ast.Subscript)):
             node = node.value
-        if isinstance(node, ast.Name) and self.uses is self.flow:
-            name = self.scope.mangle(node.id)
-            if name in self.held[start:]:
-                self.assigns_into.add(name)
+        if isinstance(node, ast.Name) and (name := self.scope.mangle(node.id)) in self.held[start:]:
+            self.uses.assigns.add(name)
 
     def on_Tuple(self, node: ast.Tuple | ast.List) -> None:
         if type(node.ctx) is ast.Store:
@@ -226,6 +229,7 @@ class ExpressionWalker:
         self.inspect(node.value, node.format_spec)
 
     def on_NamedExpr(self, node: ast.NamedExpr) -> None:
+        self.has_loop = self.has_loop or self.uses is self.flow
         self.visit(node.value, node.target)
 
     def on_BoolOp(self, node: ast.BoolOp) -> None:
@@ -272,9 +276,12 @@ class ExpressionWalker:
                 return
             if function.attr in ("eval", "exec", "globals") and getattr(function.value, "id", "").endswith("builtins"):
                 self.uses.dynamic = True
-            self.makes(RESTLESS if function.attr == "defaultdict" else OPAQUE)
+            if function.attr not in known.CHANGING_METHODS:
+                self.makes(RESTLESS if function.attr == "defaultdict" else OPAQUE)
         else:
             self.iterate(function)
+            if getattr(function, "id", None) in ("setattr", "delattr") and node.args:
+                self.assign_into(node.args[0])
             start = len(self.held)
             self.makes(OPAQUE)
         self.visit(*node.args, *node.keywords)

@@ -6,7 +6,7 @@ import ast
 import sys
 
 from stepgraph_expressions import JUMPED, ExpressionWalker, join
-from stepgraph_scopes import CLASS, TYPE_PARAMETERS, Scope, name_bound_by, parameters
+from stepgraph_scopes import CLASS, FUNCTION, TYPE_PARAMETERS, Scope, name_bound_by, parameters
 from stepgraph_uses import DATA, OPAQUE, RESTLESS, Flow
 
 TYPE_CHECKING = False
@@ -23,7 +23,6 @@ class Walker(ExpressionWalker):
         super().__init__(trust_builtins)
         self.flows: list[Flow] = []
         self.star_imports: list[str] = []
-        self.has_loop = False
         self.breaks: list[int] = []
         self.lazy_annotations = sys.version_info >= (3, 14)
 
@@ -76,7 +75,8 @@ class Walker(ExpressionWalker):
             self.visit(node.value, node.target)
         elif not isinstance(node.target, ast.Name):
             self.inspect(*ast.iter_child_nodes(node.target))
-        self.annotate(node.annotation, lazily=self.scope is not self.module)
+        if self.scope.kind != FUNCTION:  # a local's annotation is never evaluated
+            self.annotate(node.annotation, lazily=self.scope is not self.module)
 
     def annotate(self, *nodes: ast.expr | None, lazily: bool = True) -> None:
         # Even a lazy annotation counts as read now: a decorator such as `dataclass` may evaluate it at once.
@@ -145,9 +145,16 @@ class Walker(ExpressionWalker):
         self.iterate(node.iter)
         skipped = self.bound
         self.visit(node.target)
-        self.loop(node, skipped)
+        self.loop(node, self.bound if self.has_items(node.iter) else skipped)
 
     on_AsyncFor = on_For
+
+    def has_items(self, node: ast.expr) -> bool:
+        if isinstance(node, (ast.List, ast.Tuple)):
+            return any(not isinstance(item, ast.Starred) for item in node.elts)
+        if not (isinstance(node, ast.Call) and len(node.args) == 1 and isinstance(node.args[0], ast.Constant)):
+            return False
+        return bool(node.args[0].value) and self.is_builtin(node.func, ("range",))
 
     def on_While(self, node: ast.While) -> None:
         self.visit(node.test)
@@ -289,6 +296,7 @@ class Walker(ExpressionWalker):
             and all(self.is_builtin(base, ("object",)) for base in node.bases)
             and all(map(self.is_plain_member, node.body))
         )
+        self.has_loop = self.has_loop or bool(scope.globals)
         self.scope = outer
         self.makes(OPAQUE)
         self.bind(node.name)

@@ -10,12 +10,14 @@ IMMUTABLE, DATA, OPAQUE, RESTLESS = range(4)
 class Uses:
     """The globals that some code uses."""
 
-    __slots__ = ("dynamic", "mutates", "mutates_local", "reads", "touches", "touches_local", "writes")
+    __slots__ = ("assigns", "dynamic", "mutates", "mutates_local", "reads", "touches", "touches_local", "writes")
 
     def __init__(self) -> None:
         self.reads: set[str] = set()
         self.writes: set[str] = set()
         self.mutates: set[str] = set()
+        # The roots of `x.a = ` and `x[i] = `.
+        self.assigns: set[str] = set()
         # Iterated or called: a change to an iterator or a callable object, but not to a list or a plain function.
         self.touches: set[str] = set()
         # A local may be an alias of any global that the code reads.
@@ -70,6 +72,8 @@ READING_METHODS = _names(
     "copy count decode encode endswith find format get index items join keys lower lstrip replace rsplit rstrip split "
     "splitlines startswith strip title upper values"
 )
+# On a builtin container, these change nothing but the container, and return nothing that it did not hold.
+CHANGING_METHODS = _names("add append clear discard extend insert pop popitem remove reverse setdefault sort update")
 DYNAMIC_NAMES = _names("eval exec globals")
 DYNAMIC_AT_TOP_LEVEL = _names("dir locals vars")
 DYNAMIC_ATTRIBUTES = _names("__globals__ f_globals f_locals")
