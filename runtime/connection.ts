@@ -48,6 +48,7 @@ export class Connection implements Kernel {
   readonly #process: KernelProcess;
   readonly #options: ConnectionOptions;
   #pending: Pending | undefined;
+  #finishedSteps = 0;
   #ended: { readonly error: unknown } | undefined;
 
   constructor(process: KernelProcess, options: ConnectionOptions) {
@@ -88,7 +89,8 @@ export class Connection implements Kernel {
   interrupt(): void {
     if (!this.#pending || this.#ended) return;
     this.#pending.download?.abort(new Error("interrupted"));
-    this.#process.send("interrupt", null);
+    // In a Node kernel it travels apart from requests, and so must say which step it is for.
+    this.#process.send("interrupt", this.#finishedSteps + 1);
   }
 
   async kill(): Promise<void> {
@@ -126,6 +128,7 @@ export class Connection implements Kernel {
       if (parts.length !== (message.kind === "blob" ? 1 : 0)) {
         throw protocolError(`sent a ${message.kind} notice with ${parts.length} parts.`);
       }
+      if (message.kind === "finished") this.#finishedSteps++;
       pending.handlers.onNotice?.(message, parts);
     } else if (pending && open && kind === "reply") {
       this.#resolve(pending, validate<unknown>(replies[open], frame));

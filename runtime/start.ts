@@ -1,4 +1,4 @@
-import { StepgraphError } from "../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../analyzers/errors.js";
 import { startCPython } from "./cpython/start.js";
 import type { Kernel, KernelOptions, SandboxLevel } from "./kernel.js";
 import { startJavaScript } from "./node/start.js";
@@ -23,6 +23,11 @@ export function sandboxLevel(options: Pick<KernelOptions, "runtime" | "sandbox" 
 /** Resolves when the kernel can take its first request. */
 export async function startKernel(options: KernelOptions, sources = pythonSources): Promise<Kernel> {
   const level = sandboxLevel(options);
-  if (options.runtime === "javascript") return startJavaScript(options, level);
-  return (options.runtime === "pyodide" ? startPyodide : startCPython)(options, level, sources());
+  try {
+    if (options.runtime === "javascript") return await startJavaScript(options, level);
+    return await (options.runtime === "pyodide" ? startPyodide : startCPython)(options, level, sources());
+  } catch (error) {
+    if (error instanceof StepgraphError) throw error;
+    throw new StepgraphError("KERNEL_START", `The kernel did not start: ${messageOf(error)}`, { cause: error });
+  }
 }

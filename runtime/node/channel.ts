@@ -41,6 +41,7 @@ export function forbidWorkersIfConfined(): void {
 /** No method is ever cut short by an interrupt, which is delivered once the exchange is whole. */
 export class Channel {
   readonly flags: Int32Array;
+  #finishedSteps = 0;
   #step = new AbortController();
   readonly #trampoline = new vm.Script("action()", { filename: "stepgraph:interruptible" });
   #context: vm.Context | undefined;
@@ -58,7 +59,7 @@ export class Channel {
   }
 
   get #interrupted(): boolean {
-    return load(this.flags, Flag.running) === 1 && load(this.flags, Flag.interrupt) !== 0;
+    return load(this.flags, Flag.running) !== 0 && load(this.flags, Flag.interrupt) !== 0;
   }
 
   notify(notice: Notice, parts?: readonly Uint8Array[]): void {
@@ -113,8 +114,9 @@ export class Channel {
   }
 
   setRunning(running: boolean): void {
-    store(this.flags, Flag.running, running ? 1 : 0);
+    if (!running) this.#finishedSteps++;
     store(this.flags, Flag.interrupt, 0);
+    store(this.flags, Flag.running, running ? this.#finishedSteps + 1 : 0);
   }
 
   send(kind: FrameKind, body: unknown, parts?: readonly Uint8Array[]): void {

@@ -21,7 +21,7 @@ export interface NodeSettings {
 export const Flag = {
   /** Holds SIGINT's number while an interrupt is pending. Pyodide reads and clears it. */
   interrupt: 0,
-  /** 1 between `started` and `finished`. */
+  /** The step's number, counted from 1, between `started` and `finished`; otherwise 0. */
   running: 1,
   /** A `Break`. */
   break: 2,

@@ -2,7 +2,7 @@
 import { constants } from "node:os";
 import { SHARE_ENV, Worker } from "node:worker_threads";
 import type { Death } from "../death.js";
-import { GREETING } from "../frames.js";
+import { FrameReader, GREETING } from "../frames.js";
 import { ifPresent } from "../paths.js";
 import { descendants } from "./descendants.js";
 import { Flag, type NodeSettings, SIGINT, tryBreak } from "./shared.js";
@@ -54,12 +54,15 @@ if (residentMb) {
 }
 
 // Interrupts are all that the host sends here.
-process.stdin.on("data", () => {
-  if (Atomics.load(flags, Flag.running) === 0) return;
-  Atomics.store(flags, Flag.interrupt, SIGINT);
-  Atomics.notify(flags, Flag.interrupt);
-  worker.postMessage(null);
-  tryBreak(flags);
+const interrupts = new FrameReader();
+process.stdin.on("data", (chunk: Buffer) => {
+  for (const { body: step } of interrupts.push(chunk)) {
+    if (Atomics.load(flags, Flag.running) !== step) continue;
+    Atomics.store(flags, Flag.interrupt, SIGINT);
+    Atomics.notify(flags, Flag.interrupt);
+    worker.postMessage(null);
+    tryBreak(flags);
+  }
 });
 process.stdin.on("error", () => end());
 process.stdin.on("close", () => end());

@@ -1,17 +1,18 @@
 // Starts a Pyodide kernel, from a memory snapshot once one is cached.
-import { existsSync, readdirSync, realpathSync } from "node:fs";
-import path from "node:path";
+import { readdirSync, realpathSync } from "node:fs";
+import { StepgraphError } from "../../analyzers/errors.js";
 import { cacheKey, readCached, writeCached } from "../cache.js";
 import { Connection } from "../connection.js";
 import { FIXED_PYTHON_ENV } from "../environment.js";
 import type { Kernel, KernelOptions, SandboxLevel } from "../kernel.js";
 import { spawnNode } from "../node/start.js";
 import { BOOT_MODULE, type PythonSources } from "../python-sources.js";
-import { hiddenPaths } from "../sandbox/mounts.js";
+import { hiddenPaths, safeToShow } from "../sandbox/mounts.js";
 import { PackageSource, pyodideVersion } from "./packages.js";
 import type { PyodideBoot } from "./worker.js";
 
 const SNAPSHOTS_KEPT = 12;
+const LEAST_MEMORY_MB = 64;
 
 /** Top-level folders that are Pyodide's own, even when it is not confined. */
 const OWN_FOLDERS = ["dev", "lib", "proc", "usr"];
@@ -43,6 +44,17 @@ export async function startPyodide(
   sources: PythonSources,
 ): Promise<Kernel> {
   const { workspace, memoryMb } = options;
+  if (memoryMb !== undefined && memoryMb < LEAST_MEMORY_MB) {
+    throw new StepgraphError(
+      "BAD_ARGUMENT",
+      `Pyodide needs a memoryMb of at least ${LEAST_MEMORY_MB}, not ${memoryMb}.`,
+    );
+  }
+  const confined = sandbox !== "none";
+  const shown = [workspace, ...safeToShow(options.readable, workspace), ...(confined ? [] : ["/"])];
+  const mounts = Object.fromEntries(
+    shown.flatMap((file) => (file === "/" ? hostFolders() : file)).map((file) => [file, realpathSync(file)]),
+  );
   // The C library reads the time zone once, before the snapshot.
   const zone = options.env.TZ ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
   const cacheName = `snapshots/${cacheKey(pyodideVersion(), zone, sources)}`;
@@ -51,12 +63,10 @@ export async function startPyodide(
   const fetchPackages = packages.fetch.bind(packages);
   const kernel = new Connection(child, { name: "Pyodide", sandbox, memoryMb, fetchPackages });
   const booting = readCached(cacheName).then((snapshot) => {
-    const confined = sandbox !== "none";
-    const shown = [workspace, ...options.readable, ...(confined ? [] : hostFolders())].filter(existsSync);
     const boot: PyodideBoot = {
       prepare: snapshot ? undefined : preparation(sources),
       workspace,
-      mounts: Object.fromEntries(shown.map((file) => [path.resolve(file), realpathSync(file)])),
+      mounts,
       hidden: confined ? hiddenPaths(options) : [],
       env: { ...options.env, ...FIXED_PYTHON_ENV },
     };

@@ -56,6 +56,12 @@ function linksTo(file: string, depth = 0): Mount[] {
   return [];
 }
 
+/** Those that exist and do not lead through a link in the workspace, which a step could have pointed anywhere. */
+export const safeToShow = (paths: readonly string[], workspace: string): string[] =>
+  paths
+    .map((file) => path.resolve(file))
+    .filter((file) => existsSync(file) && !linksTo(file).some((link) => isWithin(link.path, workspace)));
+
 export interface Needs {
   /** What the kernel runs. Read-only even inside the workspace, since it decides what the next kernel may see. */
   readonly programs: readonly string[];
@@ -69,7 +75,7 @@ export interface Needs {
 export function planMounts(options: KernelOptions, needs: Needs): Mount[] {
   const { workspace } = options;
   const programs = [...systemPaths(), ...needs.programs].filter(existsSync);
-  const data = [...needs.data, ...options.readable].filter(existsSync);
+  const data = safeToShow([...needs.data, ...options.readable], workspace);
   const readOnly = [
     ...realPaths(programs).filter((file) => file !== workspace),
     ...realPaths(data).filter((file) => !isWithin(file, workspace)),

@@ -6,6 +6,7 @@ import { StepgraphError } from "../../analyzers/errors.js";
 import { packagePath } from "../../analyzers/package-root.js";
 import type { KernelOptions } from "../kernel.js";
 import { outermost, realPaths } from "../paths.js";
+import { safeToShow } from "./mounts.js";
 
 const KERNEL_PACKAGES = { pyodide: ["pyodide", "fflate"], javascript: ["acorn", "eslint-scope", "zod"] };
 
@@ -33,7 +34,7 @@ export function permissionFlags(options: KernelOptions, files?: { readonly code:
   const flags = [supports("--permission") ? "--permission" : "--experimental-permission", "--allow-worker"];
   if (options.allowNetwork && supports("--allow-net")) flags.push("--allow-net");
   if (!files) return [...flags, "--allow-fs-read=*", "--allow-fs-write=*"];
-  const given = [options.workspace, ...files.code, ...options.readable].filter(existsSync);
+  const given = [options.workspace, ...files.code, ...safeToShow(options.readable, options.workspace)];
   const readable = outermost([...given, ...realPaths(given)]);
   const starred = readable.find((file) => file.includes("*"));
   if (starred) {

@@ -41,12 +41,13 @@ describe.for([
     });
     const at = (name: string) => path.join(root, name);
     symlinkSync(at("shared"), at("alias"));
+    symlinkSync(at("work-other"), at("work/link"));
     vi.stubEnv("HOME", at("home"));
     vi.stubEnv("PLANTED_API_KEY", "secret");
     const kernel = await confined({
       workspace: at("work"),
       hidden: [at("work/.state"), at("work/.absent")],
-      readable: [at("alias"), at("single.txt"), at("absent")],
+      readable: [at("alias"), at("single.txt"), at("absent"), at("work/link")],
       env: { GIVEN: "yes" },
     });
     const names = ["work/in.txt", "alias/table", "single.txt", "work/.state/db", "home/key", "work-other/data"];
@@ -72,7 +73,7 @@ for action in lambda: os.mkdir(".state/made"), lambda: os.rename(".state", "move
     });
     const contents = names.map((name) => readFileSync(at(name), "utf8"));
     expect(contents).toEqual(["new", "shared", "single", "state", "secret", "other"]);
-    expect(readdirSync(at("work"), { recursive: true }).sort()).toEqual([".state", ".state/db", "in.txt"]);
+    expect([...readdirSync(at("work")), ...readdirSync(at("work/.state"))]).toEqual([".state", "in.txt", "link", "db"]);
     expect(existsSync(at("beside"))).toBe(false);
   });
 

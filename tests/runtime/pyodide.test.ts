@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync }
 import path from "node:path";
 import { expect, test } from "vitest";
 import { tempFolder } from "../support/environment.js";
-import { bareKernel, run, runInterrupted } from "./support.js";
+import { bareKernel, folderWith, run, runInterrupted } from "./support.js";
 
 const runtime = "pyodide";
 
@@ -63,4 +63,15 @@ test("kernels from one snapshot share string hashes but no random numbers or var
   expect(new Set(results.map(([hash]) => hash)).size).toBe(1);
   expect(new Set(results.map(([, random]) => random)).size).toBe(3);
   expect(results.map(([, , who]) => who)).toEqual(["first", null, null]);
+});
+
+test("the least memoryMb starts, and a smaller one is refused", async () => {
+  expect((await run(await bareKernel({ runtime, memoryMb: 64 }), "result = 1")).result).toBe(1);
+  await expect(bareKernel({ runtime, memoryMb: 20 })).rejects.toMatchObject({ code: "BAD_ARGUMENT" });
+});
+
+test("unconfined, it reads the host's files and its shell runs in the current folder", async () => {
+  const outside = folderWith({ "a.txt": "outside" });
+  const code = `import os; os.chdir("${outside}"); print(open("a.txt").read()); result = os.system("cat a.txt; exit 2")`;
+  expect(await run(await bareKernel({ runtime }), code)).toMatchObject({ stdout: "outside\noutside", result: 512 });
 });
