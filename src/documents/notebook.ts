@@ -49,7 +49,9 @@ function whyNotJson(text: string, message: string): string {
   if (text.startsWith("version https://git-lfs")) return "it is a Git LFS pointer. Run git lfs pull.";
   const conflict = text.search(/^<{7} /m);
   if (conflict >= 0) return `it has a merge conflict at line ${lineFinder(text)(conflict)}.`;
-  return message.replace(/ in JSON at position (\d+).*/, (_, at) => ` at line ${lineFinder(text)(Number(at))}.`);
+  return message
+    .replace(/\s+/g, " ")
+    .replace(/ in JSON at position (\d+).*/, (_, at) => ` at line ${lineFinder(text)(Number(at))}.`);
 }
 
 export function notebookLayout(text: string, name: string): Layout {
