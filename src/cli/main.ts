@@ -12,6 +12,7 @@ const COMMANDS: readonly (readonly [name: string, summary: string, load: Load])[
   ["plan", "say what a run would execute, and why", () => import("./commands/plan.js")],
   ["why", "say why a step ran, and why it will run again", () => import("./commands/why.js")],
   ["graph", "draw the steps and their data flow", () => import("./commands/graph.js")],
+  ["fix", "mend a file that fails, or change it as you say", () => import("./commands/fix.js")],
   ["gc", "free the space that state folders no longer need", () => import("./commands/gc.js")],
   ["agent", "have a model work on a task, in steps", () => import("./commands/agent.js")],
   ["approve", "list or answer the tickets that runs wait for", () => import("./commands/approve.js")],

@@ -1,0 +1,150 @@
+import path from "node:path";
+import { type Command, Option } from "commander";
+import { applyPatch, createTwoFilesPatch, FILE_HEADERS_ONLY, structuredPatch } from "diff";
+import { StepgraphError } from "../../../analyzers/errors.js";
+import { documentOptions, placeOf } from "../../documents/open.js";
+import type { Parsed } from "../../documents/read.js";
+import type { Document } from "../../documents/types.js";
+import { reviseDocument, writeDocument } from "../../documents/write.js";
+import { diffSteps, sourcesOf } from "../../patcher/patch.js";
+import { Patcher } from "../../patcher/patcher.js";
+import type { RepairResult } from "../../patcher/repair.js";
+import { counted, printable } from "../../report/text.js";
+import { Session } from "../../session/session.js";
+import type { StepDefinition } from "../../session/types.js";
+import * as files from "../file-session.js";
+import { addModelOptions, type ModelFlags, modelFromOptions } from "../model-options.js";
+import { containedOptions, describeKernel, foldersOf, positiveInteger } from "../options.js";
+import { printJson, row } from "../output.js";
+import { interruption } from "../signals.js";
+
+interface FixFlags extends files.FileFlags, ModelFlags {
+  readonly feedback?: string;
+  readonly write?: boolean;
+  readonly maxAttempts?: number;
+  readonly candidates?: number;
+  readonly force?: boolean;
+  readonly json?: boolean;
+  readonly quiet?: boolean;
+}
+
+/** A model's patch may loop for ever. */
+const DEFAULT_TIMEOUT_SECONDS = 600;
+
+export function define(command: Command): void {
+  addModelOptions(command.argument("<file>", "a notebook or a script"))
+    .option("--feedback <text>", "what should be different, in your words")
+    .option("--write", "change the file; without this the diff is only printed")
+    .option("--max-attempts <count>", "how often to ask the model (default: 5)", positiveInteger)
+    .option("--candidates <count>", "patches to try side by side in each attempt", positiveInteger);
+  files
+    .addFileOptions(command)
+    .option("--force", "execute every step, whatever an earlier run recorded")
+    // A repair always looks past the first failure, so a line copied from `run` may keep this flag.
+    .addOption(new Option("--keep-going").hideHelp())
+    .option("--json", "print the result as one JSON object")
+    .option("-q, --quiet", "show no progress")
+    .action(fix);
+}
+
+/** A session on copies of the workspace and of what `run` recorded, which both stay as they are. */
+async function openCopy(file: string, parsed: Parsed, flags: FixFlags) {
+  const { workspace, stateDir } = foldersOf(file, flags);
+  const contained = containedOptions({ timeout: DEFAULT_TIMEOUT_SECONDS, ...flags }, parsed.language);
+  const state = files.isStateFolder(stateDir) ? { stateDir, readOnly: true } : { stateDir: undefined };
+  const options = documentOptions(parsed, { ...contained, replayEffects: true, workspace, ...state });
+  const original = await Session.open(options);
+  try {
+    return { session: await original.fork(), kernel: describeKernel(options, flags) };
+  } finally {
+    await original.close();
+  }
+}
+
+/** The patched steps as the file should hold them: the values of `--param` are no part of it. */
+function stepsForFile(document: Document, ran: readonly StepDefinition[], patched: readonly StepDefinition[]) {
+  const [inFile, asRun] = [sourcesOf(document.steps), sourcesOf(ran)];
+  return patched.flatMap((step) => {
+    const [own, before] = [inFile.get(step.id), asRun.get(step.id)];
+    if (own === before) return [step];
+    if (step.source === before) return own === undefined ? [] : [{ ...step, source: own }];
+    const change = structuredPatch("", "", `${before}\n`, `${step.source}\n`, "", "", { context: 0 });
+    const source = own !== undefined && applyPatch(`${own}\n`, change);
+    if (source !== false) return [{ ...step, source: source.slice(0, -1) }];
+    throw new StepgraphError("BAD_ARGUMENT", `The repair changes a value that --param gave to step ${step.id}.`);
+  });
+}
+
+/** Of the file itself, so that `git apply` takes it. A notebook's JSON would hide the change, so there of its cells. */
+async function diffOf(file: string, document: Document, steps: readonly StepDefinition[]): Promise<string> {
+  if (document.kind === "notebook") return diffSteps(document.steps, steps);
+  const name = path.relative(".", file).replaceAll(path.sep, "/");
+  const text = ({ content }: Document) => Buffer.from(content).toString();
+  const [before, after] = [text(document), text(await reviseDocument(document, steps))];
+  const options = { context: 3, headerOptions: FILE_HEADERS_ONLY };
+  return createTwoFilesPatch(`a/${name}`, `b/${name}`, before, after, undefined, undefined, options);
+}
+
+/** What is still wrong, and the patches that got that far. */
+function findings({ diagnosis, attempts }: RepairResult, document: Document): string {
+  const helped = attempts.filter(({ outcome }) => outcome === "helped").map(({ diff }) => diff);
+  const ids = new Set(
+    [diagnosis?.failure.step ?? [], diagnosis?.suspects.slice(0, 3).map(({ step }) => step) ?? []].flat(),
+  );
+  const places = [...ids].flatMap((id) =>
+    placeOf(document, id) ? `Step ${id} is at ${placeOf(document, id)}.\n` : [],
+  );
+  const partial = helped.length ? `These changes help, but are not enough:\n${helped.join("")}\n` : "";
+  return `${partial}${diagnosis ? `${diagnosis.text}\n` : ""}${places.join("")}`;
+}
+
+function tally({ executed, reused, usage }: RepairResult): string {
+  const tokens = usage.inputTokens + usage.outputTokens;
+  const cost = usage.cost === null ? "cost unknown" : `$${usage.cost.toFixed(4)}`;
+  return `${counted(executed.length, "step")} executed, ${reused.length} reused${tokens ? `; ${tokens} tokens, ${cost}` : ""}`;
+}
+
+async function fix(file: string, flags: FixFlags): Promise<void> {
+  const note = (word: string, text: string) => void (flags.quiet || process.stderr.write(row(word, text)));
+  const parsed = await files.readFile(file);
+  await files.checkParameters([parsed], flags);
+  const patcher = new Patcher({ model: modelFromOptions(flags) });
+  const signal = interruption();
+  const { session, kernel } = await openCopy(file, parsed, flags);
+  try {
+    const { document, program } = await files.loadInto(session, parsed, flags);
+    const confined = session.info.sandbox === "none" ? "unconfined" : `confined by ${session.info.sandbox}`;
+    note(
+      "file",
+      `${file}: ${counted(document.steps.length, "step")} on ${kernel}, ${confined}, in a copy of the workspace`,
+    );
+    await session.run({ signal, force: flags.force ? program.steps.map(({ id }) => id) : [] });
+
+    const checks = document.steps.filter(({ tags }) => tags.includes("check")).map(({ id }) => ({ step: id }));
+    const result = await patcher.repair(session, {
+      feedback: [flags.feedback ?? "", ...checks],
+      maxAttempts: flags.maxAttempts,
+      candidates: flags.candidates,
+      signal,
+      onAttempt: ({ by, patch, message }) => note(by, patch?.why ? `${patch.why}. ${message}` : message),
+    });
+    const mended = result.status === "mended";
+    const steps = stepsForFile(document, program.steps, session.steps());
+    const diff = mended ? await diffOf(file, document, steps) : "";
+    const written = mended && flags.write === true;
+    // Shown first, so that the repair is not lost if the file cannot be written.
+    if (!flags.json) {
+      const text = result.ok ? diff : findings(result, document);
+      process.stdout.write(process.stdout.isTTY ? printable(text) : text);
+    }
+    if (written) await writeDocument(document, steps);
+    if (flags.json) printJson({ ...result, error: result.error?.code, file, diff, written });
+
+    if (!result.ok) process.stderr.write(row("failed", `${file} is not mended. ${result.message}`));
+    else if (!mended) note("done", `${file} has nothing to mend`);
+    else note("mended", `${tally(result)}; ${written ? `wrote ${file}` : "add --write to change the file"}`);
+    process.exitCode = result.status === "cancelled" ? 130 : result.ok ? 0 : 1;
+  } finally {
+    await session.close();
+  }
+}

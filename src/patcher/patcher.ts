@@ -1,0 +1,106 @@
+import { StepgraphError } from "../../analyzers/errors.js";
+import type { Model, Usage } from "../models/types.js";
+import { NO_USAGE } from "../models/usage.js";
+import type { Session } from "../session/session.js";
+import { type DiagnoseOptions, type Diagnosis, diagnose, examine } from "./diagnose.js";
+import type { Patch } from "./patch.js";
+import type { Target } from "./program.js";
+import { type Attempt, Proposals } from "./proposals.js";
+import { Repair, type RepairOptions, type RepairResult } from "./repair.js";
+import { rulePatch } from "./rules.js";
+
+export interface PatcherOptions {
+  /** Without one, only the rules propose patches. */
+  readonly model?: Model;
+}
+
+export interface ProposeOptions extends DiagnoseOptions {
+  /** How often the model is asked for a patch that applies and is allowed. Default 3. */
+  readonly maxAttempts?: number;
+  /** Patches of the steps as they are now that the caller has tried, and what came of each. None is proposed again. */
+  readonly tried?: readonly { readonly patch: Patch; readonly message: string }[];
+}
+
+export interface Proposal {
+  /** Absent if nothing is wrong. */
+  readonly diagnosis?: Diagnosis;
+  /** Absent if none was found. It applies and spares the checks, but has not been run. */
+  readonly patch?: Patch;
+  readonly diff: string;
+  /** The patches that were turned down. */
+  readonly attempts: readonly Attempt[];
+  readonly usage: Usage;
+}
+
+function requireCount(name: string, value: number | undefined, least: number): void {
+  if (value === undefined || (Number.isInteger(value) && value >= least)) return;
+  throw new StepgraphError("BAD_ARGUMENT", `${name} must be a whole number, at least ${least}, not ${String(value)}.`);
+}
+
+const underRepair = new WeakSet<Session>();
+
+/** Turns feedback into a small edit of the step at fault. */
+export class Patcher {
+  readonly #model: Model | undefined;
+
+  constructor({ model }: PatcherOptions = {}) {
+    if (model !== undefined && typeof model?.generate !== "function") {
+      throw new StepgraphError(
+        "BAD_ARGUMENT",
+        'model must be a Model, such as createModel from "stepgraph/models" gives.',
+      );
+    }
+    this.#model = model;
+  }
+
+  diagnose(target: Target, options: DiagnoseOptions = {}): Promise<Diagnosis | undefined> {
+    return diagnose(target, options);
+  }
+
+  /** Finds a patch and changes nothing, for callers who execute steps themselves. */
+  async propose(target: Target, options: ProposeOptions = {}): Promise<Proposal> {
+    const { maxAttempts = 3, tried = [], signal } = options;
+    requireCount("maxAttempts", maxAttempts, 0);
+    const found = await examine(target, options);
+    if (!found) return { diff: "", attempts: [], usage: NO_USAGE };
+
+    const { program, protection, diagnosis, symptom, demands } = found;
+    const { steps, language } = program;
+    const proposals = new Proposals(steps, protection);
+    for (const name of symptom.reads ?? []) proposals.checked.add(name);
+    for (const { patch, message } of tried) {
+      const { diff } = proposals.admit(steps, () => patch, { by: "model" }) ?? {};
+      if (diff) proposals.attempts.push({ by: "model", outcome: "no-help", message, diff, executed: [], reused: [] });
+    }
+    const earlier = proposals.attempts.length;
+    const byRule = rulePatch(program, symptom, protection);
+    let candidate = byRule && proposals.admit(steps, () => byRule, { by: "rule" });
+    for (let asked = 0; !candidate && this.#model && asked < maxAttempts; asked++) {
+      [candidate] = await proposals.ask(this.#model, steps, {
+        diagnosis,
+        language,
+        request: demands.request,
+        count: 1,
+        signal,
+      });
+    }
+    const attempts = proposals.attempts.slice(earlier);
+    return { diagnosis, patch: candidate?.patch, diff: candidate?.diff ?? "", attempts, usage: proposals.usage };
+  }
+
+  /** Patches the session until its steps and the feedback's checks pass, or else leaves it as it was. */
+  async repair(session: Session, options: RepairOptions = {}): Promise<RepairResult> {
+    if (typeof session?.run !== "function") {
+      throw new StepgraphError("BAD_ARGUMENT", "repair needs a Session. With a bare graph, use propose.");
+    }
+    requireCount("maxAttempts", options.maxAttempts, 0);
+    requireCount("candidates", options.candidates, 1);
+    if (underRepair.has(session)) throw new StepgraphError("BAD_ARGUMENT", "This session is already being repaired.");
+    underRepair.add(session);
+    try {
+      return await new Repair(session, this.#model, options).run();
+    } finally {
+      underRepair.delete(session);
+    }
+  }
+}
