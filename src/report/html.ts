@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { packagePath } from "../../analyzers/package-root.js";
 import { StepStatus } from "../graph/status.js";
-import { arrange, type Point, type Size } from "./layout.js";
+import { ARROW, arrange, type Point, type Size } from "./layout.js";
 import { counted, duration, markup, oneLine, printable, shortened } from "./text.js";
 import { edgeLabel, type GraphView, indexedEdges, stepLabel, type ViewStep } from "./view.js";
 
@@ -21,15 +21,15 @@ const round = (value: number) => Math.round(value * 10) / 10;
 const columns = (text: string) => text.length + (text.match(/[\u2e80-\ud7ff\uff00-\uff60]/g)?.length ?? 0);
 const firstCode = (step: ViewStep) => shortened(oneLine(/^[ \t]*(?!#|\/\/)\S.*/m.exec(step.source)?.[0] ?? ""), 26);
 
+/** Through every point, and upright at each. */
 function curve(points: readonly Point[]): string {
-  const text = ({ x, y }: Point) => `${round(x)} ${round(y)}`;
-  const parts = points.map((point, index) => {
-    const next = points[index + 1];
-    if (index === 0 || !next) return `${index === 0 ? "M" : "L"}${text(point)}`;
-    const end = index === points.length - 2 ? next : { x: (point.x + next.x) / 2, y: (point.y + next.y) / 2 };
-    return `Q${text(point)} ${text(end)}`;
+  const parts = points.map(({ x, y }, index) => {
+    const before = points[index - 1];
+    if (!before) return `M${round(x)} ${round(y)}`;
+    const middle = (before.y + y) / 2;
+    return `C${[before.x, middle, x, middle, x, y].map(round).join(" ")}`;
   });
-  return parts.slice(0, points.length > 2 ? -1 : undefined).join("");
+  return `${parts.join("")}v${ARROW}`;
 }
 
 function drawing(view: GraphView): string {
@@ -56,7 +56,7 @@ function drawing(view: GraphView): string {
   });
   const [w, h] = [Math.ceil(width), Math.ceil(height)];
   return `<svg class="${dense ? "dense" : ""}" width="${w}" height="${h}" viewBox="0 0 ${w} ${h}" role="group" aria-label="Steps">
-<marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="8" markerHeight="8" markerUnits="userSpaceOnUse" orient="auto"><path d="M0 0 8 4 0 8z"/></marker>
+<marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="${ARROW}" markerHeight="${ARROW}" markerUnits="userSpaceOnUse" orient="auto"><path d="M0 0 8 4 0 8z"/></marker>
 ${[...lines, ...nodes].join("\n")}
 </svg>`;
 }

@@ -24,7 +24,11 @@ export interface Drawing extends Size {
   readonly dense: boolean;
 }
 
+/** A route ends this far above its box, which leaves room for the arrowhead. */
+export const ARROW = 7;
 const MARGIN = 24;
+/** dagre puts steps that depend on nothing side by side, however many there are. */
+const WIDEST = 2400;
 /** dagre adds a node for each row that an edge crosses, and its time grows much faster than their number. */
 const DAGRE_NODES = 1200;
 const COLUMNS = 6;
@@ -35,20 +39,29 @@ export function arrange(boxes: readonly Size[], links: readonly Link[]): Drawing
   for (const { from, to } of links.toSorted((a, b) => a.to - b.to))
     depths[to] = Math.max(depthOf(to), depthOf(from) + 1);
   const crossed = links.reduce((sum, { from, to }) => sum + 2 * (depthOf(to) - depthOf(from)), 0);
-  return boxes.length > 0 && 4 * boxes.length + crossed <= DAGRE_NODES
-    ? routed(boxes, links)
-    : rows(boxes, links, depths);
+  const drawing = boxes.length > 0 && 4 * boxes.length + crossed <= DAGRE_NODES ? routed(boxes, links) : undefined;
+  return drawing && drawing.width <= WIDEST ? drawing : rows(boxes, links, depths);
 }
 
 function routed(boxes: readonly Size[], links: readonly Link[]): Drawing {
-  const graph = new Graph().setGraph({ nodesep: 28, edgesep: 16, ranksep: 34, marginx: MARGIN, marginy: MARGIN });
+  const graph = new Graph().setGraph({ nodesep: 28, edgesep: 16, ranksep: 44, marginx: MARGIN, marginy: MARGIN });
   for (const [index, box] of boxes.entries()) graph.setNode(`s${index}`, { ...box });
   for (const { from, to, width, height } of links)
     graph.setEdge(`s${from}`, `s${to}`, { width, height, labelpos: "c" });
   layout(graph);
   const routes = links.map(({ from, to }) => {
     const { points, x, y } = graph.edge(`s${from}`, `s${to}`);
-    return { points, label: { x, y } };
+    // An edge leaves at the bottom and arrives at the top, on the side that it goes to or comes from.
+    const rim = (index: number, side: number, towards: Point) => {
+      const box = graph.node(`s${index}`);
+      const aside = (Math.tanh((towards.x - box.x) / box.width) * box.width) / 2.5;
+      return { x: box.x + aside, y: box.y + (side * box.height) / 2 - (side < 0 ? ARROW : 0) };
+    };
+    const inner: Point[] = points.slice(1, -1);
+    return {
+      points: [rim(from, 1, inner[0] ?? { x, y }), ...inner, rim(to, -1, inner.at(-1) ?? { x, y })],
+      label: { x, y },
+    };
   });
   const { width, height } = graph.graph();
   return { width, height, centres: boxes.map((_, index) => graph.node(`s${index}`)), routes, dense: false };
@@ -67,22 +80,15 @@ function rows(boxes: readonly Size[], links: readonly Link[], depths: readonly n
   const routes = links.map(({ from, to }) => {
     const rim = (box: number, side: number) => {
       const { x, y } = centres[box] as Point;
-      return { x, y: y + (side * (boxes[box] as Size).height) / 2 };
+      return { x, y: y + (side * (boxes[box] as Size).height) / 2 - (side < 0 ? ARROW : 0) };
     };
     const [start, end] = [rim(from, 1), rim(to, -1)];
     // An edge that skips rows runs in the gap beside its target's column.
     const lane = end.x - pitch.x / 2 + ((from % 5) - 2) * 4;
     const far = end.y - start.y > pitch.y;
-    const between = far
-      ? [
-          { x: lane, y: start.y + 24 },
-          { x: lane, y: start.y + 48 },
-          { x: lane, y: end.y - 54 },
-          { x: lane, y: end.y - 30 },
-        ]
-      : [];
+    const between = (far ? [start.y + 36, end.y - 30] : []).map((y) => ({ x: lane, y }));
     const label = far
-      ? { x: (lane + end.x) / 2, y: end.y - 18 }
+      ? { x: (lane + end.x) / 2, y: end.y - 15 }
       : { x: (start.x + end.x) / 2, y: (start.y + end.y) / 2 };
     return { points: [start, ...between, end], label };
   });

@@ -86,7 +86,8 @@ function select(index, focus) {
   }
   for (const [at, { from, to }] of edges.entries()) {
     lines[at].classList.toggle("affected", from === index || affected.has(from));
-    lines[at].classList.toggle("near", from === index || to === index);
+    // The selected step's own edges are drawn last, over the others.
+    if (lines[at].classList.toggle("near", from === index || to === index)) nodes[0].before(lines[at]);
   }
   panel.replaceChildren(...(index >= 0 ? describe(index, affected) : introduction));
   panel.scrollTop = 0;
