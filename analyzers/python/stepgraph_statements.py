@@ -216,6 +216,7 @@ class Walker(ExpressionWalker):
         kind = self.flow.kind
         for case in node.cases:
             self.bound = start
+            self.cut()
             self.held += subject
             self.makes(kind)
             # Captures are bound only once the whole pattern has matched.

@@ -35,6 +35,7 @@ test.each([
   ["call_reads", "def f(): return g()\ndef g(): return k + j\nj = 1\nf()", "k"],
   ["call_reads", "def f(): return k\nif c:\n  k = 1\n  f()\nelse: f()", "k"],
   ["call_reads", "def f(): return k\nregister(f)\nk = 1", "k"],
+  ["call_reads", "def f(): return k\nmatch v:\n  case 1: k = 1\n  case _ if f(): pass", "k"],
   ["call_reads", "@d\ndef f(): return k", "k"],
   ["call_reads", "class A(B):\n  def m(self): return k", "k"],
   ["call_reads", "class A:\n  def m(): return k\n  x = m()", "k"],
@@ -51,6 +52,10 @@ test.each([
 ])("%s of %j", (attribute, source, expected) => {
   pyodide.globals.set("source", source);
   expect(pyodide.runPython(`show(analyze(ast.parse(source)).${attribute})`)).toBe(expected);
+});
+
+test("random programs load no earlier value and miss no sure write, against what the analyzer says", () => {
+  expect(JSON.parse(pyodide.runPython("import json, path_check; json.dumps(path_check.check(1000))"))).toEqual([]);
 });
 
 test("the analyzer agrees with symtable on every module of the standard library", () => {
