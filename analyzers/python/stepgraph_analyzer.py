@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import ast
 
-from stepgraph_expressions import JUMPED
 from stepgraph_scopes import name_bound_by
 from stepgraph_statements import Walker
+from stepgraph_tracker import JUMPED
 from stepgraph_uses import DYNAMIC_AT_TOP_LEVEL, DYNAMIC_NAMES, RESTLESS, Flow, Uses
 
 TYPE_CHECKING = False

@@ -5,6 +5,7 @@ import contextlib
 import random
 import sys
 import textwrap
+import warnings
 
 from stepgraph_analyzer import analyze
 
@@ -75,6 +76,7 @@ def run(code, rng):
 
 def check(count):
     """Returns the programs about which the analyzer is wrong."""
+    warnings.simplefilter("ignore")
     rng, wrong = random.Random(1), []
     for _ in range(count):
         source = generate(rng, "if True:B", 2, False).removeprefix("if True:")
