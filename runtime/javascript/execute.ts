@@ -1,0 +1,154 @@
+// One `execute` request, from what the step needs to what it changed.
+import { createHash } from "node:crypto";
+import { performance } from "node:perf_hooks";
+import type { Copy, Ran, Reply, Requests } from "../protocol.js";
+import { fromWire } from "../values.js";
+import { atLine, describeError } from "./errors.js";
+import { Evaluator, lineOf, type Outcome, type Runnable } from "./evaluate.js";
+import { mentionedProperties } from "./source/mentions.js";
+import { rewrite } from "./source/rewrite.js";
+import { Access, Unavailable } from "./state/access.js";
+import { abandon, commit, type NewCopy } from "./state/commit.js";
+import { foresee } from "./state/needs.js";
+import { save } from "./state/saving.js";
+import { analyzeStep, type Step } from "./step.js";
+import { consoleLocations } from "./world/output.js";
+import { patchLocations } from "./world/patches.js";
+import { probe } from "./world/probes.js";
+import { processLocations } from "./world/process.js";
+import type { World } from "./world/world.js";
+
+type Request = Requests["execute"];
+
+const now = performance.now.bind(performance);
+/** Asking the host whether it has a smaller blob costs more than sending it. */
+const ASKED_BYTES = 1 << 16;
+
+export class Executor {
+  readonly #world: World;
+  readonly #settings: Requests["configure"];
+  readonly #evaluator: Evaluator;
+
+  constructor(world: World, settings: Requests["configure"]) {
+    this.#world = world;
+    this.#settings = settings;
+    this.#evaluator = new Evaluator(world, settings.document);
+  }
+
+  async execute(request: Request): Promise<Reply<"execute">> {
+    const { stage, globals } = this.#world;
+    const why = stage.obstacle();
+    if (why) return { kind: "restart", why };
+    const step = analyzeStep(request.source);
+    const tainted = new Set(request.tainted);
+    const access = new Access(stage.copies, tainted);
+    if (request.input) {
+      const location = `name:${request.input.name}`;
+      access.writes.set(location, { tag: "var", value: fromWire(request.input.value) });
+      return this.#conclude({ ...step, analysis: { ...step.analysis, writes: [location] } }, access, {}, false, 0);
+    }
+
+    const patches = step.ast ? patchLocations(mentionedProperties(step.ast, (name) => globals.isBuiltin(name))) : [];
+    const wanted = foresee(stage.copies, [...step.wanted, ...patches, ...request.alsoReads], "code");
+    const blocking = [...tainted].filter(
+      (one) => wanted.reached.has(one) || wanted.reached.has(one.replace(/:.*/s, ":*")),
+    );
+    if (blocking.length) return { kind: "blocked", locations: blocking, analysis: step.analysis };
+    const settings = foresee(stage.copies, [...processLocations(stage), ...consoleLocations], "values");
+    const missing = [...wanted.missing, ...settings.missing];
+    if (missing.length) return { kind: "missing", locations: missing };
+
+    const runnable = this.#prepare(step, request);
+    stage.notify({ kind: "started" });
+    const start = now();
+    const outcome = "compiled" in runnable ? await this.#run(runnable, access, patches) : runnable;
+    const durationMs = now() - start;
+    stage.notify({ kind: "finished" });
+
+    const failed = outcome.error !== undefined && !(request.mayRaise && !outcome.interrupted);
+    for (const adapter of "compiled" in runnable ? this.#world.adapters : []) {
+      try {
+        adapter.end(access, !failed);
+      } catch (error) {
+        if (!(error instanceof Unavailable)) throw error;
+      }
+    }
+    if (access.lacking.size === 0 || outcome.interrupted)
+      return this.#conclude(step, access, outcome, failed, durationMs);
+    abandon(access, stage);
+    return { kind: "retry", locations: [...access.lacking] };
+  }
+
+  #prepare({ ast, fault }: Step, { id, source }: Request): Runnable | Outcome {
+    if (!ast) return { error: describeError(atLine(fault?.error, id, fault?.line ?? 1)) };
+    const { functions } = this.#world.stage;
+    try {
+      const rewritten = rewrite(source, ast, this.#settings.document?.path.endsWith(".mjs") ?? false);
+      const { strict } = rewritten;
+      const compiled = functions.compile(rewritten.script, id, strict, rewritten.statements.flat());
+      const made = rewritten.functions.map(({ name, text, line, column }) => ({
+        name,
+        value: functions.make({ step: id, line, column, text, form: "declaration", strict }),
+      }));
+      return { ...rewritten, id, compiled, made };
+    } catch (error) {
+      if (!(error instanceof SyntaxError || error instanceof RangeError)) throw error;
+      return { error: describeError(atLine(new SyntaxError(error.message), id, lineOf(error, id))) };
+    }
+  }
+
+  async #run(runnable: Runnable, access: Access, patchLocations: readonly string[]): Promise<Outcome> {
+    const { stage, adapters, patches } = this.#world;
+    try {
+      for (const adapter of adapters) adapter.begin?.(access);
+      patches.enter(access, patchLocations);
+      stage.access = access;
+      return await this.#evaluator.evaluate(runnable, access);
+    } catch (error) {
+      if (error instanceof Unavailable) return {};
+      throw error;
+    } finally {
+      stage.access = undefined;
+      patches.lift(access);
+    }
+  }
+
+  #conclude(step: Step, access: Access, outcome: Outcome, failed: boolean, durationMs: number): Ran {
+    const { stage } = this.#world;
+    const { error, exited, repr, value } = outcome;
+    const changed = failed ? abandon(access, stage) : [];
+    const copies = failed ? [] : commit(access, stage, step.deferred).map((made) => this.#send(made));
+    return {
+      ...{ kind: "ran", analysis: step.analysis, copies, changed, failed, error, exited, repr, value, durationMs },
+      reads: [...access.reads],
+      probes: { ...access.probes, "runtime:version": probe(stage.workspace, "runtime:version") },
+      removed: [...access.writes].filter(([, slot]) => !slot).map(([location]) => location),
+      effects: [...access.effects],
+      unrepeatable: access.unrepeatable,
+    };
+  }
+
+  #send(made: NewCopy): Copy {
+    const { stage } = this.#world;
+    const blobs = save(made, stage, this.#settings.savedValueBytes)?.map((bytes) => ({
+      bytes,
+      hash: createHash("sha256").update(bytes).digest("hex"),
+    }));
+    const large = (blobs ?? []).filter(({ bytes }) => bytes.length > ASKED_BYTES).map(({ hash }) => hash);
+    const lacked = new Set(large.length ? (stage.call({ kind: "lacks", hashes: large }) as string[]) : []);
+    for (const { bytes, hash } of blobs ?? []) {
+      if (bytes.length <= ASKED_BYTES || lacked.has(hash)) stage.channel.notify({ kind: "blob", hash }, [bytes]);
+    }
+    const { token, members, links } = made.copy;
+    return {
+      token,
+      members: [...members.values()].map(({ location, fingerprint }) => ({
+        location,
+        fingerprint,
+        ...(made.incidental.has(location) && { incidental: true }),
+      })),
+      links: [...links],
+      blobs: blobs?.map(({ hash }) => hash),
+    };
+  }
+}

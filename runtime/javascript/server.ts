@@ -1,0 +1,107 @@
+// The JavaScript kernel: the requests of runtime/protocol.ts. docs/javascript.md says what steps can count on.
+import fs from "node:fs";
+import path from "node:path";
+import { messageOf } from "../../analyzers/errors.js";
+import type { Channel, Server } from "../node/channel.js";
+import type { Method, Reply, Requests } from "../protocol.js";
+import { Executor } from "./execute.js";
+import { convert, summarize } from "./present.js";
+import { foresee } from "./state/needs.js";
+import { readHeader, restore } from "./state/saving.js";
+import { analyzeStep } from "./step.js";
+import { plainValue } from "./world/bindings.js";
+import { probe, VERSION } from "./world/probes.js";
+import { Stage } from "./world/stage.js";
+import { World } from "./world/world.js";
+
+type Handlers = {
+  readonly [M in Exclude<Method, "configure">]: (
+    params: Requests[M],
+    parts: readonly Uint8Array[],
+  ) => Reply<M> | Promise<Reply<M>>;
+};
+
+export function createServer(channel: Channel): Server {
+  let handlers: Handlers | undefined;
+  return {
+    handle(method, params, parts) {
+      if (method === "configure") {
+        handlers = configure(channel, params as Requests["configure"]);
+        return { version: VERSION };
+      }
+      if (!handlers) throw new Error(`The request ${method} came before configure.`);
+      return handlers[method](params as never, parts);
+    },
+  };
+}
+
+function configure(channel: Channel, settings: Requests["configure"]): Handlers {
+  const stage = new Stage(channel, settings.workspace);
+  const world = new World(stage, settings);
+  const executor = new Executor(world, settings);
+  const { copies, workspace } = stage;
+  return {
+    analyze: ({ source }) => analyzeStep(source).analysis,
+    probe: ({ locations }) => ({
+      fingerprints: Object.fromEntries(locations.map((one) => [one, probe(workspace, one)])),
+    }),
+    packages: () => ({ packages: installedPackages(workspace) }),
+
+    execute(request) {
+      copies.update(request.view);
+      return executor.execute(request);
+    },
+
+    async restore(request, parts) {
+      const failed: Reply<"restore">["failed"] = [];
+      const left = [...parts];
+      for (const { token, blobs: count } of request.copies) {
+        try {
+          const blobs = left.splice(0, count);
+          for (const root of readHeader(blobs).roots) await world.provide(root);
+          restore(token, blobs, copies, stage);
+        } catch (error) {
+          failed.push({ token, why: messageOf(error) });
+        }
+      }
+      return { failed };
+    },
+
+    read({ view, name, form }) {
+      copies.update(view);
+      const location = `name:${name}`;
+      const { missing } = foresee(copies, [location], "values");
+      if (missing.length) return { kind: "missing", locations: [...missing] };
+      try {
+        const value = plainValue(copies.at(location)?.members.get(location) ?? { tag: "var", value: undefined });
+        return { kind: "value", value: form === "summary" ? summarize(value) : convert(value, settings.nesting) };
+      } catch (error) {
+        return { kind: "unconvertible", message: messageOf(error) };
+      }
+    },
+
+    settle({ view }) {
+      copies.update(view);
+      copies.settle();
+      return {};
+    },
+  };
+}
+
+function installedPackages(workspace: string): Reply<"packages">["packages"] {
+  const root = path.join(workspace, "node_modules");
+  const list = (folder: string) => (fs.existsSync(folder) ? fs.readdirSync(folder).sort() : []);
+  const names = list(root).flatMap((name) =>
+    name[0] === "@" ? list(path.join(root, name)).map((one) => `${name}/${one}`) : name,
+  );
+  return names.flatMap((name) => {
+    try {
+      return {
+        name,
+        version: String(JSON.parse(fs.readFileSync(path.join(root, name, "package.json"), "utf8")).version),
+      };
+    } catch {
+      return [];
+    }
+  });
+}

@@ -1,0 +1,39 @@
+// A step's source, made ready to run.
+import type { Program } from "acorn";
+import { StepSyntaxError } from "../../analyzers/analysis.js";
+import { analyzeJavaScript } from "../../analyzers/javascript.js";
+import type { Analysis, Location } from "../protocol.js";
+
+export interface Step {
+  readonly analysis: Analysis;
+  /** What it is likely to read by itself. */
+  readonly wanted: readonly Location[];
+  /** The globals that its functions use. */
+  readonly deferred: readonly string[];
+  /** Absent if the source does not parse. */
+  readonly ast?: Program;
+  readonly fault?: { readonly error: unknown; readonly line: number };
+}
+
+const named = (...names: Iterable<string>[]): Location[] => [
+  ...new Set(names.flatMap((some) => [...some].map((name) => `name:${name}`))),
+];
+
+export function analyzeStep(source: string): Step {
+  try {
+    const { ast, reads, writes, mutates, assignsInto, callReads, deferredReads, deferredWrites } =
+      analyzeJavaScript(source);
+    return {
+      ast,
+      analysis: { reads: named(reads), writes: named(writes), mutates: named(mutates), assigns: named(assignsInto) },
+      wanted: named(reads, callReads),
+      deferred: [...deferredReads, ...deferredWrites],
+    };
+  } catch (error) {
+    const fault =
+      error instanceof StepSyntaxError
+        ? { error: new SyntaxError(error.message.replace(/^Syntax error on line \d+: /, "")), line: error.line }
+        : { error: new RangeError((error as Error).message), line: 1 };
+    return { analysis: { reads: [], writes: [], mutates: [] }, wanted: [], deferred: [], fault };
+  }
+}
