@@ -71,7 +71,7 @@ export class Engine {
       stateless: settings.statelessPackages ?? [],
       functions: Object.keys(settings.functions ?? {}),
     };
-    const disk = new Disk(settings.workspace, store, options.hidden, !settings.readOnly);
+    const disk = new Disk(settings.workspace, store, options.hidden);
     const documentFile = document && path.relative(settings.workspace, document.path).split(path.sep).join("/");
     this.program = new Program(store, document?.kind ?? "");
     this.workspace = new Workspace(disk, new Trash(store), store, documentFile);

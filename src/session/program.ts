@@ -156,6 +156,10 @@ export class Program {
     const change = { put: put.filter((row) => !sameRow(this.#find(row.id), row)), remove };
     const touched = [...change.put.map(({ id }) => id), ...remove];
     if (touched.length === 0) return;
+    if (this.#store.readOnly) {
+      this.#apply(change);
+      return;
+    }
     this.#store.transaction(() => {
       this.#store.pushUndo({
         put: touched.flatMap((id) => this.#find(id) ?? []).map((old) => rowOf(old, old.position)),

@@ -164,7 +164,7 @@ export class Session {
 
   /** Takes back the last change to the steps or inputs; false if there is none. The next run brings its results back. */
   undo(): Promise<boolean> {
-    return this.#change(({ program }) => program.undo());
+    return this.#write(({ program }) => program.undo());
   }
 
   /** Every source that a step has had, oldest first. It outlives the step. */
@@ -179,7 +179,7 @@ export class Session {
   }
 
   run(options: types.RunOptions = {}): Promise<types.RunReport> {
-    return this.#change(async (engine) => {
+    return this.#write(async (engine) => {
       const signal = options.signal ? AbortSignal.any([options.signal, this.#closing.signal]) : this.#closing.signal;
       const report = await new Run(engine, { ...options, signal }).complete();
       const { storeBytes } = engine.settings.limits;
@@ -219,7 +219,7 @@ export class Session {
 
   /** A variable as the last run left it, as a JavaScript value. */
   get(name: string): Promise<unknown> {
-    return this.#change(async (engine) => {
+    return this.#write(async (engine) => {
       const { program, timeline } = engine;
       const input = program.has(inputId(name)) && program.get(inputId(name));
       const slot = timeline.slots.get(`name:${name}`);
@@ -231,7 +231,7 @@ export class Session {
 
   /** A short account of a variable of any type; with `before`, as that step saw it. */
   describe(name: string, { before }: { readonly before?: string } = {}): Promise<types.ValueSummary> {
-    return this.#change(async (engine) => {
+    return this.#write(async (engine) => {
       const summary = await readVariable(engine, { name, form: "summary", before }, this.#closing.signal);
       const parsed = valueSummary.safeParse(summary);
       if (parsed.success) return parsed.data;
@@ -302,9 +302,13 @@ export class Session {
     return result;
   }
 
+  #write<T>(work: (engine: Engine) => T | Promise<T>): Promise<T> {
+    if (!this.#engine.settings.readOnly) return this.#change(work);
+    return Promise.reject(new StepgraphError("READ_ONLY", "This session was opened read-only."));
+  }
+
   #change<T>(work: (engine: Engine) => T | Promise<T>): Promise<T> {
     return this.#turn(async (engine) => {
-      if (engine.settings.readOnly) throw new StepgraphError("READ_ONLY", "This session was opened read-only.");
       try {
         return await work(engine);
       } finally {

@@ -39,7 +39,10 @@ export interface SessionOptions {
    */
   readonly document?: { readonly path: string; readonly kind: "script" | "cells" | "notebook" };
   readonly limits?: Partial<Limits>;
-  /** Look at a state folder, even while another process writes to it. Changing or running anything is an error. */
+  /**
+   * Look at a state folder, even while another process writes to it. Changes to the steps stay in memory, where
+   * `plan` sees them. `run`, `get`, `describe` and `undo` are errors.
+   */
   readonly readOnly?: boolean;
 }
 

@@ -24,6 +24,7 @@ const TRACES_PER_STEP = 32;
 /** A state folder: the program, its history, the traces and the saved values and files. */
 export class Store {
   readonly folder: string;
+  readonly readOnly: boolean;
   readonly settings: Table<string>;
   readonly steps: Table<StepRow>;
   readonly standings: Table<Standing>;
@@ -42,6 +43,7 @@ export class Store {
 
   constructor(folder: string, { readOnly = false, mustExist = readOnly } = {} as StoreOptions) {
     this.folder = folder;
+    this.readOnly = readOnly;
     const file = path.join(folder, "state.db");
     if (mustExist && !fs.existsSync(file)) throw new StepgraphError("NO_STATE", `${folder} is not a state folder.`);
     try {

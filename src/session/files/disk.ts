@@ -15,18 +15,15 @@ const PART = ".stepgraph-part";
 /** The workspace as it is now, by relative paths with `/`. It never follows a link, which could lead out of it. */
 export class Disk {
   readonly root: string;
-  /** Whether the store may be written to. */
-  readonly writable: boolean;
   readonly #store: Store;
   readonly #hidden: readonly string[];
   readonly #hashes: Map<string, readonly [string, string]>;
 
   /** `hidden` holds absolute paths. */
-  constructor(root: string, store: Store, hidden: readonly string[], writable: boolean) {
+  constructor(root: string, store: Store, hidden: readonly string[]) {
     this.root = root;
     this.#store = store;
     this.#hidden = hidden.map((folder) => path.relative(root, folder).split(path.sep).join("/"));
-    this.writable = writable;
     this.#hashes = store.hashes.all();
   }
 
@@ -95,7 +92,7 @@ export class Disk {
 
   /** Stores in one go what `work` learns or saves. */
   batch(work: () => void): void {
-    if (this.writable) this.#store.transaction(work);
+    if (!this.#store.readOnly) this.#store.transaction(work);
     else work();
   }
 
@@ -216,7 +213,7 @@ export class Disk {
     const tickMs = stats.ctimeNs % 1_000_000_000n === 0n ? 2500 : 25;
     if (startedAt - Number(stats.ctimeMs) > tickMs) {
       this.#hashes.set(file, [signature, hash]);
-      if (this.writable) this.#store.hashes.set(file, [signature, hash]);
+      if (!this.#store.readOnly) this.#store.hashes.set(file, [signature, hash]);
     }
     return hash;
   }

@@ -178,7 +178,7 @@ export class Workspace {
   }
 
   #record(file: string, record: ManagedFile): void {
-    if (this.disk.writable) this.#store.managed.set(file, record);
+    if (!this.#store.readOnly) this.#store.managed.set(file, record);
     this.#managed.set(file, record);
   }
 

@@ -1,0 +1,149 @@
+"""The parts of a configured kernel, which live as long as its process."""
+
+from __future__ import annotations
+
+import builtins
+import os
+import sys
+
+from .displays import Displays
+from .imports import Imports, with_parents
+from .packages import in_stdlib, is_known
+from .state.figures import FIGURES, Figures
+from .state.live import Live
+from .state.patches import BUILTINS, PATCHES, Patches
+from .state.places import Environment, InDictionary, fresh_main, subject_of
+from .state.settings import all_settings
+from .support import top_level
+from .values import library
+from .values.anchors import anchors
+from .values.convert import UnconvertibleError, from_wire, to_wire
+from .values.walk import Place
+from .watcher import Watcher
+from .world import World
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+    from typing import Any
+
+    from .channel import Channel
+
+
+class Magics:
+    """`__magic__`, which a notebook's magics call. Few steps do, so the module is imported on first use."""
+
+    def __getattr__(self, name: str) -> Any:
+        from . import magics
+
+        return getattr(magics, name)
+
+
+class Interpreter:
+    def __init__(self, channel: Channel, configuration: dict[str, Any]) -> None:
+        self.channel = channel
+        self.document: dict[str, str] | None = configuration.get("document")
+        self.saved_value_bytes: int = configuration["savedValueBytes"]
+        self.nesting: int = configuration["nesting"]
+        self._stateless = set(configuration["stateless"])
+        Place.workspace = configuration["workspace"]
+        self.space = fresh_main()
+        if self.document:
+            self.space["__file__"] = self.document["path"]
+            sys.argv[:] = [os.path.relpath(self.document["path"], Place.workspace)]
+            folder = os.path.dirname(self.document["path"])
+            sys.path[:0] = [] if folder == Place.workspace else [folder]
+        #: The globals of a module that no step has bound.
+        self.preset = dict(self.space)
+
+        self.environment = Environment()
+        self.world = World(self.environment.inherited)
+        self.watcher = Watcher(channel, self.environment.rebase)
+        self.patches = Patches()
+        self.settings = all_settings()
+        self.imports = Imports(self.watcher, self.patches, list(self.settings.values()))
+        self.displays = Displays(channel, self.document["kind"] if self.document else None)
+        self.live = Live(
+            {
+                **{"name": InDictionary(self.space), "def": anchors, "env": self.environment},
+                **{"module": InDictionary(self.imports.local), FIGURES: Figures()},
+                **{PATCHES: self.patches, BUILTINS: self.patches, **self.settings},
+            }
+        )
+        #: For each package whose own state a step has changed: the token of the state that it is in.
+        self.package_states: dict[str, str] = {}
+        self.asked_for_by_steps: set[str] = set()
+        self._versions: dict[str, str] = {}
+
+        self.watcher.install()
+        self.imports.install()
+        self.displays.install(self.imports.after)
+        library.index_interpreter()
+        functions = {name: self._host_function(name) for name in configuration["functions"]}
+        vars(builtins).update(functions, display=self.displays.display, __magic__=Magics())
+        for name in (*functions, "display", "__magic__"):
+            library.global_reference(vars(builtins)[name], "builtins", name)
+        # Libraries installed without bytecode would be compiled at every start. Local modules never use it.
+        sys.dont_write_bytecode = sys.platform == "emscripten"
+
+    def unknown(self, packages: Iterable[str]) -> set[str]:
+        """Those that may keep any state."""
+        return {package for package in packages if not is_known(package) and package not in self._stateless}
+
+    def is_library(self, name: str) -> bool:
+        """Whether a top-level import would give a library, as far as can be told without doing it."""
+        if name in sys.modules:
+            return library.is_library_module(sys.modules[name])
+        if in_stdlib(name):
+            return True
+        try:
+            spec = sys.modules["_frozen_importlib"]._find_spec(name, None)
+        except Exception:
+            return False
+        places = [spec.origin] if spec and spec.origin else list(spec.submodule_search_locations or ()) if spec else []
+        return bool(places) and all(library.is_library_path(one) or one.endswith((".so", ".pyd")) for one in places)
+
+    def installed(self, package: str) -> str:
+        """The package's fingerprint, as it was when it was imported."""
+        file = getattr(sys.modules.get(package), "__file__", None)
+        if isinstance(file, str):
+            self.world.add_site(os.path.dirname(os.path.dirname(file)))
+        version = self.world.fingerprint(f"installed:{package}")
+        return self._versions.setdefault(package, version) if package in sys.modules else version
+
+    def was_upgraded(self, package: str) -> bool:
+        return package in self._versions and self._versions[package] != self.world.fingerprint(f"installed:{package}")
+
+    def repeat_imports(self, packages: set[str], everything: bool) -> None:
+        """Imports what earlier steps did: a submodule, or a library that adds to another, may be used unnamed."""
+        names = [name for name in map(subject_of, self.live.of_kind("import")) if name not in sys.modules]
+        names = [name for name in names if everything or top_level(name) in packages]
+        self.channel.ensure_packages({top_level(name) for name in names})
+        for name in sorted(names):
+            try:
+                __import__(name)
+            except Exception:
+                continue
+            self.note_imports([name])
+
+    def note_imports(self, names: Iterable[str]) -> None:
+        for name in with_parents(names):
+            if module := library.library_module(name):
+                library.index(module, name)
+                self.asked_for_by_steps.update({name} & self.imports.asked_for)
+
+    def _host_function(self, name: str) -> Callable[..., Any]:
+        def function(*args: Any, **named: Any) -> Any:
+            try:
+                arguments = [to_wire(value, self.nesting) for value in args]
+                keywords = {key: to_wire(value, self.nesting) for key, value in named.items()}
+            except UnconvertibleError as error:
+                raise TypeError(f"{name}() cannot be given this argument: {error}") from None
+            answer = self.channel.call({"kind": "function", "name": name, "args": arguments, "named": keywords})
+            if "error" in answer:
+                raise RuntimeError(answer["error"])
+            return from_wire(answer["value"])
+
+        function.__name__ = function.__qualname__ = name
+        function.__module__ = "builtins"
+        return function

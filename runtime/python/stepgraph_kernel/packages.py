@@ -1,0 +1,112 @@
+"""What the kernel knows about packages. A package that is not listed here may keep any state and touch any file."""
+
+from __future__ import annotations
+
+import sys
+
+#: Packages outside the standard library whose state, if they have any, is in `state/settings.py` or `SETTERS`.
+STATELESS = {
+    *("numpy", "pandas", "scipy", "sklearn", "matplotlib", "mpl_toolkits", "pylab", "seaborn", "statsmodels", "patsy"),
+    *("joblib", "threadpoolctl", "pyarrow", "polars", "h5py", "xgboost", "lightgbm", "networkx", "sympy", "skimage"),
+    *(
+        "PIL",
+        "cycler",
+        "kiwisolver",
+        "contourpy",
+        "dateutil",
+        "pytz",
+        "tzdata",
+        "six",
+        "packaging",
+        "typing_extensions",
+    ),
+    *("yaml", "toml", "tomli", "orjson", "ujson", "openpyxl", "xlrd", "bs4", "lxml", "jinja2", "markupsafe", "regex"),
+    *("requests", "urllib3", "httpx", "certifi", "idna", "tqdm", "tabulate", "IPython", "pytest", "narwhals"),
+    *("attr", "attrs", "pydantic", "pydantic_core", "more_itertools", "toolz", "sortedcontainers", "stepgraph_kernel"),
+}
+
+#: Functions that change a package's state where no adapter looks. Only a new kernel takes such a change back.
+SETTERS = {
+    "atexit": {"register", "unregister"},
+    "calendar": {"setfirstweekday"},
+    "codecs": {"register", "register_error", "unregister"},
+    "collections": {"register"},
+    "copyreg": {"pickle", "add_extension"},
+    "csv": {"register_dialect", "unregister_dialect", "field_size_limit"},
+    "gc": {"disable", "enable", "set_threshold", "set_debug", "freeze"},
+    "locale": {"setlocale"},
+    "logging": {"addLevelName", "setLoggerClass", "setLogRecordFactory", "captureWarnings"},
+    "matplotlib": {"register", "register_cmap", "register_scale", "register_projection", "addfont"},
+    "mimetypes": {"add_type", "init"},
+    "multiprocessing": {"set_start_method"},
+    "numbers": {"register"},
+    "os": {"umask", "nice", "putenv", "unsetenv", "dup2"},
+    "pandas": {"register_dataframe_accessor", "register_series_accessor", "register_extension_dtype"},
+    "polars": {"Config", "set_random_seed", "enable_string_cache"},
+    "resource": {"setrlimit"},
+    "seaborn": {"set_color_codes"},
+    "signal": {"signal", "alarm", "setitimer"},
+    "socket": {"setdefaulttimeout"},
+    "sqlite3": {"register_adapter", "register_converter"},
+    "sympy": {"init_printing"},
+    "sys": {"settrace", "setprofile", "addaudithook", "setswitchinterval", "reconfigure"},
+    "time": {"tzset"},
+    "tqdm": {"pandas"},
+    "tracemalloc": {"start", "stop"},
+    "urllib": {"install_opener"},
+    "xml": {"register_namespace"},
+    "yaml": {"add_constructor", "add_representer", "add_multi_constructor", "add_implicit_resolver"},
+}
+
+#: Packages that open files from native code, where no audit event tells of it.
+OPENS_FILES_UNSEEN = {"pyarrow", "polars", "h5py", "xgboost", "lightgbm", "lxml", "skimage", "ctypes", "dbm", "shelve"}
+#: The same, for functions of packages that otherwise do not.
+UNSEEN_FILE_FUNCTIONS = {
+    *(f"{verb}_{form}" for verb in ("read", "to") for form in ("parquet", "feather", "orc", "hdf")),
+    *("HDFStore", "Parallel", "memmap", "open_memmap", "mmap", "mmread", "mmwrite", "mkfifo", "mknod"),
+    *("ProcessPoolExecutor", "Pool", "Process"),
+}
+
+#: Libraries that run code or look up names in the main module, for these functions or (`None`) for all.
+LOOK_INTO_MAIN: dict[str, set[str] | None] = {
+    **dict.fromkeys(("doctest", "pdb", "code", "trace", "__main__")),
+    "cProfile": {"run"},
+    "profile": {"run"},
+    "gc": {"get_objects", "get_referrers"},
+    "inspect": {"currentframe", "stack", "getmodule"},
+    "sys": {"_getframe"},
+    "unittest": {"main", "loadTestsFromName"},
+}
+
+#: What reads the clock or draws on entropy, by package. These only inform: the recorded result stands.
+CLOCKS = {
+    "time": {
+        *(f"{clock}{unit}" for clock in ("time", "perf_counter", "monotonic", "process_time") for unit in ("", "_ns")),
+        *("localtime", "gmtime", "ctime", "asctime", "strftime"),
+    },
+    "datetime": {"now", "today", "utcnow"},
+    "pandas": {"now", "today", "utcnow"},
+    "timeit": {"timeit", "repeat", "default_timer", "autorange"},
+    "uuid": {"uuid1", "uuid6", "uuid7"},
+}
+ENTROPY = {
+    "os": {"urandom", "getrandom", "getpid"},
+    "posix": {"urandom", "getrandom", "getpid"},
+    "random": {"SystemRandom"},
+    "secrets": {"token_bytes", "token_hex", "token_urlsafe", "choice", "randbelow", "randbits", "SystemRandom"},
+    "tempfile": {"mkdtemp", "mkstemp", "mktemp", "NamedTemporaryFile", "TemporaryDirectory"},
+    "uuid": {"uuid4", "uuid7"},
+}
+
+
+def in_stdlib(package: str) -> bool:
+    return package in sys.stdlib_module_names
+
+
+def is_known(package: str) -> bool:
+    return package in STATELESS or in_stdlib(package)
+
+
+def calls_any(table: dict[str, set[str]], packages: set[str], mentions: set[str]) -> list[str]:
+    """The packages of which code mentions a function in the table."""
+    return [package for package in packages if not mentions.isdisjoint(table.get(package, ()))]

@@ -1,0 +1,217 @@
+"""Works out, before a step runs, every location that it can reach, and makes those live."""
+
+from __future__ import annotations
+
+import sys
+
+from .imports import with_parents
+from .packages import SETTERS, in_stdlib
+from .state.figures import FIGURES
+from .state.live import FINALIZING
+from .state.patches import BUILTINS, PATCHES
+from .state.places import subject_of
+from .support import top_level
+from .values.anchors import anchors
+from .values.facts import Reachable
+from .values.walk import is_dynamic, looks_into_main
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .interpreter import Interpreter
+    from .source import Source
+    from .state.live import Root
+
+#: Builtins through which a step can get at files or modules.
+_DOORS = {"open", "__import__", "__magic__", "help", "display", "breakpoint", "__builtins__"}
+_PLOTTING = {"matplotlib", "pylab", "seaborn", "mpl_toolkits"}
+_PLOT_WORDS = ("plot", "hist", "draw", "Display", "dendrogram", "scatter_matrix")
+#: Methods that look up the names in an expression among their caller's variables.
+_EVALUATORS = {"query", "eval", "sql", "evaluate", "from_formula", "ols", "glm", "logit", "dmatrix", "dmatrices"}
+_EVALUATORS |= {"get_type_hints", "timeit", "repeat", "Timer", "run", "getattr_static", "patch", "model_rebuild"}
+#: With these, code may seed a generator or ask for its state, which the state afterwards need not show.
+SEEDING = {"seed", "setstate", "set_state", "getstate", "get_state", "set_bit_generator", "get_bit_generator"}
+GENERATORS = {"state:random": "random", "state:numpy.random": "numpy"}
+
+
+def _words(strings: set[str]) -> set[str]:
+    spaced = "".join(c if c.isalnum() or c == "_" else " " for c in " ".join(strings))
+    return {word for word in spaced.split() if word.isidentifier()}
+
+
+class Reach(Reachable):
+    def __init__(self, interpreter: Interpreter, source: Source, tainted: set[str], also: list[str]) -> None:
+        super().__init__()
+        self._interpreter = interpreter
+        self._live = interpreter.live
+        self._source = source
+        self._tainted = tainted
+        self.reads: set[str] = set()
+        #: What is live for the step. Some settings are there only in case it changes them, and are not read.
+        self.roots: dict[str, Root] = {}
+        self.missing: set[str] = set()
+        self.blocked: set[str] = set()
+        #: Why this process cannot run the step.
+        self.restart: str | None = None
+        self._wanted: set[str] = set()
+
+        analysis = source.analysis
+        self.add(source.uses, with_globals=False)
+        self.globals |= (
+            analysis.reads | analysis.call_reads | analysis.deletes | (analysis.call_writes - analysis.sure_writes)
+        )
+        self.globals |= {
+            name for name in analysis.writes if (self._live.token(f"name:{name}") or "").startswith(FINALIZING)
+        }
+        self.dynamic = analysis.dynamic or is_dynamic(set(), self.mentions) or "name:*" in also
+        self.needs |= {"state:interpreter", BUILTINS, *(one for one in also if one != "name:*")}
+        self._close()
+
+    @property
+    def closed(self) -> bool:
+        """It can reach no module, no file and no setting."""
+        return not (self.packages or self.imports or self.dynamic) and self.mentions.isdisjoint(_DOORS)
+
+    @property
+    def libraries(self) -> set[str]:
+        """The packages that it reaches, outside the standard library."""
+        return {package for package in self.packages if not in_stdlib(package)}
+
+    def _close(self) -> None:
+        while True:
+            count = len(self._wanted), len(self.reads), len(self.packages), self.dynamic
+            used = set(self.globals)
+            self.globals |= self._source.analysis.uses_through(self._through_values)
+            for location in [*(f"name:{name}" for name in self.globals), *self.needs]:
+                self._want(location)
+            if not self.closed:
+                self._follow_modules()
+                self._follow_settings()
+            if self.dynamic:
+                self.reads.add("name:*")
+                self.blocked.update(location for location in self._tainted if location.startswith("name:"))
+                for location in self._live.of_kind("name") + self._live.of_kind("def") * (
+                    "__subclasses__" in self.mentions
+                ):
+                    self._want(location)
+            if count == (len(self._wanted), len(self.reads), len(self.packages), self.dynamic) and used == self.globals:
+                return
+
+    @property
+    def _through_values(self) -> set[str]:
+        return {name for root in self.roots.values() for name in root.facts.globals}
+
+    def _want(self, location: str, *, read: bool = True) -> None:
+        todo = [location]
+        while todo:
+            location = todo.pop()
+            if read:
+                self.reads.add(location)
+                self.blocked.update(self._tainted & {location})
+            if location in self._wanted or location not in self._live.view:
+                continue
+            self._wanted.add(location)
+            links = self._live.view[location][1]
+            root = self._live.activate(location)
+            if root is None:
+                self.missing.add(location)
+                todo += links
+                continue
+            for link in root.facts.links:
+                self._want(link, read=read)
+            if all(anchors.objects.get(link) is anchor for link, anchor in root.facts.links.items()):
+                self.roots[location] = root
+                self.absorb(root.facts)
+                self.needs.update(root.facts.links if read else ())
+                todo += [f"name:{name}" for name in root.facts.globals] if read else []
+            elif self.missing.isdisjoint(root.facts.links):
+                # Its class has been made again since.
+                self._live.drop(root.copy)
+                self.missing.add(location)
+
+    def _follow_modules(self) -> None:
+        live, interpreter = self._live, self._interpreter
+        if not self.mentions.isdisjoint(("modules", "import_module", "__import__", "patch", "reload")):
+            named = {text for text in self.strings if text.replace(".", "_").isidentifier()}
+            self.imports |= {
+                name for name in with_parents(named) if name in sys.modules or f"module:{name}" in live.view
+            }
+            self.dynamic |= "__main__" in self.strings
+            if "modules" in self.mentions and "sys" in self.packages:
+                self.needs.update(live.of_kind("module"))
+        for name in with_parents(self.imports):
+            self.needs.add(f"module:{name}")
+            if "." not in name and f"module:{name}" not in live.view and interpreter.is_library(name):
+                self.packages.add(name)
+        self.dynamic |= "__main__" in self.imports or looks_into_main(self.packages, self.mentions)
+        unknown = interpreter.unknown(self.packages)
+        if unknown or not self.mentions.isdisjoint(_EVALUATORS):
+            held = {value for name in self.globals if type(value := interpreter.space.get(name)) is str}
+            self.globals |= _words(self.strings | {text for text in held if len(text) < 10_000})
+        for package in self.packages:
+            self.reads.add(f"package:{package}")
+            if not self._source.only_imports or package not in unknown:
+                self._check_package(package)
+        self._check_submodules()
+
+    def _check_package(self, package: str) -> None:
+        """A package's own state can only move forward, by replaying the steps that made it."""
+        location = f"package:{package}"
+        wanted, held = self._live.token(location), self._interpreter.package_states.get(package)
+        if wanted is not None and wanted != held:
+            self.missing.add(location)
+        elif wanted != held:
+            self.restart = f"the state of the package {package} cannot be put back"
+        if self._interpreter.was_upgraded(package):
+            self.restart = f"another version of {package} has been installed"
+
+    def _check_submodules(self) -> None:
+        """`xml.dom` is there after `import xml` only if some step has imported it."""
+        modules = {owner[1] for owner in self.owners if owner[0] == "module"} | with_parents(self.imports)
+        own = with_parents(self._source.own_imports)
+        imported = with_parents(map(subject_of, self._live.of_kind("import")))
+        for name in sorted(imported | self._interpreter.asked_for_by_steps):
+            parent, _, last = name.rpartition(".")
+            if last in self.mentions and top_level(name) in modules and parent and name not in own:
+                self.reads.update(
+                    one for one in self._live.of_kind("import") if f"{one}.".startswith(f"import:{name}.")
+                )
+                if name not in imported and "__getattr__" not in getattr(sys.modules.get(parent), "__dict__", {}):
+                    self.restart = f"the import of {name} cannot be undone"
+
+    def _follow_settings(self) -> None:
+        packages, libraries = self.packages, self.libraries
+        beyond_numpy = bool(libraries - {"numpy"})
+        unknown = bool(self._interpreter.unknown(packages))
+        plots = not packages.isdisjoint(_PLOTTING) or (
+            beyond_numpy and any(word in name for name in self.mentions for word in _PLOT_WORDS)
+        )
+        reads = {
+            PATCHES: True,
+            "state:warnings": True,
+            "state:folder": True,
+            "state:sys.path": bool(self.imports) or not packages.isdisjoint(("sys", "importlib")),
+            "state:decimal": not packages.isdisjoint(("decimal", "fractions", "statistics")) or unknown,
+            "state:logging": "logging" in packages or beyond_numpy,
+            "state:numpy": bool(libraries),
+            "state:pandas": beyond_numpy,
+            "state:sklearn": "sklearn" in packages or unknown,
+            "state:matplotlib": plots or unknown,
+            FIGURES: plots and not self._source.only_imports,
+            **dict.fromkeys(GENERATORS, self.may_seed),
+        }
+        self.needs.update(location for location, read in reads.items() if read)
+        for location in (*self._live.of_kind("state"), *self._live.of_kind("env")):
+            if location != FIGURES:
+                self._want(location, read=False)
+
+    @property
+    def may_seed(self) -> bool:
+        unknown = bool(self._interpreter.unknown(self.packages)) and not self._source.only_imports
+        return unknown or not self.mentions.isdisjoint(SEEDING)
+
+    def changes_packages(self) -> set[str]:
+        """The packages whose own state the step is taken to change."""
+        if self._source.only_imports:
+            return set()
+        called = {one for one in self.packages if not self.mentions.isdisjoint(SETTERS.get(one, ()))}
+        return self._interpreter.unknown(self.packages) | called

@@ -1,0 +1,185 @@
+"""Runs a step's code, with the step's patches, modules and limits in force and nothing else."""
+
+from __future__ import annotations
+
+import builtins
+import sys
+from _signal import SIGINT, signal
+from sys import getrecursionlimit, setrecursionlimit
+from time import perf_counter
+
+from . import errors
+from .displays import flush_streams, text_of
+from .imports import with_parents
+from .packages import OPENS_FILES_UNSEEN, UNSEEN_FILE_FUNCTIONS
+from .state.patches import BUILTINS, PATCHES
+from .state.places import kind_of, subject_of
+from .state.settings import Interpreter as Limits
+from .support import RECURSION_LIMIT, Detour, stdlib
+from .values.convert import small_json
+from .watcher import Sightings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any
+
+    from .interpreter import Interpreter
+    from .reach import Reach
+    from .source import Source
+
+# Functions defined below look builtins up in this copy, which no step patches.
+globals()["__builtins__"] = dict(vars(builtins))
+
+_COROUTINE = 0x80
+_loop: Any = None
+
+
+def _interrupt(number: int, frame: Any) -> None:
+    raise KeyboardInterrupt
+
+
+def _ignore(number: int, frame: Any) -> None:
+    pass
+
+
+def _evaluate(code: CodeType, space: dict[str, Any]) -> Any:
+    global _loop
+    result = eval(code, space)
+    if not code.co_flags & _COROUTINE:
+        return result
+    # One loop for all steps, since a lock or a client belongs to the loop that it was first used in.
+    asyncio = stdlib("asyncio")
+    _loop = _loop or asyncio.new_event_loop()
+    asyncio.set_event_loop(_loop)
+    try:
+        return _loop.run_until_complete(result)
+    except BaseException:
+        for task in asyncio.all_tasks(_loop):
+            task._log_destroy_pending = False
+        _loop = None
+        raise
+
+
+class Running:
+    """One execution, and what was seen of it."""
+
+    def __init__(self, interpreter: Interpreter, source: Source, reach: Reach, tainted: set[str]) -> None:
+        self._interpreter = interpreter
+        self._source = source
+        self._reach = reach
+        self.seen = Sightings(tainted)
+        self.shown: dict[str, Any] = {}
+        self.error: dict[str, Any] | None = None
+        #: It was interrupted or detoured, which `mayRaise` does not cover.
+        self.stopped = False
+        self.exited = False
+        self.duration_ms = 0.0
+        self.modules_touched: list[str] = []
+        self.packages_touched: set[str] = set()
+
+    def run(self) -> None:
+        interpreter, reach = self._interpreter, self._reach
+        watcher = interpreter.watcher
+        interpreter.space.pop("__warningregistry__", None)
+        if not reach.closed:
+            interpreter.displays.begin()
+            modules = [subject_of(location) for location in reach.roots if kind_of(location) == "module"]
+            interpreter.imports.enter(
+                modules, lambda name: f"module:{name}" in interpreter.live.view, "modules" in reach.mentions
+            )
+        owners = [*reach.owners, *(("module", name) for name in with_parents(reach.imports) if name in sys.modules)]
+        owners += [("module", "builtins")] * ("__builtins__" in reach.mentions)
+        interpreter.patches.enter(
+            [BUILTINS] if reach.closed else [BUILTINS, PATCHES], reach.mentions, reach.stored, owners
+        )
+
+        error: BaseException | None = None
+        started = perf_counter()
+        try:
+            try:
+                watcher.seen = self.seen
+                signal(SIGINT, _interrupt)
+                interpreter.channel.notify({"kind": "started"})
+                self._declare_files()
+                started = perf_counter()
+                setrecursionlimit(Limits.recursion_limit)
+                try:
+                    self._run_code()
+                finally:
+                    Limits.recursion_limit = getrecursionlimit()
+            finally:
+                signal(SIGINT, _ignore)
+        except BaseException as raised:
+            signal(SIGINT, _ignore)
+            error = raised
+        self.duration_ms = (perf_counter() - started) * 1000
+        setrecursionlimit(RECURSION_LIMIT)
+        flush_streams()
+        self.packages_touched = interpreter.patches.leave()
+        watcher.seen, watcher.quiet = None, 0
+        if not reach.closed:
+            self._flush_native_streams()
+            self.modules_touched = interpreter.imports.leave()
+        self._conclude(error)
+        interpreter.channel.notify({"kind": "finished"})
+
+    def _run_code(self) -> None:
+        interpreter, source = self._interpreter, self._source
+        if source.body:
+            _evaluate(source.body, interpreter.space)
+        value = _evaluate(source.trailing, interpreter.space) if source.trailing else None
+        if value is not None:
+            self.shown = {"repr": text_of(value), **dict(zip(["value"], small_json(value), strict=False))}
+            interpreter.displays.show_trailing(value)
+        if not self._reach.closed:
+            interpreter.displays.end()
+
+    def _declare_files(self) -> None:
+        """For what the step can do to files without opening them, or where no event tells of it."""
+        interpreter, reach = self._interpreter, self._reach
+        watcher = interpreter.watcher
+        for handle in reach.handles:
+            for path in handle.paths:
+                watcher.read_path(path, "file")
+                if handle.writes:
+                    watcher.intend(path)
+        for name in with_parents(self._source.own_imports):
+            if "." not in name:
+                interpreter.imports.look_for(name)
+        if self._source.only_imports or reach.closed:
+            return
+        native = not reach.packages.isdisjoint(OPENS_FILES_UNSEEN) or any(
+            map(_has_native_code, interpreter.unknown(reach.packages))
+        )
+        by_name = not reach.mentions.isdisjoint(UNSEEN_FILE_FUNCTIONS) or "dir_fd" in reach.strings
+        attaches = "sqlite3" in reach.packages and any(
+            text.lstrip().lower().startswith(("attach", "vacuum into")) for text in reach.strings
+        )
+        if native or by_name or attaches or reach.unseen_files:
+            watcher.go_untracked()
+
+    def _flush_native_streams(self) -> None:
+        """C's `stdout` is buffered when it is a pipe."""
+        if self._reach.libraries or "ctypes" in self._reach.packages:
+            try:
+                stdlib("ctypes").CDLL(None).fflush(None)
+            except (OSError, ImportError, AttributeError):
+                return
+
+    def _conclude(self, error: BaseException | None) -> None:
+        if isinstance(error, SystemExit) and self._interpreter.document and error.code in (0, None):
+            self.exited = True
+        elif error is not None:
+            self.stopped = isinstance(error, KeyboardInterrupt | Detour)
+            self.error = errors.describe(error)
+            # The frames hold the step's open files, which must be closed before the host undoes them.
+            error.__traceback__ = error.__context__ = error.__cause__ = None
+
+
+def _has_native_code(package: str) -> bool:
+    """One that has not been imported yet may have."""
+    if package not in sys.modules:
+        return True
+    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0].strip("_") == package]
+    return any(str(getattr(module, "__dict__", {}).get("__file__")).endswith((".so", ".pyd")) for module in modules)

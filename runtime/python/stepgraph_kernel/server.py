@@ -1,0 +1,95 @@
+"""Answers the requests of runtime/protocol.ts."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .execution import NO_NAMES, execute
+from .interpreter import Interpreter
+from .source import Source
+from .state.places import kind_of, subject_of
+from .support import RECURSION_LIMIT
+from .values.convert import UnconvertibleError, summarize, to_wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .channel import Channel
+
+    Message = dict[str, Any]
+
+if sys.platform == "emscripten":
+    # Pyodide compiles a module at each first import, but what is imported by now is in its snapshot.
+    import traceback  # noqa: F401
+
+
+class Server:
+    _interpreter: Interpreter
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+
+    def handle(self, method: str, params: Message, parts: list[Any]) -> Message:
+        if method == "restore":
+            return self._restore(params, parts)
+        reply: Message = getattr(self, f"_{method}")(params)
+        return reply
+
+    def _configure(self, params: Message) -> Message:
+        os.chdir(params["workspace"])
+        self._interpreter = Interpreter(self._channel, params)
+        sys.setrecursionlimit(RECURSION_LIMIT)
+        return {"version": sys.version.split()[0]}
+
+    def _analyze(self, params: Message) -> Message:
+        try:
+            return Source(params["source"], "<step>", self._interpreter.live.view).summary()
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return NO_NAMES
+
+    def _probe(self, params: Message) -> Message:
+        locations = params["locations"]
+        self._channel.ensure_packages([subject_of(one) for one in locations if kind_of(one) == "installed"])
+        return {"fingerprints": {location: self._interpreter.world.fingerprint(location) for location in locations}}
+
+    def _execute(self, params: Message) -> Message:
+        return execute(self._interpreter, params)
+
+    def _restore(self, params: Message, parts: list[Any]) -> Message:
+        saved, at = {}, 0
+        for copy in params["copies"]:
+            saved[copy["token"]], at = parts[at : at + copy["blobs"]], at + copy["blobs"]
+        failed = self._interpreter.live.restore(saved)
+        return {"failed": [{"token": token, "why": why} for token, why in failed.items()]}
+
+    def _read(self, params: Message) -> Message:
+        live, location = self._interpreter.live, f"name:{params['name']}"
+        live.look(params["view"])
+        if not live.activate(location):
+            needed = [location]
+            for one in needed:
+                needed += [
+                    link
+                    for link in live.view[one][1]
+                    if link not in needed and link in live.view and not live.activate(link)
+                ]
+            return {"kind": "missing", "locations": needed}
+        value = live.keeper(location).get(location)
+        try:
+            shown = summarize(value) if params["form"] == "summary" else to_wire(value, self._interpreter.nesting)
+        except UnconvertibleError as error:
+            return {"kind": "unconvertible", "message": f"{error}."}
+        except RecursionError:
+            return {"kind": "unconvertible", "message": "it is nested too deeply."}
+        return {"kind": "value", "value": shown}
+
+    def _settle(self, params: Message) -> Message:
+        self._interpreter.live.look(params["view"])
+        self._interpreter.live.settle()
+        return {}
+
+    def _packages(self, params: Message) -> Message:
+        installed = sorted(self._interpreter.world.distributions().items())
+        return {"packages": [{"name": name.replace("_", "-"), "version": version} for name, (version, _) in installed]}

@@ -1,0 +1,61 @@
+"""Finds the values that share mutable objects, and so must be saved and restored together."""
+
+from __future__ import annotations
+
+from ..support import digest
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..values.facts import Facts
+
+
+class Group:
+    def __init__(self, location: str) -> None:
+        self.locations = [location]
+        #: For each shared object: who has it, and where in them.
+        self.shared: list[list[tuple[str, int]]] = []
+        self.structure = ""
+
+    def fingerprint(self, own_digest: str) -> str:
+        """A member's fingerprint says how it shares, but not what the other members hold."""
+        return own_digest if len(self.locations) == 1 else digest(own_digest, self.structure)
+
+
+def groups_of(facts: dict[str, Facts]) -> list[Group]:
+    """Every location is in one group, most of them alone."""
+    group_of = {location: Group(location) for location in facts}
+    for holders in _shared_objects(facts):
+        group = group_of[holders[0][0]]
+        for location, _ in holders[1:]:
+            other = group_of[location]
+            if other is not group:
+                if len(other.locations) > len(group.locations):
+                    group, other = other, group
+                group.locations += other.locations
+                group.shared += other.shared
+                group_of.update(dict.fromkeys(other.locations, group))
+        group.shared.append(sorted(holders))
+    groups = list({id(group): group for group in group_of.values()}.values())
+    for group in groups:
+        group.structure = digest(sorted(group.shared)) if group.shared else ""
+    return groups
+
+
+def _shared_objects(facts: dict[str, Facts]) -> list[list[tuple[str, int]]]:
+    holding = sorted((item for item in facts.items() if item[1].members), key=lambda item: len(item[1].members))
+    earlier: dict[int, str] = {}
+    holders: dict[int, list[tuple[str, int]]] = {}
+    for at, (location, one) in enumerate(holding, 1):
+        for key in earlier.keys() & one.members.keys():
+            first = earlier[key]
+            holders.setdefault(key, [(first, facts[first].members[key])]).append((location, one.members[key]))
+        # The largest is only ever looked into, so that a small step beside a huge value stays cheap.
+        if at < len(holding):
+            earlier.update(dict.fromkeys(one.members, location))
+    largest = holding[-1] if holding else None
+    for location, one in facts.items():
+        for key in one.borrowed:
+            owner = largest[0] if largest and key in largest[1].members else earlier.get(key)
+            if owner is not None and owner != location:
+                holders.setdefault(key, [(owner, facts[owner].members[key])]).append((location, -1))
+    return list(holders.values())

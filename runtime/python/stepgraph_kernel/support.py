@@ -1,0 +1,44 @@
+"""Small things that the whole kernel uses."""
+
+from __future__ import annotations
+
+import sys
+from hashlib import sha256
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+#: As unique as `id()`, which raises an audit event and so costs a call of the kernel's hook.
+ident: Callable[[object], int] = object.__hash__
+
+#: What a location holds when it holds nothing.
+ABSENT: Any = object()
+
+#: For the kernel's own work, whatever a step has set: deep enough for most values, and safe on a C stack.
+RECURSION_LIMIT = 3000
+
+
+class Detour(BaseException):
+    """Stops a step that has turned out to need something it was not given, or may not have."""
+
+
+def digest(*parts: object) -> str:
+    return sha256(repr(parts).encode("utf-8", "backslashreplace")).hexdigest()[:32]
+
+
+def top_level(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def stdlib(name: str) -> Any:
+    """Imports a module for the kernel's own use, past any file of the same name in the workspace."""
+    if name not in sys.modules:
+        path = sys.path[:]
+        sys.path[:] = [entry for entry in path if isinstance(entry, str) and entry.startswith(sys.base_prefix)]
+        try:
+            __import__(name)
+        finally:
+            sys.path[:] = path
+    return sys.modules[name]

@@ -1,0 +1,74 @@
+"""The session's classes, top-level functions and local modules.
+
+Each is a location of its own, `def:NAME#HASH.N`, that other values link to. An instance therefore keeps its class
+through a save and a load without having to be saved together with every other instance.
+"""
+
+from __future__ import annotations
+
+import gc
+from types import FunctionType, ModuleType
+
+from ..code_facts import facts_of
+from ..support import ABSENT, digest, ident
+from .library import known
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+
+def namespace_of(anchor: Any) -> dict[str, Any]:
+    """For a class, the real dictionary behind its read-only view; its lazy annotations hold that."""
+    space: dict[str, Any] = gc.get_referents(vars(anchor))[0] if isinstance(anchor, type) else vars(anchor)
+    return space
+
+
+def _outline(anchor: Any) -> tuple[str, str]:
+    """A name, and a hash that tells most redefinitions apart, so that they do not depend on each other."""
+    if isinstance(anchor, ModuleType):
+        return str(vars(anchor).get("__name__")), digest("module")
+    parts = vars(anchor) if isinstance(anchor, type) else {"": anchor}
+    shape = [(name, facts_of(v.__code__).digest if isinstance(v, FunctionType) else "") for name, v in parts.items()]
+    return anchor.__qualname__, digest(anchor.__module__, shape)
+
+
+class Anchors:
+    def __init__(self) -> None:
+        self.objects: dict[str, Any] = {}
+        #: The object that a location had last. Loading another version reuses it, so that links to it stay good.
+        self.last: dict[str, Any] = {}
+        #: Says whether a location is taken. Set only while new anchors may appear.
+        self.taken: Callable[[str], bool] | None = None
+        self.adopted: list[str] = []
+
+    def adopt(self, anchor: Any) -> str | None:
+        if self.taken is None:
+            return None
+        name, outline = _outline(anchor)
+        number = 0
+        while (location := f"def:{name[:200]}#{outline[:8]}.{number}") in self.adopted or self.taken(location):
+            number += 1
+        self.put(location, anchor)
+        self.adopted.append(location)
+        return location
+
+    def get(self, location: str) -> Any:
+        return self.objects.get(location, ABSENT)
+
+    def put(self, location: str, anchor: Any) -> None:
+        self.clear(location)
+        self.objects[location] = self.last[location] = anchor
+        known[ident(anchor)] = (("def", location), anchor)
+        if not isinstance(anchor, FunctionType):
+            known[ident(namespace_of(anchor))] = (("def-vars", location), namespace_of(anchor))
+
+    def clear(self, location: str) -> None:
+        anchor = self.objects.pop(location, None)
+        if anchor is not None:
+            known.pop(ident(anchor), None)
+            known.pop(ident(namespace_of(anchor)), None)
+
+
+anchors = Anchors()

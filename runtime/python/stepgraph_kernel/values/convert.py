@@ -1,0 +1,187 @@
+"""Values to and from the wire form of runtime/values.ts, and short summaries. Neither runs the session's code."""
+
+from __future__ import annotations
+
+import sys
+from binascii import a2b_base64, b2a_base64
+from collections import deque
+from itertools import islice
+from types import FunctionType
+
+from ..support import stdlib
+from . import library
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_SAFE_INTEGER = 2**53 - 1
+_SEQUENCES = (list, tuple, deque)
+_PREVIEW_CHARS, _PREVIEW_ITEMS, _LISTED = 600, 5, 50
+
+
+class UnconvertibleError(Exception):
+    pass
+
+
+def _is(value: Any, module: str, *classes: str) -> bool:
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
+
+
+def _base(value: Any, bases: tuple[Any, ...]) -> Any:
+    return next((base for base in bases if issubclass(type(value), base)), None)
+
+
+def to_wire(value: Any, depth: int) -> Any:
+    if value is None or value is True or value is False:
+        return value
+    kind = type(value)
+    if kind is str:
+        return value
+    if kind is int:
+        return value if abs(value) <= _SAFE_INTEGER else {"$": "bigint", "v": hex(value)}
+    if kind is float:
+        text = repr(value)
+        return {"$": "float", "v": text.removesuffix(".0")} if text in ("nan", "inf", "-inf", "-0.0") else value
+    if depth <= 0:
+        raise UnconvertibleError("it contains itself, or is nested deeper than limits.nesting")
+    if base := _base(value, (bytes, bytearray)):
+        return {"$": "bytes", "v": b2a_base64(value, newline=False).decode()}
+    if base := _base(value, _SEQUENCES):
+        return [to_wire(item, depth - 1) for item in base.__iter__(value)]
+    if base := _base(value, (set, frozenset)):
+        return {"$": "set", "v": [to_wire(item, depth - 1) for item in base.__iter__(value)]}
+    if base := _base(value, (sys.modules["collections"].OrderedDict, dict)):
+        pairs = [
+            [to_wire(key, depth - 1), to_wire(dict.__getitem__(value, key), depth - 1)] for key in base.__iter__(value)
+        ]
+        if not all(type(key) is str for key, _ in pairs):
+            return {"$": "map", "v": pairs}
+        return {"$": "object", "v": pairs} if any(key == "$" for key, _ in pairs) else dict(pairs)
+    return to_wire(_simpler(value), depth - 1)
+
+
+def _simpler(value: Any) -> Any:
+    pandas = sys.modules.get("pandas")
+    if pandas and (value is pandas.NA or value is pandas.NaT):
+        return None
+    if base := _base(value, (str, int, float)):
+        return base.__getnewargs__(value)[0]
+    if type(value) is range and len(value) <= 10_000_000:
+        return list(value)
+    if _is(value, "datetime", "date", "time"):
+        return value.isoformat()
+    if _is(value, "pathlib", "PurePath"):
+        return str(value)
+    if _is(value, "numpy", "ndarray", "generic") and value.dtype.kind not in "mc" and value.dtype.char != "g":
+        return value.astype(str).tolist() if value.dtype.kind == "M" else value.tolist()
+    if _is(value, "pandas", "Index"):
+        return value.tolist()
+    if _is(value, "pandas", "Series", "DataFrame"):
+        return _records(value)
+    raise UnconvertibleError(f"a value of type {_type_name(value)} has no JavaScript form")
+
+
+def _records(table: Any) -> Any:
+    """An index other than 0, 1, 2… carries data, and is kept."""
+    numbered = table.index.names == [None] and table.index.equals(sys.modules["pandas"].RangeIndex(len(table)))
+    if table.ndim == 1 and (numbered or table.index.is_unique):
+        return table.tolist() if numbered else dict(zip(table.index, table.tolist(), strict=True))
+    try:
+        frame = table if numbered else table.reset_index()
+    except ValueError as error:
+        raise UnconvertibleError(f"the index of a {_type_name(table)} clashes with a column") from error
+    if not frame.columns.is_unique:
+        raise UnconvertibleError(f"a {_type_name(table)} with duplicate columns has no JavaScript form")
+    return [dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None)]
+
+
+def from_wire(wire: Any) -> Any:
+    if isinstance(wire, list):
+        return [from_wire(item) for item in wire]
+    if not isinstance(wire, dict):
+        return wire
+    if "$" not in wire:
+        return {key: from_wire(item) for key, item in wire.items()}
+    tag, content = wire["$"], wire.get("v", "")
+    if tag == "set":
+        return {_hashable(from_wire(item)) for item in content}
+    if tag in ("map", "object"):
+        return {_hashable(from_wire(key)): from_wire(item) for key, item in content}
+    if tag == "date":
+        return stdlib("datetime").datetime.fromisoformat(content.replace("Z", "+00:00"))
+    return None if tag == "undefined" else {"bigint": int, "float": float, "bytes": a2b_base64}[tag](content)  # type: ignore[operator]
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
+
+
+def small_json(value: Any) -> list[Any]:
+    """The value in a list if it is small plain JSON, or else an empty list."""
+    todo = [value]
+    for item in todo:
+        kind = type(item)
+        if kind in (list, tuple, dict) and len(todo) + len(item) < 1000:
+            if kind is dict and not all(type(key) is str for key in item):
+                return []
+            todo += item.values() if kind is dict else item
+        elif (
+            kind not in (str, int, float, bool, type(None))
+            or type(to_wire(item, 1)) is dict
+            or (kind is str and len(item) > 10_000)
+        ):
+            return []
+    try:
+        wire = to_wire(value, 50)
+    except UnconvertibleError:
+        return []
+    return [] if "'$'" in repr(wire) else [wire]
+
+
+def _type_name(value: Any) -> str:
+    kind = type(value)
+    package = kind.__module__.partition(".")[0]
+    return kind.__qualname__ if package in ("builtins", "__main__") else f"{package}.{kind.__qualname__}"
+
+
+def _preview(value: Any, depth: int = 3) -> str:
+    base = _base(value, (dict, set, frozenset, *_SEQUENCES))
+    if base:
+        if depth == 0:
+            return "…"
+        items = islice(base.__iter__(value), _PREVIEW_ITEMS)
+        shown = [
+            _preview(item, depth - 1)
+            + (f": {_preview(dict.__getitem__(value, item), depth - 1)}" if base is dict else "")
+            for item in items
+        ]
+        left, right = tuple({list: "[]", deque: "[]", tuple: "()"}.get(base, "{}"))
+        return left + ", ".join(shown + ["…"] * (base.__len__(value) > len(shown))) + right
+    if isinstance(value, type | FunctionType):
+        return f"<{type(value).__name__} {value.__qualname__}>"
+    if library.library_module(type(value).__module__) is None:
+        fields = islice(getattr(value, "__dict__", {}).items(), _PREVIEW_ITEMS * 2 if depth else 0)
+        return f"{_type_name(value)}({', '.join(f'{name}={_preview(item, depth - 1)}' for name, item in fields)})"
+    if _is(value, "pandas", "Series", "DataFrame"):
+        return str(value.head(_PREVIEW_ITEMS).to_string())
+    return repr(value[:200]) + "…" * (len(value) > 200) if type(value) in (str, bytes) else repr(value)
+
+
+def summarize(value: Any) -> dict[str, Any]:
+    summary: dict[str, Any] = {"type": _type_name(value)}
+    try:
+        preview = _preview(value)
+    except Exception as error:
+        preview = f"<cannot be shown: {type(error).__name__}>"
+    summary["preview"] = preview[:_PREVIEW_CHARS] + "…" * (len(preview) > _PREVIEW_CHARS)
+    if base := _base(value, (str, bytes, dict, set, frozenset, *_SEQUENCES)):
+        summary["length"] = base.__len__(value)
+    if base is dict:
+        summary["keys"] = [key if type(key) is str else _preview(key) for key in islice(dict.__iter__(value), _LISTED)]
+    if _is(value, "numpy", "ndarray") or _is(value, "pandas", "Series", "DataFrame"):
+        summary["shape"] = list(value.shape)
+    if _is(value, "pandas", "DataFrame"):
+        summary["columns"] = [f"{name}: {kind}" for name, kind in islice(value.dtypes.items(), _LISTED)]
+    return summary

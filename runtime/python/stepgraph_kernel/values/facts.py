@@ -1,0 +1,73 @@
+"""What one pass over a value finds out."""
+
+from __future__ import annotations
+
+from ..code_facts import Uses
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .handles import Handle
+
+
+class Reachable(Uses):
+    """What code that gets hold of a value can reach through it."""
+
+    __slots__ = ("dynamic", "external", "handles", "needs", "owners", "packages", "unseen_files")
+
+    def __init__(self) -> None:
+        super().__init__()
+        #: Locations, beside the variables in `globals`.
+        self.needs: set[str] = set()
+        self.packages: set[str] = set()
+        #: References to the library modules, classes and tables in it.
+        self.owners: set[tuple[str, ...]] = set()
+        self.handles: list[Handle] = []
+        #: It can reach any variable.
+        self.dynamic = False
+        #: It holds a live connection to the outside.
+        self.external = False
+        self.unseen_files = False
+
+    def absorb(self, other: Reachable) -> None:
+        self.add(other)
+        self.needs |= other.needs
+        self.packages |= other.packages
+        self.owners |= other.owners
+        self.handles += other.handles
+        self.dynamic |= other.dynamic
+        self.external |= other.external
+        self.unseen_files |= other.unseen_files
+
+
+class Facts(Reachable):
+    __slots__ = (
+        *("borrowed", "buffers", "digest", "finalizes", "links", "members"),
+        *("opaque", "plain", "savable", "size", "special", "unstable"),
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.digest = ""
+        #: Roughly, the bytes that were hashed, less those in large buffers.
+        self.size = 0
+        #: The mutable objects in it, by address, each with its place in the pass.
+        self.members: dict[int, int] = {}
+        #: Arrays whose memory a data frame uses and copies before it writes. Frames do not share through these.
+        self.borrowed: set[int] = set()
+        #: The hashes of its large buffers.
+        self.buffers: dict[Any, list[str]] = {}
+        #: The anchors that it refers to, by location.
+        self.links: dict[str, Any] = {}
+        #: Part of it cannot be seen into, so the digest may miss a change.
+        self.opaque = False
+        self.savable = True
+        #: Its digest depends on addresses, and will differ after a load.
+        self.unstable = False
+        #: Data that runs no code and does not change when it is looked at.
+        self.plain = True
+        #: Dropping it runs code.
+        self.finalizes = False
+        #: It has a part that `pickle` would not ask a reducer about.
+        self.special = False

@@ -1,0 +1,95 @@
+"""Open files and databases. A step that can reach one may use the file without opening it."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .walk import Walk
+
+#: What SQLite keeps beside a database.
+SIDECARS = ("-journal", "-wal", "-shm")
+_never_closed: list[Any] = []
+
+
+def _inode(where: str | int) -> tuple[int, int] | None:
+    try:
+        status = os.stat(where)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+class Handle:
+    def __init__(self, path: str, *, writes: bool, descriptor: int | None = None, database: Any = None) -> None:
+        self.paths = [path, *(path + suffix for suffix in SIDECARS if database is not None)]
+        self.writes = writes
+        self._descriptor = descriptor
+        self._database = database
+        self._inode = _inode(path)
+
+    def is_current(self) -> bool:
+        """False once the host has put another version of the file in its place."""
+        return _inode(self.paths[0]) == self._inode
+
+    def holds_lock(self) -> bool:
+        try:
+            return self._database is not None and bool(self._database.in_transaction)
+        except Exception:
+            return False
+
+    def disarm(self) -> None:
+        """The handle is of a state that has been undone: closing it must not write to the workspace."""
+        if self._database is not None:
+            if self.is_current():
+                self._database.close()
+            else:
+                # Closing would delete the journal of the database that is there now.
+                _never_closed.append(self._database)
+        elif self._descriptor is not None and self.writes and _inode(self._descriptor) == self._inode:
+            null = os.open(os.devnull, os.O_RDWR)
+            os.dup2(null, self._descriptor)
+            os.close(null)
+
+
+def path_of(descriptor: int) -> str | None:
+    try:
+        return os.readlink(f"/proc/self/fd/{descriptor}")
+    except OSError:
+        return None
+
+
+def reduce_file(walk: Walk, raw: Any) -> Any:
+    if not raw.closed:
+        descriptor = raw.fileno()
+        named = [] if isinstance(raw.name, int) else [os.path.realpath(os.fsdecode(raw.name))]
+        paths = [path for path in (*named, path_of(descriptor)) if path and _inode(path) == _inode(descriptor)]
+        if paths:
+            walk.facts.handles.append(Handle(paths[0], writes=raw.writable(), descriptor=descriptor))
+    return walk.opaque(raw, [])
+
+
+def reduce_database(walk: Walk, database: Any) -> Any:
+    try:
+        cursor = sys.modules["sqlite3"].Cursor(database)
+        cursor.row_factory = None
+        files = [os.fsdecode(row[2]) for row in cursor.execute("pragma database_list") if row[2]]
+    except Exception as error:
+        files = []
+        walk.facts.unseen_files |= "closed" not in str(error)
+    walk.facts.handles += [Handle(file, writes=True, database=database) for file in files]
+    return walk.opaque(database)
+
+
+def reduce_socket(walk: Walk, socket: Any) -> Any:
+    walk.facts.external |= socket.fileno() >= 0
+    return walk.unsavable(socket, [socket.fileno() >= 0])
+
+
+def reduce_memory_map(walk: Walk, memory: Any) -> Any:
+    walk.facts.unseen_files = True
+    return walk.opaque(memory, [])

@@ -1,0 +1,126 @@
+"""Tells libraries from the session's own code, and names the objects that belong to them.
+
+Such an object is saved as a reference, and its insides are no part of any variable.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import types
+
+from ..support import ABSENT, ident
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    #: A tag and what it needs, such as `("global", "json", "dumps")`. `resolve` in walk.py lists the tags.
+    Reference = tuple[str, ...]
+
+#: Objects with a fixed name, by address. Each entry holds its object, so the address is never reused.
+known: dict[int, tuple[Reference, Any]] = {}
+
+_VALUES = (int, float, complex, bool, str, bytes, tuple, frozenset, range, type(None), types.ModuleType)
+#: Importing these does nothing but print, which a re-executed step must do again.
+_RUN_ON_IMPORT = ("this.py", "__hello__.py")
+_STDLIB = os.path.dirname(os.__file__) + os.sep
+_indexed: set[int] = set()
+
+
+def is_library_path(path: str) -> bool:
+    if path.startswith(_STDLIB):
+        return path[len(_STDLIB) :] not in _RUN_ON_IMPORT
+    parts = path.split(os.sep)
+    return "site-packages" in parts or "dist-packages" in parts or "lib-dynload" in parts
+
+
+def is_library_module(module: Any) -> bool:
+    space = getattr(module, "__dict__", {}) if isinstance(module, types.ModuleType) else {}
+    name, file, spec = space.get("__name__"), space.get("__file__"), space.get("__spec__")
+    if not isinstance(name, str) or name == "__main__":
+        return False
+    if name.startswith("stepgraph_") or getattr(spec, "origin", None) in ("built-in", "frozen"):
+        return True
+    if isinstance(file, str):
+        # Native code cannot be loaded a second time, wherever it lies.
+        return is_library_path(file) or not file.endswith((".py", ".pyc"))
+    if spec is not None and spec.submodule_search_locations:
+        return all(map(is_library_path, spec.submodule_search_locations))
+    parent = name.rpartition(".")[0]
+    return name in sys.builtin_module_names or (bool(parent) and is_library_module(sys.modules.get(parent)))
+
+
+def library_module(name: object) -> Any:
+    module = sys.modules.get(name) if isinstance(name, str) else None
+    return module if is_library_module(module) else None
+
+
+def is_function(obj: object) -> bool:
+    return type(obj).__name__ in (
+        "function",
+        "builtin_function_or_method",
+        "cython_function_or_method",
+        "fused_cython_function",
+    )
+
+
+def lookup(owner: Any, path: str) -> Any:
+    for name in path.split("."):
+        # The dictionary first: it has a static method or a property as it was defined.
+        found = getattr(owner, "__dict__", {}).get(name, ABSENT)
+        owner = getattr(owner, name) if found is ABSENT else found
+    return owner
+
+
+def global_reference(obj: Any, module_name: object, path: object) -> Reference | None:
+    """If a library really has `obj` under that name."""
+    module = library_module(module_name)
+    if module is None or not isinstance(path, str):
+        return None
+    try:
+        found = lookup(module, path)
+    except Exception:
+        return None
+    if found is obj:
+        reference = ("global", str(module_name), path)
+    elif isinstance(found, staticmethod | classmethod) and found.__func__ is obj:
+        reference = ("global", str(module_name), f"{path}.__func__")
+    else:
+        return None
+    known[ident(obj)] = (reference, obj)
+    return reference
+
+
+def index(owner: Any, module_name: str, prefix: str = "") -> None:
+    """Takes the singletons and tables in a library's module or class to be the library's."""
+    if ident(owner) in _indexed:
+        return
+    _indexed.add(ident(owner))
+    for name, value in list(vars(owner).items()):
+        # Classes and functions go by their own names, which do not depend on who imported them.
+        named = issubclass(type(value), type) or is_function(value)
+        if not named and type(value) not in _VALUES and isinstance(name, str) and not name.startswith("__"):
+            known.setdefault(ident(value), (("global", module_name, prefix + name), value))
+
+
+def index_class(cls: type) -> None:
+    for base in cls.__mro__[:-1]:
+        module = library_module(base.__module__)
+        if module is not None and base.__module__ != "builtins":
+            index(module, base.__module__)
+            if global_reference(base, base.__module__, base.__qualname__):
+                index(base, base.__module__, f"{base.__qualname__}.")
+
+
+def index_interpreter() -> None:
+    for name in ("stdin", "stdout", "stderr", "path", "argv", "modules"):
+        known[ident(getattr(sys, name))] = (("global", "sys", name), getattr(sys, name))
+    for name, value in vars(types).items():
+        if isinstance(value, type) and value.__module__ == "builtins":
+            known.setdefault(ident(value), (("global", "types", name), value))
+    for name in ("Ellipsis", "NotImplemented"):
+        global_reference(lookup(sys.modules["builtins"], name), "builtins", name)
+    builtins = vars(sys.modules["builtins"])
+    known[ident(builtins)] = (("vars", "builtins"), builtins)
+    index(os, "os")

@@ -1,0 +1,307 @@
+"""Decides, for each type, how its objects are taken apart."""
+
+from __future__ import annotations
+
+import _thread
+import gc
+import itertools
+import sys
+import types
+from enum import Enum
+
+from ..packages import is_known
+from ..support import top_level
+from . import arrays, definitions, handles, instances, library, tables
+from .walk import Place, Plan, resolve
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .walk import Reducer, Walk
+
+_PICKLE_HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__", "__getnewargs_ex__")
+
+
+def _by_protocol(walk: Walk, obj: Any) -> Any:
+    """Trusts the class's own way of being pickled."""
+    try:
+        special = sys.modules["copyreg"].dispatch_table.get(type(obj))
+        reduced = special(obj) if special else obj.__reduce_ex__(5)
+    except (RecursionError, MemoryError):
+        raise
+    except Exception:
+        return walk.opaque(obj)
+    if not isinstance(reduced, str):
+        return reduced
+    # The object says that it is a global of that name.
+    modules = (getattr(obj, "__module__", None), top_level(type(obj).__module__))
+    reference = next(filter(None, (library.global_reference(obj, module, reduced) for module in modules)), None)
+    if reference:
+        return resolve, (walk.reference(obj),)
+    raw = instances.reducer_for(type(obj))
+    return raw(walk, obj) if raw else walk.opaque(obj)
+
+
+def _opaque(walk: Walk, obj: Any) -> Any:
+    return walk.opaque(obj)
+
+
+def _sealed_off(walk: Walk, obj: Any) -> Any:
+    """Frames and threads lead to all of the interpreter."""
+    return walk.opaque(obj, [])
+
+
+def _generator(walk: Walk, generator: Any) -> Any:
+    frame = next(filter(None, (getattr(generator, f"{kind}_frame", None) for kind in ("gi", "cr", "ag"))), None)
+    if frame is None:
+        return walk.opaque(generator, [])
+    walk.note_code(frame.f_code, frame.f_globals)
+    # Before 3.11 the frame holds the variables, and from then on the generator does.
+    held = [part for holder in (generator, frame) for part in gc.get_referents(holder)]
+    skipped = (frame, frame.f_builtins, vars(Place.main))
+    return walk.opaque(generator, [part for part in held if not any(part is other for other in skipped)])
+
+
+def _cached_function(walk: Walk, wrapper: Any) -> Any:
+    named = library.global_reference(wrapper, wrapper.__module__, getattr(wrapper, "__qualname__", None))
+    if named:
+        return resolve, (walk.reference(wrapper),)
+    info = wrapper.cache_info()
+    if info.hits or info.misses:
+        # Every call moves a counter, so the counters and the entries tell of any change.
+        return walk.unsavable(wrapper, [tuple(info), *gc.get_referents(wrapper)])
+    state = {name: value for name, value in vars(wrapper).items() if name != "cache_parameters"}
+    arguments = (wrapper.__wrapped__, info.maxsize, wrapper.cache_parameters()["typed"])
+    return new_cached_function, arguments, state, None, None, arrays.update_attributes
+
+
+def new_cached_function(function: Any, size: int | None, typed: bool) -> Any:
+    return __import__("functools").lru_cache(size, typed)(function)
+
+
+def _builtin_function(walk: Walk, function: Any) -> Any:
+    owner = function.__self__
+    if owner is None or isinstance(owner, types.ModuleType):
+        return _by_protocol(walk, function)
+    walk.facts.mentions.add(function.__name__)
+    return getattr, (owner, function.__name__)
+
+
+def _wrapped_method(walk: Walk, method: Any) -> Any:
+    return type(method), (method.__func__,), dict(vars(method)), None, None, arrays.update_attributes
+
+
+def _dict_view(walk: Walk, view: Any) -> Any:
+    return new_dict_view, (gc.get_referents(view)[-1], type(view).__name__.rpartition("_")[2])
+
+
+def new_dict_view(mapping: dict[Any, Any], kind: str) -> Any:
+    return getattr(instances.native_base(type(mapping)), kind)(mapping)
+
+
+def _lock(walk: Walk, lock: Any) -> Any:
+    if not repr(lock).startswith("<unlocked"):
+        return walk.opaque(lock)
+    return new_lock, (isinstance(lock, _thread.LockType),)
+
+
+def new_lock(simple: bool) -> Any:
+    return _thread.allocate_lock() if simple else _thread.RLock()
+
+
+def _weak_reference(walk: Walk, reference: Any) -> Any:
+    target = reference()
+    simple = (
+        target is not None and reference.__callback__ is None and type(reference).__module__ in ("builtins", "weakref")
+    )
+    return (new_weak_reference, (target,)) if simple else walk.opaque(reference, [target])
+
+
+def new_weak_reference(target: Any) -> Any:
+    return __import__("weakref").ref(target)
+
+
+def _counter(walk: Walk, counter: Any) -> Any:
+    """`itertools.count` cannot be pickled from 3.14 on, but shows all of its state."""
+    numbers = repr(counter)[len("count(") : -1].split(", ")
+    return (
+        (itertools.count, tuple(map(int, numbers)))
+        if all(n.lstrip("-").isdigit() for n in numbers)
+        else _opaque(walk, counter)
+    )
+
+
+def _enum_member(walk: Walk, member: Any) -> Any:
+    cls = type(member)
+    raw = instances.reducer_for(cls) if walk.owns(cls) else None
+    if raw:
+        return raw(walk, member)
+    return (
+        (enum_member, (cls, member._name_))
+        if cls._member_map_.get(member._name_) is member
+        else (cls, (member._value_,))
+    )
+
+
+def enum_member(cls: Any, name: str) -> Any:
+    return cls._member_map_[name]
+
+
+def _type_variable(walk: Walk, variable: Any) -> Any:
+    variance = (variable.__covariant__, variable.__contravariant__)
+    return new_type_variable, (variable.__name__, variable.__constraints__, variable.__bound__, *variance)
+
+
+_type_variables: dict[tuple[Any, ...], Any] = {}
+
+
+def new_type_variable(*key: Any) -> Any:
+    name, constraints, bound, covariant, contravariant = key
+    make = __import__("typing").TypeVar
+    made = make(name, *constraints, bound=bound, covariant=covariant, contravariant=contravariant)
+    return _type_variables.setdefault(key, made)
+
+
+def _decimal_context(walk: Walk, context: Any) -> Any:
+    current = sys.modules["decimal"].getcontext
+    return (current, ()) if context is current() else _by_protocol(walk, context)
+
+
+def _log_file(walk: Walk, handler: Any) -> Any:
+    """Closes the file, which the handler opens again for its next record. Each use is then seen like any other."""
+    if handler.stream is not None and not walk.saving:
+        handler.stream.close()
+        handler.stream, handler.mode = None, "a"
+    raw = instances.reducer_for(type(handler))
+    return raw(walk, handler) if raw else walk.opaque(handler)
+
+
+def _figure(walk: Walk, figure: Any) -> Any:
+    walk.facts.unstable = True
+    state = figure.__getstate__()
+    # Whether pyplot has it open is the state of `state:figures`.
+    state.pop("_restore_to_pylab", None)
+    return instances.new_instance, (type(figure), object), state
+
+
+def _callbacks(walk: Walk, registry: Any) -> Any:
+    state = registry.__getstate__()
+    # Asking for the state has drawn a number, and has dropped callbacks such as the one that updates a colour bar.
+    registry._cid_gen = itertools.count(state["_cid_gen"])
+    for signal, callbacks in registry.callbacks.items():
+        if not str(signal).endswith("_event"):
+            state["callbacks"][signal] = {key: function for key, ref in callbacks.items() if (function := ref())}
+    return instances.new_instance, (type(registry), object), state
+
+
+def _inert(reducer: Reducer = _by_protocol) -> Plan:
+    return Plan(reducer, inert=True)
+
+
+_ITERATORS = "list_iterator list_reverseiterator tuple_iterator range_iterator longrange_iterator bytes_iterator"
+_ITERATORS += " str_iterator str_ascii_iterator map filter zip enumerate reversed bytearray"
+
+#: By the name of a class or of any of its bases.
+_PLANS: dict[str, Plan] = {
+    "builtins.function": Plan(definitions.reduce_function),
+    "builtins.type": Plan(definitions.reduce_class),
+    "builtins.module": Plan(definitions.reduce_module),
+    "builtins.cell": Plan(definitions.reduce_cell),
+    "builtins.code": _inert(definitions.reduce_code),
+    "builtins.method": Plan(lambda walk, it: (types.MethodType, (it.__func__, it.__self__)), inert=True, plain=False),
+    "builtins.builtin_function_or_method": Plan(_builtin_function, inert=True, plain=False),
+    "builtins.mappingproxy": _inert(lambda walk, proxy: (types.MappingProxyType, (gc.get_referents(proxy)[0],))),
+    **dict.fromkeys(("builtins.generator", "builtins.coroutine", "builtins.async_generator"), Plan(_generator)),
+    **dict.fromkeys(("builtins.frame", "builtins.traceback", "threading.Thread"), Plan(_sealed_off)),
+    **dict.fromkeys(
+        ("builtins.dict_keys", "builtins.dict_values", "builtins.dict_items"), Plan(_dict_view, plain=True)
+    ),
+    **dict.fromkeys(("builtins.complex", "builtins.range", "builtins.slice", "builtins.method-wrapper"), _inert()),
+    **dict.fromkeys((f"builtins.{kind}_descriptor" for kind in ("method", "wrapper", "member", "getset")), _inert()),
+    **dict.fromkeys(("_thread.lock", "_thread.RLock"), Plan(_lock)),
+    **dict.fromkeys(("builtins.weakref", "weakref.ReferenceType"), Plan(_weak_reference)),
+    "_io.FileIO": Plan(handles.reduce_file),
+    "sqlite3.Connection": Plan(handles.reduce_database),
+    "_socket.socket": Plan(handles.reduce_socket),
+    "mmap.mmap": Plan(handles.reduce_memory_map),
+    "functools._lru_cache_wrapper": Plan(_cached_function),
+    "itertools.count": Plan(_counter),
+    "decimal.Context": Plan(_decimal_context),
+    "typing.TypeVar": _inert(_type_variable),
+    "logging.Logger": _inert(),
+    "logging.FileHandler": Plan(_log_file),
+    "pandas.NDFrame": Plan(tables.reduce_frame, plain=True),
+    "matplotlib.Figure": Plan(_figure),
+    "matplotlib.CallbackRegistry": Plan(_callbacks),
+}
+#: The same, but not for the session's subclasses, which may add state.
+_LIBRARY_PLANS: dict[str, Plan] = {
+    "builtins.property": Plan(lambda walk, it: (type(it), (it.fget, it.fset, it.fdel, it.__doc__))),
+    **dict.fromkeys(("builtins.staticmethod", "builtins.classmethod"), Plan(_wrapped_method)),
+    **dict.fromkeys((f"builtins.{name}" for name in _ITERATORS.split()), Plan(_by_protocol)),
+    **dict.fromkeys((f"datetime.{name}" for name in ("date", "time", "timedelta", "tzinfo")), _inert()),
+    **dict.fromkeys(("decimal.Decimal", "fractions.Fraction", "uuid.UUID", "re.Pattern", "enum.Enum"), _inert()),
+    **dict.fromkeys(("typing._Final", "types.GenericAlias", "types.UnionType", "typing.Union"), _inert()),
+    **dict.fromkeys(("_collections._tuplegetter", "collections._tuplegetter"), _inert()),
+    **dict.fromkeys(("numpy.generic", "numpy.dtype", "numpy.ufunc", "numpy._ArrayFunctionDispatcher"), _inert()),
+    **dict.fromkeys((f"pandas.{name}" for name in ("BaseOffset", "Period", "Interval", "NAType")), _inert()),
+    **dict.fromkeys((f"pyarrow.{name}" for name in ("Array", "ChunkedArray", "Buffer", "DataType", "Table")), _inert()),
+    # A row of a structured array is a view on it.
+    "numpy.void": Plan(lambda walk, row: _by_protocol(walk, row) if row.base is None else walk.opaque(row, [row.base])),
+    "pathlib.PurePath": _inert(lambda walk, path: (type(path), (str(path),))),
+    "pandas.Index": Plan(tables.reduce_index, plain=True),
+    "pandas.ExtensionArray": Plan(tables.reduce_part, plain=True),
+    "pandas.ExtensionDtype": _inert(tables.reduce_dtype),
+}
+_PLAIN = {"collections.Counter", "collections.OrderedDict", "collections.deque"}
+#: The standard library's classes that pickle to less than they hold.
+_FIELD_BY_FIELD = {"collections.Counter", "collections.OrderedDict", "collections.deque", "collections.defaultdict"}
+_library_plans: dict[type, Plan] = {}
+
+
+def _names(cls: type) -> list[str]:
+    return [
+        f"{top_level(base.__module__)}.{base.__name__}"
+        for base in cls.__mro__
+        if library.library_module(base.__module__)
+    ]
+
+
+def plan_for(cls: type) -> Plan:
+    if library.library_module(cls.__module__) is None:
+        # Not cached, which would keep a redefined class alive.
+        return _session_plan(cls)
+    if cls not in _library_plans:
+        _library_plans[cls] = _library_plan(cls)
+    return _library_plans[cls]
+
+
+def _session_plan(cls: type) -> Plan:
+    names = _names(cls)
+    shared = next((_PLANS[name] for name in names if name in _PLANS), None)
+    if issubclass(cls, Enum):
+        return Plan(_enum_member)
+    if shared and not shared.inert:
+        return Plan(shared.reduce)
+    if "numpy.ndarray" in names:
+        return Plan(arrays.reduce_subclass)
+    raw = instances.reducer_for(cls)
+    # A native base may hide state, and its own way of being pickled may leave the subclass's out.
+    return Plan(raw or _opaque)
+
+
+def _library_plan(cls: type) -> Plan:
+    names = _names(cls)
+    for name in names:
+        if name in _PLANS or name in _LIBRARY_PLANS:
+            return _PLANS.get(name) or _LIBRARY_PLANS[name]
+    if "numpy.ndarray" in names:
+        return Plan(arrays.reduce_array, plain=True) if names[0] == "numpy.ndarray" else Plan(arrays.reduce_subclass)
+    raw = instances.reducer_for(cls)
+    hooked = any(hook in vars(base) for base in cls.__mro__ if base.__module__ != "builtins" for hook in _PICKLE_HOOKS)
+    if raw and (not hooked or names[0] in _FIELD_BY_FIELD or not is_known(top_level(cls.__module__))):
+        return Plan(raw, plain=names[0] in _PLAIN)
+    # A dictionary's iterator pickles to a list's, and an unknown package's pickle may leave things out.
+    lossy = cls.__module__ in ("builtins", "itertools") or not is_known(top_level(cls.__module__))
+    return Plan(_opaque if lossy else _by_protocol)

@@ -1,0 +1,220 @@
+"""Fingerprints a value, and finds what it shares and reaches, in one pass.
+
+The C pickler does the walking, with its memo off: the memo would make equal values differ by which strings they
+share. Mutable objects are numbered here instead, so that sharing one inside a value is part of its fingerprint.
+"""
+
+from __future__ import annotations
+
+from _pickle import PickleBuffer
+from enum import EnumMeta
+from hashlib import sha256
+from sys import getrefcount
+
+from ..support import ident
+from . import sets
+from .arrays import LARGE
+from .buffers import hash_chunks
+from .library import known
+from .plans import plan_for
+from .walk import HookedPickler, Walk
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from .facts import Facts
+
+_ATOMS = frozenset((int, float, bool, type(None)))
+#: A longer string is hashed once, however often a value holds it.
+_SHORT = 4096
+_ENTER, _LEAVE = object(), object()
+_STORAGE = ("numpy", "pandas", "pyarrow")
+
+
+def _temporaries(objects: list[Any], alone: int) -> list[int]:
+    """Lets go of the objects in order, and returns the addresses of those that nothing else held."""
+    found = []
+    objects.reverse()
+    while objects:
+        obj = objects.pop()
+        if getrefcount(obj) <= alone:
+            found.append(ident(obj))
+    return found
+
+
+_ALONE = next(count for count in range(1, 9) if _temporaries([[]], count))
+
+
+def _hashes_by_address(kind: Any) -> bool:
+    return kind.__hash__ is object.__hash__
+
+
+class _Sink:
+    def __init__(self) -> None:
+        self.hash = sha256()
+        self.size = 0
+
+    def write(self, data: bytes) -> None:
+        self.hash.update(data)
+        self.size += len(data)
+
+
+class Scan(Walk):
+    def __init__(self, location: str, hashed: dict[Any, list[str]], flat: bool) -> None:
+        super().__init__((location,), plan_for)
+        self._hashed = hashed
+        self._owners: dict[Any, int] = {}
+        self._seen: dict[int, int] = {}
+        self._kept: list[Any] = []
+        self._inert: list[int] = []
+        self._borrowed: dict[int, Any] = {}
+        self._made_temporaries = False
+        #: For a value too deep to recurse over: the objects that wait their turn.
+        self._queue: list[Any] | None = [] if flat else None
+        self._due: Any = None
+
+    def run(self, value: Callable[[], Any], temporary: bool) -> Facts:
+        sink = _Sink()
+        pickler = HookedPickler(sink, self._reduce, self._visitor())
+        pickler.fast = True
+        pickler.dump(value())
+        for due in self._queue or ():
+            self._due = due
+            pickler.dump(due)
+        self._due = self._queue = None
+        self._finish(temporary)
+        self.facts.size = sink.size
+        self.facts.digest = sink.hash.hexdigest()[:32]
+        return self.facts
+
+    def _visitor(self) -> Callable[[Any], Any]:
+        seen, keep, other, flat = self._seen, self._kept.append, self._visit_other, self._queue is not None
+
+        def visit(obj: Any) -> Any:
+            kind = type(obj)
+            if (kind is str and len(obj) < _SHORT) or kind in _ATOMS:
+                return None
+            key = ident(obj)
+            if (kind is dict or kind is list) and key not in seen and key not in known and not flat:
+                seen[key] = len(seen)
+                keep(obj)
+                return None
+            return other(obj, kind, key)
+
+        return visit
+
+    def _visit_other(self, obj: Any, kind: type, key: int) -> Any:
+        """Returns what stands for the object, or None to have it taken apart."""
+        if obj is self._due:
+            self._due = None
+            return self._whole(obj, kind)
+        if key in self._seen:
+            return self._seen[key]
+        if kind is tuple:
+            if len(obj) < 64 and tuple not in map(type, obj):
+                return None
+            self._inert.append(key)
+        elif kind is bytes or kind is str or kind is frozenset:
+            if len(obj) < (1 if kind is frozenset else _SHORT):
+                return None
+            self._inert.append(key)
+        elif obj is _ENTER or obj is _LEAVE:
+            self.sealed += 1 if obj is _ENTER else -1
+            return "storage"
+        elif kind is PickleBuffer:
+            return hash_chunks(obj.raw()) if obj.raw().nbytes >= LARGE else obj.raw().tobytes()
+        else:
+            plan = None if kind is dict or kind is list or kind is set or kind is bytearray else self.plan(kind)
+            reference = self.reference(obj) if not (plan and plan.inert) or callable(obj) else None
+            if reference is not None:
+                return " ".join(reference)
+            if plan and (plan.inert or (self.sealed and self._is_storage(kind))):
+                return None
+            if plan and isinstance(kind, EnumMeta) and not self.owns(kind):
+                return None
+        self._seen[key] = len(self._seen)
+        self._kept.append(obj)
+        if self._queue is not None and len(self._seen) > 1:
+            self._queue.append(obj)
+            return self._seen[key]
+        return self._whole(obj, kind)
+
+    def _whole(self, obj: Any, kind: type) -> Any:
+        if kind is not set and kind is not frozenset:
+            return None
+        self._made_temporaries = True
+        self.facts.special = True
+        items = list(obj)
+        if any(_hashes_by_address(type(item)) for item in items):
+            # Hashed by address, so in an arbitrary order even in a fresh run.
+            self.facts.unstable = True
+        layout = sets.layout_of(obj) if kind is set else None
+        return kind.__name__, repr(layout and (*layout[:3], layout[4])), items
+
+    @staticmethod
+    def _is_storage(kind: type) -> bool:
+        """A frame in a cell of another is a value like any other."""
+        return str(kind.__module__).partition(".")[0] in _STORAGE and not hasattr(kind, "to_csv")
+
+    def _reduce(self, obj: Any) -> Any:
+        self._made_temporaries = True
+        plan = self.plan(type(obj))
+        self.facts.plain &= plan.plain
+        return plan.reduce(self, obj)
+
+    def content(self, key: Any, owner: Any, view: Callable[[], Any]) -> Any:
+        self._owners[key] = ident(owner)
+        if ident(owner) not in self._seen:
+            self.borrow(owner)
+        hashes = self.facts.buffers.get(key) or self._hashed.get(key) or hash_chunks(view())
+        self.facts.buffers[key] = hashes
+        return "".join(hashes)
+
+    def borrow(self, owner: Any) -> None:
+        self._borrowed[ident(owner)] = owner
+
+    def shares(self, owner: Any) -> bool:
+        return not self.sealed
+
+    def seal(self, inner: Any) -> Any:
+        # Taken out of turn, storage is treated like any other object, which at worst groups more values.
+        return (None, inner, None) if self._queue is not None else (_ENTER, inner, _LEAVE)
+
+    def _finish(self, temporary: bool) -> None:
+        """The address of an object that was made only for this pass will be reused, and must not be remembered."""
+        facts, members = self.facts, self._seen
+        gone = _temporaries(self._kept, _ALONE) if temporary or self._made_temporaries else []
+        self._kept.clear()
+        for key in (*gone, *self._inert):
+            members.pop(key, None)
+        borrowed = list(self._borrowed.values())
+        facts.borrowed = set(self._borrowed)
+        self._borrowed.clear()
+        facts.borrowed.difference_update(_temporaries(borrowed, _ALONE))
+        facts.members = members
+        for key, owner in self._owners.items():
+            if owner not in members and owner not in facts.borrowed:
+                del facts.buffers[key]
+        self._hashed.update(facts.buffers)
+
+
+def scan(location: str, value: Callable[[], Any], hashed: dict[Any, list[str]], temporary: bool = False) -> Facts:
+    """`hashed` has the buffers known not to have changed since they were hashed, and gains this value's."""
+    for flat in (False, True):
+        walk = Scan(location, hashed, flat)
+        try:
+            return walk.run(value, temporary)
+        except RecursionError:
+            continue
+        except MemoryError:
+            raise
+        except Exception:
+            break
+    # Nothing is known of the rest of it, so it may reach anything.
+    facts = walk.facts
+    facts.opaque = facts.dynamic = True
+    facts.savable = facts.plain = False
+    facts.members, facts.buffers = walk._seen, {}
+    return facts

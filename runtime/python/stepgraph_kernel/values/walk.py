@@ -1,0 +1,209 @@
+"""What fingerprinting and saving have in common: which objects are references, and how the others come apart."""
+
+from __future__ import annotations
+
+import gc
+import sys
+from _pickle import Pickler
+from types import FunctionType, ModuleType
+
+from ..code_facts import facts_of
+from ..packages import LOOK_INTO_MAIN
+from ..support import ident, top_level
+from . import library
+from .anchors import anchors, namespace_of
+from .facts import Facts
+from .library import known
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Container
+    from types import CodeType
+    from typing import Any
+
+    from .library import Reference
+
+    Reducer = Callable[["Walk", Any], Any]
+
+_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+#: With these a function can reach any global of its own module.
+_REACH_OWN_GLOBALS = {"eval", "exec", "globals"}
+_REACH_ANY_GLOBALS = {"f_globals", "f_locals", "__globals__", "__subclasses__", "__main__"}
+
+
+class Plan:
+    """How the objects of one type are treated."""
+
+    __slots__ = ("inert", "plain", "reduce")
+
+    def __init__(self, reduce: Reducer, *, inert: bool = False, plain: bool | None = None) -> None:
+        self.reduce = reduce
+        #: Immutable, so that sharing one means nothing.
+        self.inert = inert
+        self.plain = inert if plain is None else plain
+
+
+class Place:
+    """Where the session runs. Set once, by `configure`."""
+
+    workspace = ""
+    main = ModuleType("__main__")
+
+
+class HookedPickler(Pickler):
+    """Python 3.13.0 lets only a subclass have a `persistent_id`, and looks for it as the pickler is made."""
+
+    __slots__ = ("persistent_id", "reducer_override")
+
+    def __init__(self, file: Any, reduce: Callable[[Any], Any], visit: Callable[[Any], Any], **options: Any) -> None:
+        self.reducer_override = reduce  # type: ignore[method-assign]
+        self.persistent_id = visit  # type: ignore[method-assign]
+        super().__init__(file, 5, **options)
+
+
+def unseen(*parts: object) -> None:
+    """Stands in a fingerprint for an object that cannot be rebuilt."""
+    raise TypeError("this value was not saved")
+
+
+def resolve(reference: Reference) -> Any:
+    tag, *names = reference
+    if tag in ("def", "def-vars"):
+        anchor = anchors.objects[names[0]]
+        return anchor if tag == "def" else namespace_of(anchor)
+    if names[0] != "__main__":
+        __import__(names[0])
+    module = Place.main if names[0] == "__main__" else sys.modules[names[0]]
+    if tag == "global":
+        library.index(module, names[0])
+        return library.lookup(module, names[1])
+    return module if tag == "module" else vars(module)
+
+
+def is_dynamic(globals_used: set[str], mentions: set[str]) -> bool:
+    return not (globals_used.isdisjoint(_REACH_OWN_GLOBALS) and mentions.isdisjoint(_REACH_ANY_GLOBALS))
+
+
+def looks_into_main(packages: set[str], mentions: set[str]) -> bool:
+    tables = [LOOK_INTO_MAIN[package] for package in packages if package in LOOK_INTO_MAIN]
+    return any(names is None or not mentions.isdisjoint(names) for names in tables)
+
+
+class Walk:
+    """One pass over the values of some locations. Anchors at `own` locations are taken apart, not referred to."""
+
+    saving = False
+
+    def __init__(self, own: Container[str], plan_for: Callable[[type], Plan]) -> None:
+        self.facts = Facts()
+        self.own = own
+        #: Above zero inside a data frame's storage.
+        self.sealed = 0
+        self._plan_for = plan_for
+        self._plans: dict[type, Plan] = {}
+        self._noted: set[Reference] = set()
+
+    def plan(self, kind: type) -> Plan:
+        plan = self._plans.get(kind)
+        if plan is None:
+            library.index_class(kind)
+            plan = self._plans[kind] = self._plan_for(kind)
+            self.facts.finalizes |= isinstance(getattr(kind, "__del__", None), FunctionType)
+            if library.library_module(kind.__module__) and kind.__module__ != "builtins":
+                self.facts.packages.add(top_level(kind.__module__))
+                self.facts.owners.add(("global", kind.__module__, kind.__qualname__))
+        return plan
+
+    def reference(self, obj: Any) -> Reference | None:
+        entry = known.get(ident(obj))
+        reference = entry[0] if entry else self._name(obj)
+        if reference is None or (reference[0] == "def" and reference[1] in self.own):
+            return None
+        if reference not in self._noted:
+            self._noted.add(reference)
+            self._note(reference, obj)
+        return reference
+
+    def owns(self, anchor: Any) -> str | None:
+        """The location of an anchor that this pass takes apart."""
+        entry = known.get(ident(anchor))
+        return entry[0][1] if entry and entry[0][0] == "def" and entry[0][1] in self.own else None
+
+    def note_code(self, code: CodeType, space: Any) -> None:
+        """Code that runs with `space` as its globals is reachable."""
+        in_main = space is vars(Place.main)
+        if not in_main and library.library_module(space.get("__name__")):
+            return
+        uses = facts_of(code)
+        self.facts.add(uses, with_globals=in_main)
+        self.facts.dynamic |= is_dynamic(uses.globals if in_main else set(), uses.mentions)
+        if not in_main and "open" in uses.globals:
+            self.facts.packages.add("io")
+
+    def opaque(self, obj: Any, parts: list[Any] | None = None) -> Any:
+        """Still looks at what the object holds, for what it shares and reaches."""
+        self.facts.opaque = True
+        return self.unsavable(obj, gc.get_referents(obj) if parts is None else parts)
+
+    def unsavable(self, obj: Any, parts: list[Any]) -> Any:
+        if self.saving:
+            raise TypeError(f"cannot save a {type(obj).__qualname__}")
+        self.facts.savable = False
+        return unseen, (type(obj).__qualname__, parts)
+
+    def content(self, key: Any, owner: Any, view: Callable[[], Any]) -> Any:
+        """What stands for a large buffer. While `owner` lives, `key` identifies the bytes that `view` gives."""
+        raise NotImplementedError
+
+    def borrow(self, owner: Any) -> None:
+        """A data frame uses this array's memory."""
+
+    def shares(self, owner: Any) -> bool:
+        """Whether views on this array must come back as views."""
+        raise NotImplementedError
+
+    def seal(self, inner: Any) -> Any:
+        """Marks a data frame's storage. `unseal` in tables.py gives `inner` back."""
+        return (None, inner, None)
+
+    def _name(self, obj: Any) -> Reference | None:
+        kind = type(obj)
+        if issubclass(kind, ModuleType):
+            if obj is Place.main:
+                return ("module", "__main__")
+            name = vars(obj).get("__name__")
+            if library.is_library_module(obj) and sys.modules.get(name or "") is obj:
+                return ("module", str(name))
+            return self._adopt(obj) if kind is ModuleType and not library.is_library_module(obj) else None
+        if issubclass(kind, type):
+            reference = library.global_reference(obj, obj.__module__, obj.__qualname__)
+            flexible = obj.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
+            return reference or (self._adopt(obj) if flexible else None)
+        if library.is_function(obj):
+            return library.global_reference(obj, obj.__module__, obj.__qualname__)
+        return None
+
+    def _adopt(self, obj: Any) -> Reference | None:
+        location = anchors.adopt(obj)
+        return None if location is None else ("def", location)
+
+    def _note(self, reference: Reference, obj: Any) -> None:
+        facts = self.facts
+        tag, name = reference[:2]
+        facts.special |= type(obj) in (dict, list, set, bytearray)
+        if tag.startswith("def"):
+            facts.plain = False
+            if name not in self.own:
+                facts.links[name] = anchors.objects[name]
+        elif name == "__main__":
+            facts.dynamic = True
+        elif name == "builtins" and tag == "global":
+            facts.mentions.add(reference[2])
+            facts.dynamic |= reference[2] in _REACH_OWN_GLOBALS
+        elif (
+            not name.startswith("stepgraph_") and name not in ("types", "copyreg") and reference != ("vars", "builtins")
+        ):
+            facts.packages.add(top_level(name))
+            facts.owners.add(reference)
+            if tag == "global":
+                facts.mentions.add(reference[2].removesuffix(".__func__").rpartition(".")[2])
