@@ -131,7 +131,9 @@ try {
 } catch (error) {
   output.flush();
   const { status } = error as { status?: number };
-  const detail = messageOf(error).slice(-4000);
+  const detail = messageOf(error)
+    .slice(-4000)
+    .replace(/^unreachable$/, "Python aborted.");
   channel.send(
     "died",
     status === undefined ? { detail, outOfMemory: /MemoryError|out of memory/i.test(detail) } : { status },

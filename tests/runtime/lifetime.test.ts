@@ -1,38 +1,21 @@
-import { spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
-import { pathToFileURL } from "node:url";
-import { describe, expect, onTestFinished, test } from "vitest";
-import { packagePath } from "../../analyzers/package-root.js";
+import { describe, expect, test } from "vitest";
 import type { KernelOptions } from "../../runtime/kernel.js";
-import { ifPresent } from "../../runtime/paths.js";
 import { need, tempFolder } from "../support/environment.js";
-import { bareKernel, bareSources, kernelOptions, needs, run, runInterrupted } from "./support.js";
+import { bareKernel, bareSources, kernelOptions, marked, needs, run, runInterrupted, startHost } from "./support.js";
 
 const PATIENCE = { timeout: 60_000 };
 
-/** An environment for a kernel, and a count of the live processes that inherited it. */
-function marked() {
-  const mark = randomUUID();
-  const carries = (pid: string) => ifPresent(() => readFileSync(`/proc/${pid}/environ`).includes(mark));
-  return { env: { MARK: mark }, count: () => readdirSync("/proc").filter(carries).length };
-}
-
-/** A host in a process of its own, which starts a kernel, runs `code` and does nothing to end it. */
-function startHost(options: Partial<KernelOptions>, code: string) {
-  const program = `
-    import { json } from "node:stream/consumers";
-    import { startKernel } from ${JSON.stringify(pathToFileURL(packagePath("dist/runtime/start.js")))};
-    const { options, sources, code } = await json(process.stdin);
-    const kernel = await startKernel(options, () => sources);
-    await kernel.request("read", { name: code }, { onNotice: ({ text }) => text && console.log(text) });`;
-  const host = spawn(process.execPath, ["--input-type=module", "-e", program], { stdio: ["pipe", "pipe", "inherit"] });
-  onTestFinished(() => void host.kill("SIGKILL"));
-  host.stdin.end(JSON.stringify({ options: kernelOptions(options), sources: bareSources(), code }));
-  return host;
-}
+/** A host that starts a kernel, runs `code` and does nothing to end it. */
+const hostKernel = (options: Partial<KernelOptions>, code: string) =>
+  startHost(
+    "dist/runtime/start.js",
+    `const kernel = await product.startKernel(input.options, () => input.sources);
+     await kernel.request("read", { name: input.code }, { onNotice: ({ text }) => text && console.log(text) });`,
+    { options: kernelOptions(options), sources: bareSources(), code },
+  );
 
 const DAEMON = `import subprocess
 subprocess.run("sleep 300 &", shell=True, start_new_session=True)
@@ -68,7 +51,7 @@ describe.for([
   test("nothing outlives a host that is killed, even in the middle of a step", async (context) => {
     linux(context);
     const { env, count } = marked();
-    const host = startHost({ ...base, env }, `${children}print("busy"); sum(range(10**15))`);
+    const host = hostKernel({ ...base, env }, `${children}print("busy"); sum(range(10**15))`);
     await once(host.stdout, "data");
     expect(count()).toBeGreaterThan(0);
     host.kill("SIGKILL");
@@ -78,7 +61,7 @@ describe.for([
   test("an idle kernel does not keep its host alive", async (context) => {
     linux(context);
     const { env, count } = marked();
-    expect(await once(startHost({ ...base, env }, children), "exit")).toEqual([0, null]);
+    expect(await once(hostKernel({ ...base, env }, children), "exit")).toEqual([0, null]);
     await expect.poll(count, PATIENCE).toBe(0);
   });
 

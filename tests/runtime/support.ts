@@ -1,8 +1,12 @@
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
-import { fileURLToPath } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
 import { onTestFinished, type TestContext, vi } from "vitest";
+import { packagePath } from "../../analyzers/package-root.js";
 import type { Kernel, KernelOptions, RequestHandlers, Runtime, SandboxLevel } from "../../runtime/kernel.js";
+import { ifPresent } from "../../runtime/paths.js";
 import type { Notice } from "../../runtime/protocol.js";
 import { pythonSources } from "../../runtime/python-sources.js";
 import { bubblewrapFault } from "../../runtime/sandbox/bubblewrap.js";
@@ -82,4 +86,23 @@ export function runInterrupted(kernel: Kernel, code: string) {
       kernel.interrupt();
     },
   });
+}
+
+/** An environment for a kernel, and a count of the live processes that inherited it. */
+export function marked() {
+  const mark = randomUUID();
+  const carries = (pid: string) => ifPresent(() => readFileSync(`/proc/${pid}/environ`).includes(mark));
+  return { env: { MARK: mark }, count: () => readdirSync("/proc").filter(carries).length };
+}
+
+/** Runs `program` in a process of its own, with the built `module` as `product`, and with `input`. */
+export function startHost(module: string, program: string, input: unknown) {
+  const preamble = `import * as product from ${JSON.stringify(pathToFileURL(packagePath(module)))};
+    const input = await (await import("node:stream/consumers")).json(process.stdin);`;
+  const host = spawn(process.execPath, ["--input-type=module", "-e", preamble + program], {
+    stdio: ["pipe", "pipe", "inherit"],
+  });
+  onTestFinished(() => void host.kill("SIGKILL"));
+  host.stdin.end(JSON.stringify(input));
+  return host;
 }
