@@ -29,6 +29,9 @@ writeBytes(Buffer.from(GREETING));
 const worker = new Worker(settings.worker, {
   workerData: flags,
   env: SHARE_ENV,
+  // Left unread, or Node would call back into streams that the kernel has replaced.
+  stdout: true,
+  stderr: true,
   resourceLimits: { stackSizeMb: STACK_MB, maxOldGenerationSizeMb: settings.heapMb },
 });
 worker.on("error", (error: NodeJS.ErrnoException) =>

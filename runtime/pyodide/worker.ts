@@ -23,6 +23,7 @@ export interface PyodideBoot {
   readonly env: Readonly<Record<string, string>>;
 }
 
+const WASM_PAGE_BYTES = 1 << 16;
 const DEVICE_MAJOR = 200;
 const COMMAND_NOT_FOUND = 127;
 
@@ -40,6 +41,13 @@ async function load(prepare: string | undefined, snapshot: Uint8Array | undefine
     _sysExecutable: "/bin/python",
     _loadSnapshot: snapshot,
     _makeSnapshot: !snapshot,
+    async createPyodideModule(settings) {
+      const { default: create } = await import("pyodide/pyodide.asm.mjs" as string);
+      const module = await create(settings);
+      // Pyodide does not make room for a snapshot whose memory had grown.
+      if (snapshot) module.growMemory(snapshot.length - (snapshot.length % WASM_PAGE_BYTES));
+      return module;
+    },
   });
   if (prepare) pyodide.runPython(prepare);
   return pyodide;

@@ -75,3 +75,16 @@ test("unconfined, it reads the host's files and its shell runs in the current fo
   const code = `import os; os.chdir("${outside}"); print(open("a.txt").read()); result = os.system("cat a.txt; exit 2")`;
   expect(await run(await bareKernel({ runtime }), code)).toMatchObject({ stdout: "outside\noutside", result: 512 });
 });
+
+test("PYTHONPATH may name a readable folder, even inside a hidden one", async () => {
+  const hidden = folderWith({ "site/extra.py": "value = 5" });
+  const site = path.join(hidden, "site");
+  const kernel = await bareKernel({
+    runtime,
+    sandbox: "auto",
+    hidden: [hidden],
+    readable: [site],
+    env: { PYTHONPATH: site },
+  });
+  expect((await run(kernel, "from extra import value as result")).result).toBe(5);
+});

@@ -50,6 +50,7 @@ def start(host: Any, settings_json: str) -> NoReturn:
     os.environ.update({"HOME": HOME, **settings["env"], "LD_LIBRARY_PATH": library_path})
     os.makedirs(HOME, exist_ok=True)
     os.chdir(settings["workspace"])
+    sys.path[:0] = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(":") if entry]
     # Every kernel from one snapshot would draw the same numbers.
     random.seed()
     pyodide_loop.wait = host.wait
