@@ -80,9 +80,11 @@ export class Evaluator {
   async #run(step: Runnable, access: Access): Promise<Outcome> {
     const { stage, globals, background } = this.#world;
     this.#world.statements = step.statements;
-    stage.hook(() => step.declared.forEach((kind, name) => void globals.declare(name, kind)));
-    for (const { name, value } of step.made) globals.bind(name, { tag: "var", value });
-    for (const one of step.imports) await this.#import(one, step.id);
+    stage.hook(() => {
+      for (const [name, kind] of step.declared) globals.declare(name, kind);
+      for (const { name, value } of step.made) globals.bind(name, { tag: "var", value });
+    });
+    for (let at = 0; at < step.imports.length; at++) await this.#import(step.imports[at] as Import, step.id);
     if (this.#hasFailed) return {};
 
     const options = { displayErrors: false };
@@ -93,17 +95,19 @@ export class Evaluator {
     this.#hasEnded = true;
     const value = step.hasValue ? result : undefined;
 
-    const held = stage.hook(() => new Set(globals.values())) as Set<unknown>;
     let unsettled = 0;
-    for (const promise of [...held, value]) {
-      if (!isPromise(promise)) continue;
-      unsettled++;
-      const rejected = (error: unknown): void => {
-        unsettled--;
-        if (!held.has(promise) && stage.access === access) this.#stray(error, false);
-      };
-      then.call(promise, () => unsettled--, rejected);
-    }
+    const held = stage.aside(() => {
+      const values = new Set(globals.values());
+      for (const promise of [...values, value].filter(isPromise)) {
+        unsettled++;
+        const rejected = (error: unknown): void => {
+          unsettled--;
+          if (!values.has(promise) && stage.access === access) this.#stray(error, false);
+        };
+        then.call(promise, () => unsettled--, rejected);
+      }
+      return values;
+    });
     const graceMs = this.#document ? GRACE_MS.document : GRACE_MS.step;
     const isOver = () => stage.access !== access || this.#hasFailed;
     await background.wait({ graceMs, held, hasUnsettled: () => unsettled > 0, isOver });

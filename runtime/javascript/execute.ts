@@ -1,7 +1,7 @@
 // One `execute` request, from what the step needs to what it changed.
 import { createHash } from "node:crypto";
 import { performance } from "node:perf_hooks";
-import type { Copy, Ran, Reply, Requests } from "../protocol.js";
+import { type Copy, EFFECTS, type Ran, type Reply, type Requests } from "../protocol.js";
 import { fromWire } from "../values.js";
 import { atLine, describeError } from "./errors.js";
 import { Evaluator, lineOf, type Outcome, type Runnable } from "./evaluate.js";
@@ -61,7 +61,10 @@ export class Executor {
     const runnable = this.#prepare(step, request);
     stage.notify({ kind: "started" });
     const start = now();
-    const outcome = "compiled" in runnable ? await this.#run(runnable, access, patches) : runnable;
+    const outcome =
+      "compiled" in runnable
+        ? await this.#run(runnable, access, wanted.reached.has("builtin:*") ? ["builtin:*"] : patches)
+        : runnable;
     const durationMs = now() - start;
     stage.notify({ kind: "finished" });
 
@@ -116,6 +119,10 @@ export class Executor {
   #conclude(step: Step, access: Access, outcome: Outcome, failed: boolean, durationMs: number): Ran {
     const { stage } = this.#world;
     const { error, exited, repr, value } = outcome;
+    stage.functions.noteRun({
+      evaluated: access.reads.has("name:eval") || access.reads.has("name:Function"),
+      usedHidden: [...access.touched.keys()].some(({ digest }) => digest === null),
+    });
     const changed = failed ? abandon(access, stage) : [];
     const copies = failed ? [] : commit(access, stage, step.deferred).map((made) => this.#send(made));
     return {
@@ -123,7 +130,7 @@ export class Executor {
       reads: [...access.reads],
       probes: { ...access.probes, "runtime:version": probe(stage.workspace, "runtime:version") },
       removed: [...access.writes].filter(([, slot]) => !slot).map(([location]) => location),
-      effects: [...access.effects],
+      effects: EFFECTS.filter((effect) => access.effects[effect]),
       unrepeatable: access.unrepeatable,
     };
   }

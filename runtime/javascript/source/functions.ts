@@ -32,6 +32,8 @@ export class Functions {
   readonly #shownText = new WeakMap<AnyFunction, string>();
   readonly #foreign = new Set<string>();
   readonly #strictAssignments = new Map<string, boolean>();
+  #hasEvaluated = false;
+  #doubtsTexts = false;
 
   /** `declared` are the names whose first assignment in the script stands for their declaration. */
   compile(script: string, step: string, strict: boolean, declared: Iterable<string>): vm.Script {
@@ -47,6 +49,15 @@ export class Functions {
     for (const [text, code] of this.#byText)
       if (code?.names.size && source.includes(text)) this.#byText.set(text, null);
     this.#foreign.add(source);
+  }
+
+  /**
+   * Says what the step that has just run has used. A closure that evaluated code makes, now or when it is called
+   * later, can have the very text of a function that uses globals.
+   */
+  noteRun({ evaluated, usedHidden }: { readonly evaluated: boolean; readonly usedHidden: boolean }): void {
+    this.#hasEvaluated ||= evaluated;
+    this.#doubtsTexts = evaluated || (this.#hasEvaluated && usedHidden);
   }
 
   /** Makes a function from its recipe, running none of its code. */
@@ -82,7 +93,10 @@ export class Functions {
 
   /** Absent for a function that may hold state which cannot be seen, and for a part. */
   codeOf(fn: AnyFunction): Code | undefined {
-    if (!this.#byObject.has(fn) && !this.#parts.has(fn)) this.#adopt(fn, this.#byText.get(textOf(fn)) ?? null);
+    if (!this.#byObject.has(fn) && !this.#parts.has(fn)) {
+      const code = this.#byText.get(textOf(fn)) ?? null;
+      this.#adopt(fn, this.#doubtsTexts && code?.names.size ? null : code);
+    }
     return this.#byObject.get(fn) ?? undefined;
   }
 

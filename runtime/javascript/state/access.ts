@@ -8,7 +8,7 @@ export class Unavailable extends Error {}
 export class Access {
   readonly reads = new Set<Location>();
   readonly probes: Record<Location, string> = Object.create(null);
-  readonly effects = new Set<Effect>();
+  readonly effects: Partial<Record<Effect, true>> = Object.create(null);
   /** `null` removes the location. */
   readonly writes = new Map<Location, Slot | null>();
   /** The members that the step was handed, and so may have changed. */

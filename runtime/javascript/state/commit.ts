@@ -38,7 +38,7 @@ export function commit(access: Access, around: Surroundings, names: Iterable<str
     // Members that have left count too: if one came back, this step would have to write it.
     for (const { was, location } of group) if (was) access.reads.add(location);
     const values = group.filter(
-      ({ was, location }) => !was || (copies.at(location) === was.copy && !access.writes.has(location)),
+      ({ was, location }) => !was || (copies.tokenOf(location) === was.copy.token && !access.writes.has(location)),
     );
     for (const old of olds) copies.retire(old);
     if (values.length === 0) continue;

@@ -105,13 +105,13 @@ export class Background implements Adapter {
 
   /** Gives the number of timers that would have kept Node running. */
   cancel(): number {
-    let pending = 0;
-    this.#timers.forEach((timer) => {
-      if (timer.isPending()) pending++;
-      timer.cancel();
+    return this.#stage.aside(() => {
+      const all = [...this.#timers.values()];
+      const pending = all.filter((timer) => timer.isPending());
+      for (const timer of all) timer.cancel();
+      this.#timers.clear();
+      return pending.length;
     });
-    this.#timers.clear();
-    return pending;
   }
 
   end(access: Access): void {
@@ -132,7 +132,7 @@ export class Background implements Adapter {
     if (++this.#tracked % 4096 === 0) {
       for (const key of this.#timers.keys()) if (isDestroyed(key)) this.#timers.delete(key);
     }
-    this.#timers.set(handle, tracked);
+    this.#stage.aside(() => this.#timers.set(handle, tracked));
     return tracked;
   }
 

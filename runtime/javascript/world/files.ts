@@ -97,7 +97,7 @@ function createNotes({ stage, paths, descriptors }: FileHooks): Record<string, N
       paths.write(file, "tree", access);
     }, place);
   const list = on((file, access, [, options]) => {
-    if (option(options, "recursive") || option(options, "withFileTypes")) paths.readTree(file, "dir", access);
+    if (option(options, "recursive")) paths.readTree(file, "dir", access);
     else paths.read("dir", file, access);
   });
   const [read, stat] = [look("file"), look("stat")];
@@ -120,7 +120,7 @@ function createNotes({ stage, paths, descriptors }: FileHooks): Record<string, N
     mkdir: on((file, access) => paths.makeFolders(file, access)),
     mkdtemp([prefix], access) {
       const file = paths.locate(`${prefix}X`, access) ?? "";
-      access.effects.add("entropy");
+      access.effects.entropy = true;
       if (paths.inside(file) === undefined) paths.write(file.slice(0, -1), "tree", access);
       else stage.call({ kind: "untracked" });
     },

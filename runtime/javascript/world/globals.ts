@@ -16,9 +16,11 @@ const RealReferenceError = ReferenceError;
 export class Globals implements Adapter {
   readonly #stage: Stage;
   readonly #builtins = new Map<string, Builtin>();
+  /** The same, for the kernel's own use of a global, when `Map` may be patched. */
+  readonly #loaders: Record<string, () => unknown> = Object.create(null);
   readonly #fixed = new Set<PropertyKey>();
   readonly #bindings = new Map<string, Binding>();
-  readonly #open = new Set<string>();
+  #open: Record<string, true> = Object.create(null);
   #runsUnseenCode = false;
 
   constructor(stage: Stage) {
@@ -57,7 +59,7 @@ export class Globals implements Adapter {
   }
 
   builtin(name: string): unknown {
-    return this.#builtins.get(name)?.load();
+    return this.#loaders[name]?.();
   }
 
   isLexical(name: string): boolean {
@@ -90,7 +92,7 @@ export class Globals implements Adapter {
         return get(GLOBAL, name);
       },
       set: (value: unknown): void => {
-        if (declared !== "var" && !this.#open.has(name)) throw tooEarly();
+        if (declared !== "var" && !this.#open[name]) throw tooEarly();
         this.bind(name, { tag: declared, value });
       },
       enumerable: declared === "var",
@@ -102,11 +104,11 @@ export class Globals implements Adapter {
 
   /** The step has reached the statement that declares these. */
   open(names: readonly string[]): void {
-    for (let at = 0; at < names.length; at++) this.#open.add(names[at] as string);
+    for (let at = 0; at < names.length; at++) this.#open[names[at] as string] = true;
   }
 
   bind(name: string, slot: Slot): void {
-    this.#stage.hook(() => this.#place(name, slot, "written"));
+    this.#stage.aside(() => this.#place(name, slot, "written"));
   }
 
   /** The values that the step's variables have now. */
@@ -147,7 +149,7 @@ export class Globals implements Adapter {
     }
     if (!Reflect.isExtensible(GLOBAL)) this.#stage.spoiled = "a step locked the global object";
     this.#bindings.clear();
-    this.#open.clear();
+    this.#open = Object.create(null);
     this.#runsUnseenCode = false;
   }
 
@@ -220,6 +222,7 @@ export class Globals implements Adapter {
     };
     if (loaded) builtins.add(name, value);
     this.#builtins.set(name, { trap, load });
+    this.#loaders[name] = load;
     defineProperty(GLOBAL, name, trap);
   }
 
@@ -232,8 +235,10 @@ export class Globals implements Adapter {
 
   #isAssignedStrictly(name: string): boolean {
     const { functions } = this.#stage;
-    const inStep = () => /(<step .*>):(\d+):\d+\)?$/m.exec(new Error().stack ?? "");
-    const place = functions.assigned.has(name) && this.#stage.hook(inStep);
-    return place ? functions.assignsStrictly(place[1] as string, Number(place[2]), name) : false;
+    const isStrict = (): boolean => {
+      const place = functions.assigned.has(name) && /(<step .*>):(\d+):\d+\)?$/m.exec(new Error().stack ?? "");
+      return place ? functions.assignsStrictly(place[1] as string, Number(place[2]), name) : false;
+    };
+    return this.#stage.hook(isStrict) ?? false;
   }
 }

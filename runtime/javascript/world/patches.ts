@@ -4,6 +4,7 @@ import type { Location } from "../../protocol.js";
 import type { Access } from "../state/access.js";
 import { isObject, type Patch, sameDescriptor } from "../values/builtins.js";
 import { GLOBAL } from "./globals.js";
+import { Originals } from "./originals.js";
 import { type Adapter, intercept, type Stage } from "./stage.js";
 
 /** The patches that code can notice without naming them. Every step reads these. */
@@ -29,7 +30,7 @@ export class Patches implements Adapter {
   readonly #implicitOwners: ReadonlySet<unknown>;
   readonly #applied = new Map<Location, readonly Patch[]>();
   #appliedAll = false;
-  #appliedAny = false;
+  readonly #originals: Originals;
   #lifted: { readonly patches: readonly Patch[]; readonly stuck: boolean } | undefined;
 
   /** `global` is what steps have as `globalThis`. */
@@ -55,6 +56,7 @@ export class Patches implements Adapter {
       const loosened = entries(all as object).map(([key, descriptor]) => [key, loosen(owner, key, descriptor)]);
       return invoke([owner, { ...(all as object), ...fromEntries(loosened) }]);
     });
+    this.#originals = new Originals();
   }
 
   /** Puts in force the patches at these locations, and all of them once the step holds other code. */
@@ -62,6 +64,7 @@ export class Patches implements Adapter {
     const applyAll = (): void => {
       if (this.#appliedAll) return;
       this.#appliedAll = true;
+      this.#stage.originals = this.#originals;
       this.#apply(access, access.list("builtin"));
     };
     access.onCode = applyAll;
@@ -72,7 +75,8 @@ export class Patches implements Adapter {
   /** Must come before any other work of the kernel's once the step's code has ended. */
   lift(access: Access): void {
     access.onCode = () => {};
-    if (this.#appliedAll || this.#appliedAny) this.#lifted = this.#stage.builtins.lift();
+    if (this.#stage.originals) this.#lifted = this.#stage.builtins.lift();
+    this.#stage.originals = undefined;
   }
 
   end(access: Access): void {
@@ -93,7 +97,7 @@ export class Patches implements Adapter {
       this.#stage.cannotUndo(IMPLICIT, value, "a step locked a built-in object, which cannot be undone");
     }
     this.#applied.clear();
-    this.#appliedAll = this.#appliedAny = false;
+    this.#appliedAll = false;
     this.#lifted = undefined;
   }
 
@@ -103,7 +107,7 @@ export class Patches implements Adapter {
       const patches = access.read(location)?.value as readonly Patch[] | undefined;
       if (!patches || this.#applied.has(location)) continue;
       this.#applied.set(location, patches);
-      this.#appliedAny = true;
+      this.#stage.originals = this.#originals;
       fresh.push(...patches);
     }
     this.#stage.builtins.apply(fresh);

@@ -52,7 +52,7 @@ export class Paths implements Adapter {
     const installed = packageOf(workspace, file);
     const inside = this.inside(file);
     if (installed === undefined && inside !== undefined) access.reads.add(`${aspect}:${inside}`);
-    else if (/^\/dev\/u?random$/.test(file)) access.effects.add("entropy");
+    else if (/^\/dev\/u?random$/.test(file)) access.effects.entropy = true;
     else if (installed !== undefined || !(DEVICE.test(file) || this.#isMadeOutside(file))) {
       const location = installed === undefined ? `outside:${file}` : `installed:${installed}`;
       access.probes[location] ??= probe(workspace, location);
@@ -80,7 +80,7 @@ export class Paths implements Adapter {
     const inside = this.inside(file);
     if (inside === undefined) {
       if (DEVICE.test(file)) return;
-      access.effects.add("outside-write");
+      access.effects["outside-write"] = true;
       this.#madeOutside.add(file);
       return;
     }

@@ -5,6 +5,7 @@ import type { Access } from "../state/access.js";
 import { Copies } from "../state/copies.js";
 import { Builtins } from "../values/builtins.js";
 import type { Surroundings } from "../values/scan.js";
+import type { Originals } from "./originals.js";
 
 const { apply } = Reflect;
 
@@ -27,6 +28,8 @@ export class Stage implements Surroundings {
   readonly workspace: string;
   /** Present while a step's code runs, and not while a hook does its own work. */
   access: Access | undefined;
+  /** Present while the running step may have patches in force. */
+  originals: Originals | undefined;
   /** Why this process can serve no further step. */
   spoiled: string | undefined;
   readonly #lasting = new Map<Location, { value: unknown; why: string; holds: () => boolean }>();
@@ -44,7 +47,7 @@ export class Stage implements Surroundings {
     if (!access) return undefined;
     this.access = undefined;
     try {
-      return work(access);
+      return this.originals ? this.originals.during(() => work(access)) : work(access);
     } finally {
       this.access = access;
     }
@@ -64,7 +67,7 @@ export class Stage implements Surroundings {
   }
 
   effect(effect: Effect): void {
-    this.access?.effects.add(effect);
+    if (this.access) this.access.effects[effect] = true;
   }
 
   /** Says that this process is of use only while the view gives `location` this value, or `holds` is false. */

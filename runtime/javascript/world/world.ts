@@ -87,7 +87,7 @@ export class World {
     return Object.freeze({
       meta: this.imports.meta(this.main),
       open: (index: number) => this.globals.open(this.statements[index] ?? []),
-      assign: (name: string, value: unknown) => this.globals.bind(name, { tag: "var", value }),
+      assign: (name: string, value: unknown) => this.stage.hook(() => this.globals.bind(name, { tag: "var", value })),
     });
   }
 
