@@ -42,7 +42,8 @@ def _axes_in_memory(array: Any) -> list[int]:
 
 
 def _dense(array: Any) -> Any:
-    return array.transpose(_axes_in_memory(array))
+    ndarray = sys.modules["numpy"].ndarray
+    return ndarray.view(array, ndarray).transpose(_axes_in_memory(array))
 
 
 def reduce_array(walk: Walk, array: Any) -> Any:
@@ -53,8 +54,8 @@ def reduce_array(walk: Walk, array: Any) -> Any:
     if owner is not array and walk.shares(owner) and _dense(owner).flags.c_contiguous:
         place = (_address(array) - _address(owner), array.shape, array.strides, array.dtype, array.flags.writeable)
         return new_view, (owner, *place)
-    foreign = owner.base
-    if foreign is not None and type(foreign).__name__ in ("mmap", "memoryview", "bytearray", "array"):
+    foreign = owner.base.obj if type(owner.base) is memoryview else owner.base
+    if type(foreign).__name__ in ("mmap", "bytearray", "array") and type(foreign).__module__ != "_cyutility":
         return walk.opaque(array, [foreign, _content(walk, owner, array)])
     # pandas sets the flag as it hands arrays out, and copies where it must.
     header = (array.shape, array.dtype, _axes_in_memory(array), bool(walk.sealed) or array.flags.writeable)
@@ -75,20 +76,19 @@ def _content(walk: Walk, owner: Any, array: Any) -> Any:
     return walk.content(key, owner, lambda: dense.ravel().view("u1").data)
 
 
-def new_array(shape: tuple[int, ...], dtype: Any, axes: list[int]) -> Any:
-    numpy = __import__("numpy")
+def new_array(shape: tuple[int, ...], dtype: Any, axes: list[int], cls: Any = None) -> Any:
+    ndarray = __import__("numpy").ndarray
     strides, stride = [0] * len(shape), dtype.itemsize
     for axis in reversed(axes):
-        strides[axis], stride = stride, stride * max(shape[axis], 1)
-    if axes == sorted(axes) or 0 in shape:
-        return numpy.empty(shape, dtype)
-    if axes == sorted(axes, reverse=True):
-        return numpy.empty(shape, dtype, order="F")
-    return numpy.ndarray(shape, dtype, strides=strides)
+        strides[axis], stride = stride, stride * shape[axis]
+    return ndarray.__new__(
+        cls or ndarray, shape, dtype, strides=None if axes == sorted(axes) or not stride else strides
+    )
 
 
-def fill_array(array: Any, state: tuple[Any, bool]) -> None:
-    content, writeable = state
+def fill_array(array: Any, state: tuple[Any, ...]) -> None:
+    content, writeable, *attributes = state
+    update_attributes(array, *attributes or [{}])
     flat = _dense(array).reshape(-1)
     if array.dtype.hasobject:
         flat[:] = sys.modules["numpy"].fromiter(content, object, len(content))
@@ -113,14 +113,17 @@ def new_view(owner: Any, offset: int, shape: Any, strides: Any, dtype: Any, writ
 
 
 def reduce_subclass(walk: Walk, array: Any) -> Any:
-    """A matrix, a masked array or a record array: a view with attributes."""
+    """A matrix, a masked array or a record array: an array with attributes."""
     if type(array).__name__ == "memmap":
         walk.facts.unseen_files = True
         return walk.opaque(array, [])
-    plain = sys.modules["numpy"].ndarray.view(array, sys.modules["numpy"].ndarray)
+    attributes = dict(getattr(array, "__dict__", {}))
     if owner_of(array) is array:
-        return walk.opaque(array, [plain.tobytes() if not plain.dtype.hasobject else plain.tolist(), vars(array)])
-    return new_subclass, (type(array), plain), dict(getattr(array, "__dict__", {})), None, None, update_attributes
+        header = (array.shape, array.dtype, _axes_in_memory(array), type(array))
+        state = (_content(walk, array, array), array.flags.writeable, attributes)
+        return new_array, header, state, None, None, fill_array
+    ndarray = sys.modules["numpy"].ndarray
+    return new_subclass, (type(array), ndarray.view(array, ndarray)), attributes, None, None, update_attributes
 
 
 def new_subclass(cls: type, plain: Any) -> Any:

@@ -72,7 +72,7 @@ class _Peg:
     def __eq__(self, other: object) -> bool:
         if self.armed:
             raise InterruptedError
-        return self is other
+        return NotImplemented
 
 
 def _start(target: set[Any], size: int, first: Any) -> None:
@@ -87,6 +87,8 @@ def _start(target: set[Any], size: int, first: Any) -> None:
             set.update(target, padding)
         except InterruptedError:
             return
+        # `first` answered the comparison itself.
+        set.clear(target)
 
 
 def _order(wanted: dict[int, Any], hashes: dict[int, int], size: int) -> list[Any] | None:

@@ -76,7 +76,10 @@ def new_index(sealed: tuple[Any, ...]) -> Any:
 
 def reduce_part(walk: Walk, part: Any) -> Any:
     """An extension array or a type, less what it has cached."""
-    getattr(part, "__dict__", {}).pop("_cache", None)
+    attributes = getattr(part, "__dict__", {})
+    attributes.pop("_cache", None)
+    if attributes.get("_readonly") is False:
+        del attributes["_readonly"]
     return part.__reduce_ex__(5)
 
 

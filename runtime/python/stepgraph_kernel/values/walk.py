@@ -109,7 +109,8 @@ class Walk:
             library.index_class(kind)
             plan = self._plans[kind] = self._plan_for(kind)
             self.facts.finalizes |= isinstance(getattr(kind, "__del__", None), FunctionType)
-            if library.library_module(kind.__module__) and kind.__module__ != "builtins":
+            # Cython's own helper types belong to whichever package uses them.
+            if library.library_module(kind.__module__) and not kind.__module__.startswith(("builtins", "_cy")):
                 self.facts.packages.add(top_level(kind.__module__))
                 self.facts.owners.add(("global", kind.__module__, kind.__qualname__))
         return plan

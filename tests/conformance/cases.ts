@@ -1,0 +1,80 @@
+import fs from "node:fs";
+import path from "node:path";
+import { parse } from "smol-toml";
+import { describe, expect, test } from "vitest";
+import { Session } from "../../src/index.js";
+import { hasPython, need, tempFolder } from "../support/environment.js";
+import { expectFresh, type Files, optionsFor, type Runtime, writeFiles } from "../support/promise.js";
+
+interface Change {
+  readonly edit?: Record<string, string>;
+  readonly insert?: { id: string; source: string; before?: string };
+  readonly move?: { id: string; before?: string };
+  readonly remove?: string;
+  readonly files?: Files;
+  readonly reopen?: boolean;
+  readonly reuse?: string[];
+  readonly fails?: string[];
+}
+
+interface Case extends Pick<Change, "files" | "fails"> {
+  readonly name: string;
+  readonly language?: string;
+  readonly needs?: string[];
+  readonly steps: Record<string, string>;
+  readonly change?: Change[];
+}
+
+async function play(one: Case, runtime: Runtime): Promise<void> {
+  const options = { ...optionsFor(runtime), workspace: tempFolder(), stateDir: tempFolder() };
+  let files: Files = {};
+  let session = await Session.open(options);
+  try {
+    await session.setSteps(Object.entries(one.steps).map(([id, source]) => ({ id, source })));
+    for (const change of [{ files: one.files, fails: one.fails }, ...(one.change ?? [])] as Change[]) {
+      if (change.reopen) await session.close();
+      files = { ...files, ...change.files };
+      writeFiles(options.workspace, change.files);
+      if (change.reopen) session = await Session.open(options);
+      for (const [id, source] of Object.entries(change.edit ?? {})) await session.editStep(id, source);
+      if (change.insert)
+        await session.addStep(change.insert.id, change.insert.source, { before: change.insert.before });
+      if (change.move) await session.moveStep(change.move.id, change.move);
+      if (change.remove) await session.removeStep(change.remove);
+
+      const { executed, failed, reasons, warnings } = await session.run();
+      expect(failed, failed.map((id) => session.getStep(id).error?.traceback).join("\n")).toEqual(change.fails ?? []);
+      expectFresh(session, files);
+      const needless = executed
+        .filter((id) => change.reuse?.includes(id))
+        .map((id) => `${id}: ${reasons[id]?.message}`);
+      expect(needless, warnings.join("\n")).toEqual([]);
+    }
+  } finally {
+    await session.close();
+  }
+}
+
+/** Declares a test for each case that suits the runtime. */
+export function conformance(runtime: Runtime): void {
+  const folder = path.join(import.meta.dirname, "cases");
+  const present = new Map<string, boolean>();
+  for (const file of fs.readdirSync(folder)) {
+    const all = parse(fs.readFileSync(path.join(folder, file), "utf8")).case as unknown as Case[];
+    const suits = ({ language = "python", needs }: Case) =>
+      runtime === "javascript" ? language === runtime : language === "python" && (runtime === "cpython" || !needs);
+    if (!all.some(suits)) continue;
+    describe(path.basename(file, ".toml"), () => {
+      for (const one of all.filter(suits)) {
+        test(one.name, async (context) => {
+          const packages = (one.needs ?? []).filter((name) => name !== "cpython");
+          const what = ["CPython", ...packages].join(" with ");
+          // The oracle is CPython for Pyodide too.
+          if (!present.has(what)) present.set(what, runtime === "javascript" || hasPython(...packages));
+          need(context, present.get(what) === true, what);
+          await play(one, runtime);
+        });
+      }
+    });
+  }
+}
