@@ -62,8 +62,8 @@ const STATEMENTS = [
     "random.seed($E)",
     "$N = random.randint(0, 9)",
     "random.shuffle($L)",
-    'os.environ["MODE"] = $W',
-    'print(os.getenv("MODE"))',
+    'os.environ["SHIFT"] = $W',
+    'print(os.getenv("SHIFT"))',
   ],
   ["math.tau = $E", "print(math.tau)", 'print(eval("m + n"))', 'exec("n = " + str($E))'],
   // Files
