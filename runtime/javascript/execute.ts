@@ -1,7 +1,7 @@
 // One `execute` request, from what the step needs to what it changed.
 import { createHash } from "node:crypto";
 import { performance } from "node:perf_hooks";
-import { type Copy, EFFECTS, type Ran, type Reply, type Requests } from "../protocol.js";
+import type { Copy, Effect, Ran, Reply, Requests } from "../protocol.js";
 import { fromWire } from "../values.js";
 import { atLine, describeError } from "./errors.js";
 import { Evaluator, lineOf, type Outcome, type Runnable } from "./evaluate.js";
@@ -9,6 +9,7 @@ import { mentionedProperties } from "./source/mentions.js";
 import { rewrite } from "./source/rewrite.js";
 import { Access, Unavailable } from "./state/access.js";
 import { abandon, commit, type NewCopy } from "./state/commit.js";
+import { commitDeclarations } from "./state/declarations.js";
 import { foresee } from "./state/needs.js";
 import { save } from "./state/saving.js";
 import { analyzeStep, type Step } from "./step.js";
@@ -45,6 +46,7 @@ export class Executor {
     if (request.input) {
       const location = `name:${request.input.name}`;
       access.writes.set(location, { tag: "var", value: fromWire(request.input.value) });
+      access.declarations.set(request.input.name, "var");
       return this.#conclude({ ...step, analysis: { ...step.analysis, writes: [location] } }, access, {}, false, 0);
     }
 
@@ -125,12 +127,15 @@ export class Executor {
     });
     const changed = failed ? abandon(access, stage) : [];
     const copies = failed ? [] : commit(access, stage, step.deferred).map((made) => this.#send(made));
+    const declarations = failed ? { copies: [], removed: [] } : commitDeclarations(access);
+    copies.push(...declarations.copies);
+    const removed = [...access.writes].filter(([, slot]) => !slot).map(([location]) => location);
     return {
       ...{ kind: "ran", analysis: step.analysis, copies, changed, failed, error, exited, repr, value, durationMs },
       reads: [...access.reads],
       probes: { ...access.probes, "runtime:version": probe(stage.workspace, "runtime:version") },
-      removed: [...access.writes].filter(([, slot]) => !slot).map(([location]) => location),
-      effects: EFFECTS.filter((effect) => access.effects[effect]),
+      removed: [...removed, ...declarations.removed],
+      effects: Object.keys(access.effects).sort() as Effect[],
       unrepeatable: access.unrepeatable,
     };
   }

@@ -11,6 +11,8 @@ export class Access {
   readonly effects: Partial<Record<Effect, true>> = Object.create(null);
   /** `null` removes the location. */
   readonly writes = new Map<Location, Slot | null>();
+  /** The tags of the variables that the step declared, or `undefined` for those it deleted. */
+  readonly declarations = new Map<string, string | undefined>();
   /** The members that the step was handed, and so may have changed. */
   readonly touched = new Map<Member, LiveCopy>();
   /** Read, but tainted or not live. */
@@ -31,6 +33,12 @@ export class Access {
     return written === undefined ? this.#fromView(location) : (written ?? undefined);
   }
 
+  readToken(location: Location): string | undefined {
+    this.reads.add(location);
+    if (this.#tainted.has(location)) this.lack(location);
+    return this.copies.tokenOf(location);
+  }
+
   /** The present locations of a kind. */
   list(kind: string): Location[] {
     const prefix = `${kind}:`;
@@ -46,9 +54,7 @@ export class Access {
   }
 
   #fromView(location: Location): Member | undefined {
-    this.reads.add(location);
-    if (this.#tainted.has(location)) this.lack(location);
-    if (this.copies.tokenOf(location) === undefined) return undefined;
+    if (this.readToken(location) === undefined) return undefined;
     const copy = this.copies.at(location) ?? this.lack(location);
     const member = copy.members.get(location) as Member;
     if (this.touched.has(member)) return member;

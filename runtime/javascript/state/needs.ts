@@ -1,5 +1,6 @@
 import type { Location } from "../../protocol.js";
 import { type Copies, Resource } from "./copies.js";
+import { isDeclaration } from "./declarations.js";
 
 export interface Needs {
   /** Present or absent. */
@@ -17,7 +18,7 @@ export function foresee(copies: Copies, wanted: Iterable<Location>, follow: "val
   const missing = new Set<Location>();
   const seen = new Set<Location>();
   const want = (location: Location): void => {
-    if (seen.has(location) || copies.tokenOf(location) === undefined) return;
+    if (seen.has(location) || isDeclaration(location) || copies.tokenOf(location) === undefined) return;
     seen.add(location);
     reached.add(location);
     const found = copies.at(location);

@@ -17,8 +17,11 @@ export interface Binding {
   slot: Slot | undefined;
   /** What the kernel put on the global object. */
   installed: PropertyDescriptor | undefined;
-  /** `unread` is a trap that has not fired, and `declared` one for a name that the step is going to bind. */
-  readonly status: "unread" | "declared" | "read" | "written";
+  /**
+   * `unread` is a trap that has not fired, and `declared` one for a name that the step is going to bind.
+   * `assigned` replaces the value without having read it, and `written` the declaration too.
+   */
+  readonly status: "unread" | "declared" | "read" | "assigned" | "written";
   readonly declared?: Declared;
   readonly before?: Slot | undefined;
 }

@@ -4,6 +4,7 @@
 import type { Declared } from "../source/rewrite.js";
 import type { Access } from "../state/access.js";
 import { type Slot, subjectOf } from "../state/copies.js";
+import { readDeclaration } from "../state/declarations.js";
 import { sameDescriptor } from "../values/builtins.js";
 import { type Binding, type Builtin, fromProperty, isLexicalTag, toProperty } from "./bindings.js";
 import type { Adapter, Stage } from "./stage.js";
@@ -43,12 +44,9 @@ export class Globals implements Adapter {
       has: (target, key) => appears(key) || has(target, key),
       get: (target, key, receiver) => (appears(key) ? get(GLOBAL, key) : get(target, key, receiver)),
       set: (target, key, value, receiver) => {
-        if (receiver === GLOBAL && appears(key)) return set(GLOBAL, key, value);
-        // The engine leaves this check out when there is a proxy in the chain.
-        if (typeof key === "string" && this.#isAssignedStrictly(key)) {
-          throw new RealReferenceError(`${key} is not defined`);
-        }
-        return set(target, key, value, receiver);
+        if (receiver !== GLOBAL || typeof key !== "string") return set(target, key, value, receiver);
+        if (this.#stage.hook((access) => this.#assign(key, value, access))) return true;
+        return appears(key) ? set(GLOBAL, key, value) : set(target, key, value, receiver);
       },
     });
     Reflect.setPrototypeOf(GLOBAL, catcher);
@@ -137,6 +135,8 @@ export class Globals implements Adapter {
     const now = this.#current(name);
     const isSame = now?.tag === binding?.before?.tag && is(now?.value, binding?.before?.value);
     if (binding?.status !== "read" || !isSame) access.writes.set(`name:${name}`, now ?? null);
+    const isKept = binding?.status === "read" || binding?.status === "assigned";
+    if (!isKept || now?.tag !== binding.before?.tag) access.declarations.set(name, now?.tag);
   }
 
   #reset(): void {
@@ -233,12 +233,20 @@ export class Globals implements Adapter {
     for (const [name, { slot, status }] of this.#bindings) if (slot?.tag === "const") this.#place(name, slot, status);
   }
 
+  /** For a name that is not on the global object. False if the variable has to be read first. */
+  #assign(name: string, value: unknown, access: Access): boolean {
+    const isFresh = !this.#bindings.has(name) && !this.isBuiltin(name);
+    const tag = isFresh ? readDeclaration(access, name) : undefined;
+    // The engine leaves this check out when there is a proxy in the chain.
+    if (tag === undefined && this.#isAssignedStrictly(name)) throw new RealReferenceError(`${name} is not defined`);
+    if (!isFresh || (tag !== undefined && tag !== "let" && tag !== "var")) return false;
+    this.#place(name, { tag: tag ?? "var", value }, tag ? "assigned" : "written");
+    return true;
+  }
+
   #isAssignedStrictly(name: string): boolean {
     const { functions } = this.#stage;
-    const isStrict = (): boolean => {
-      const place = functions.assigned.has(name) && /(<step .*>):(\d+):\d+\)?$/m.exec(new Error().stack ?? "");
-      return place ? functions.assignsStrictly(place[1] as string, Number(place[2]), name) : false;
-    };
-    return this.#stage.hook(isStrict) ?? false;
+    const place = functions.assigned.has(name) && /(<step .*>):(\d+):\d+\)?$/m.exec(new Error().stack ?? "");
+    return place ? functions.assignsStrictly(place[1] as string, Number(place[2]), name) : false;
   }
 }
