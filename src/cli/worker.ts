@@ -12,8 +12,9 @@ export function define(command: Command): void {
   command
     .argument("<module>", "a JavaScript module that exports workflows with a transport")
     .option("--concurrency <n>", "how many nodes of each workflow run at once", positiveInteger, 4)
-    .action(async (module: string, flags: { concurrency: number }) => {
-      await serveUntilStopped(await workflowsIn(module), flags);
+    .option("--no-sandbox", "let agents run their steps on CPython without bubblewrap")
+    .action(async (module: string, { concurrency, sandbox }: { concurrency: number; sandbox: boolean }) => {
+      await serveUntilStopped(await workflowsIn(module), { concurrency, sandbox: sandbox ? "required" : "off" });
       // The module may hold connections of its own, which nothing here can close.
       process.exit();
     });

@@ -53,7 +53,9 @@ export async function dispatch<T>(
     })),
   };
   const policy = { retries: node.options.retries ?? 0, retryDelayMs: node.options.retryDelayMs ?? 1000 };
-  const state = ledger && node.kind === "agent" ? path.join(ledger.folder(place), "agent") : undefined;
+  // In this process, an agent with a state folder of its own is durable as it is.
+  const keepsState = node.kind === "agent" && (remote || !node.agent.options.stateDir);
+  const state = ledger && keepsState ? path.join(ledger.folder(place), "agent") : undefined;
   const channel = remote && sitting.channelOf(remote.workflow);
 
   async function attemptIt(): Promise<Attempt> {
@@ -75,7 +77,8 @@ export async function dispatch<T>(
     if (!ledger) return ticket;
     const { tool, args, step } = ticket;
     if (!isPending(ticket) && !Object.values(tickets).includes(ticket.id)) return ticket;
-    const own = ledger.ticket(place, ticket.id, { tool, args, step });
+    // An agent that shares the run's state folder has put its ticket there already.
+    const own = ledger.tickets([ticket.id])[0] ?? ledger.ticket(place, ticket.id, { tool, args, step });
     tickets[own.id] = ticket.id;
     return own;
   }

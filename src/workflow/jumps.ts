@@ -4,7 +4,8 @@ export class Terminate extends Error {
   readonly result: unknown;
 
   constructor(result?: unknown) {
-    super("A node ended its workflow.");
+    // Seen only when nothing catches it.
+    super("Only a node's function can throw Terminate, not a hook or another callback.");
     this.result = result;
   }
 }
@@ -16,7 +17,7 @@ export class Handover extends Error {
   readonly data: unknown;
 
   constructor(to: string, data?: unknown) {
-    super(`A node handed over to ${JSON.stringify(to)}.`);
+    super("Only a node's function can throw Handover, not a hook or another callback.");
     this.to = to;
     this.data = data;
   }

@@ -102,6 +102,16 @@ export class Ledger {
     };
   }
 
+  delete(): void {
+    const unlock = this.lock();
+    try {
+      this.#journal.forget(this.#run);
+      rmSync(this.folder(), { recursive: true, force: true });
+    } finally {
+      unlock(true);
+    }
+  }
+
   #recall<T>({ key, path, about }: Place): T | undefined {
     const entry = this.#journal.entry<Stamped<T>>(this.#run, key);
     if (!entry?.done) return undefined;

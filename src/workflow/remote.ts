@@ -6,7 +6,7 @@ import { messageOf, StepgraphError } from "../../analyzers/errors.js";
 import { decode, encode } from "./codec.js";
 import { quote } from "./errors.js";
 import { type PackedFile, packFolder, unpackFolder } from "./files.js";
-import { type Attempt, attemptLeaf, type Call } from "./leaf.js";
+import { type Attempt, attemptLeaf, type Call, type Setting } from "./leaf.js";
 import { type Definition, findLeaf } from "./nodes.js";
 import { stopwatch, sumWork } from "./reports.js";
 import type { Reply } from "./transports/types.js";
@@ -68,7 +68,7 @@ export function decodeReply(text: string, folders: { artifacts(): string; readon
 export async function answer(
   workflow: Definition,
   text: string,
-  { attempt, signal, maxBytes }: { attempt: number; signal: AbortSignal; maxBytes: number },
+  { maxBytes, ...setting }: Setting & { readonly maxBytes: number },
 ): Promise<Reply> {
   let folder: string | undefined;
   let spent = { ...stopwatch()(), ...sumWork([]) };
@@ -83,7 +83,7 @@ export async function answer(
       folder = mkdtempSync(path.join(tmpdir(), "stepgraph-node-"));
       if (state) unpackFolder(state, folder);
     }
-    const { ending, work } = await attemptLeaf(node, call, { attempt, signal, folder });
+    const { ending, work } = await attemptLeaf(node, call, { ...setting, folder });
     spent = { ...spent, ...work, toolCalls: [], approvals: [], artifacts: [] };
     const failed = ending.kind === "failed";
     const response = {

@@ -59,6 +59,10 @@ export class Runner {
     return this.journal().runs(KIND, this.#workflow.name);
   }
 
+  delete(id: string): void {
+    new Ledger(this.journal(), this.stored(id).id).delete();
+  }
+
   /** Throws for misuse. Whatever goes wrong once the run has started is in the task's result. */
   start(input: unknown, options: WorkflowRunOptions, emit: (event: WorkflowEvent) => void = () => {}): WorkflowTask {
     const { id = randomUUID(), timeoutMs, signal } = options;

@@ -1,8 +1,8 @@
 import type * as z from "zod";
+import type { Agent } from "../agent/agent.js";
 import type { WorkReport } from "../agent/report.js";
 import type { ApprovalTicket } from "../tools/approvals.js";
 import type { RunStatus } from "../tools/journal.js";
-import type { Agent } from "./agent.js";
 import type { Registry } from "./registry.js";
 import type { Transport } from "./transports/types.js";
 import type { Workflow } from "./workflow.js";

@@ -10,6 +10,7 @@ import type {
   Awaitable,
   Branch,
   Data,
+  Hook,
   NodeOptions,
   Runnable,
   RunState,
@@ -43,6 +44,8 @@ export interface DagOptions extends SideBySideOptions {
 export interface ServeOptions {
   /** How many nodes this process runs at once. Default 4. */
   readonly concurrency?: number;
+  /** For the agent nodes whose steps run on CPython, in place of their own setting. */
+  readonly sandbox?: "required" | "off";
   /** Told of trouble with the broker, from which the worker goes on by itself. */
   readonly onError?: (error: Error) => void;
 }
@@ -121,6 +124,19 @@ export class Workflow {
     return this;
   }
 
+  /** Sets the option of this name, as do the next two. */
+  onRequest(hook: Hook): this {
+    return this.#hook("onRequest", hook);
+  }
+
+  onResponse(hook: Hook): this {
+    return this.#hook("onResponse", hook);
+  }
+
+  onStep(hook: (event: WorkflowEvent) => unknown): this {
+    return this.#hook("onStep", hook);
+  }
+
   /** Throws `BAD_WORKFLOW`, listing every missing reference and other fault. Each run begins with this. */
   check(): void {
     this.#runner.check();
@@ -176,20 +192,25 @@ export class Workflow {
       .map((run) => ({ id: run.id, status: this.#runner.statusOf(run), startedAt: run.startedAt }));
   }
 
+  /** Deletes a durable run that is not running: its entries, its tickets and its files. */
+  deleteRun(id: string): void {
+    this.#runner.delete(id);
+  }
+
   /** Answers a ticket. The run goes on when it is resumed. */
   approve(ticketId: string, answer: ApprovalAnswer = { approved: true }): ApprovalTicket {
     return this.#runner.journal().approvals.answer(ticketId, answer);
   }
 
   /** Makes this process a worker, until `close`. Resolves once it takes jobs. */
-  async serve({ concurrency = 4, onError = () => {} }: ServeOptions = {}): Promise<void> {
+  async serve({ concurrency = 4, sandbox, onError = () => {} }: ServeOptions = {}): Promise<void> {
     const { transport } = this.definition.options;
     this.check();
     checkNumbers(1, { concurrency });
     if (!transport) throw new StepgraphError("BAD_WORKFLOW", `Workflow ${quote(this.name)} has no transport to serve.`);
     if (this.#serving) throw new StepgraphError("BAD_ARGUMENT", `Workflow ${quote(this.name)} is served here already.`);
     const handle = (body: string, attempt: number, signal: AbortSignal) =>
-      answer(this.definition, body, { attempt, signal, maxBytes: transport.maxMessageBytes });
+      answer(this.definition, body, { attempt, signal, sandbox, maxBytes: transport.maxMessageBytes });
     this.#serving = this.#runner.channelOf(this.definition).serve({ concurrency, handle, onError });
     await this.#serving.catch((error) => {
       this.#serving = undefined;
@@ -205,6 +226,15 @@ export class Workflow {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  #hook(name: "onRequest" | "onResponse" | "onStep", hook: unknown): this {
+    checkFunction(hook, name);
+    if (this.definition.options[name]) {
+      throw new StepgraphError("BAD_ARGUMENT", `Workflow ${quote(this.name)} already has an ${name} hook.`);
+    }
+    Object.assign(this.definition.options, { [name]: hook });
+    return this;
   }
 
   #add(name: string, body: Body, options: NodeOptions): this {

@@ -6,7 +6,7 @@ import path from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { Workflow } from "../../src/workflow/index.js";
 import { BROKERS, type Broker, reservePorts } from "../support/brokers.js";
-import { need, tempFolder } from "../support/environment.js";
+import { hasPython, need, python, tempFolder } from "../support/environment.js";
 import { workflowSuite } from "./suite.js";
 import { closing, failureOf, fixture, linesOf, maker, start, startWorker, transportTo, until } from "./support.js";
 
@@ -122,6 +122,17 @@ export function brokerSuite(kind: keyof typeof BROKERS): void {
       writeFileSync(env.GATE, "");
       expect(await task.result()).toEqual(["second"]);
       expect((await exited).status).toBe(0);
+    });
+
+    test("without bubblewrap a worker refuses an agent on CPython, unless given --no-sandbox", async (context) => {
+      need(context, hasPython() && path.isAbsolute(python), "STEPGRAPH_TEST_PYTHON");
+      const { env, flow } = setUp("unconfined");
+      const noBubblewrap = { ...env, PATH: tempFolder() };
+      const strict = await startWorker(WORKER, noBubblewrap);
+      expect((await failureOf(flow.node("agent", elsewhere).run("Go."))).code).toBe("SANDBOX_UNAVAILABLE");
+      await strict.kill("SIGTERM");
+      await startWorker([...WORKER, "--no-sandbox"], noBubblewrap);
+      expect(await flow.run("Go.")).toBe("Done.");
     });
 
     test("a worker with another workflow says so", async () => {

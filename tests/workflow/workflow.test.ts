@@ -107,6 +107,15 @@ describe("runs", () => {
     expect(await flow.run(1)).toBe(3);
   });
 
+  test("hooks can be chained on, and cannot jump", async () => {
+    const steps: string[] = [];
+    const flow = new Workflow("w").node("a", next).onRequest(Number).onResponse(String);
+    expect([await flow.onStep(({ node }) => steps.push(node)).run("1"), steps]).toEqual(["2", ["a"]]);
+    expect(() => flow.onRequest(same)).toThrow("already has an onRequest hook");
+    const jumping = new Workflow("w", { onRequest: () => Promise.reject(new Terminate(1)) }).node("a", same);
+    expect(await failureOf(jumping.run())).toMatchObject({ code: "CALLBACK_FAILED", cause: { name: "Terminate" } });
+  });
+
   test("falsy results and replacements count", async () => {
     const flow = (options = {}) => new Workflow("w", options).node("a", (data) => Promise.reject(new Terminate(data)));
     for (const value of [0, "", false, null]) {
@@ -185,6 +194,15 @@ describe("durable runs", () => {
     expect(await flow().node("a", broken).node("mended", next).resume("r")).toBe(3);
   });
 
+  test("a deleted run is gone, and its id is free", async () => {
+    const flow = closing(new Workflow("w", { stateDir: tempFolder() })).node("a", next);
+    const task = flow.submit(1, { id: "r" });
+    expect(() => flow.deleteRun("r")).toThrow("in use");
+    await task.result();
+    flow.deleteRun("r");
+    expect([flow.runs(), await flow.run(5, { id: "r" })]).toEqual([[], 6]);
+  });
+
   test("a node that changes its input in place does not spoil the resume", async () => {
     const push = (list: number[]) => list.push(0);
     const flow = closing(new Workflow("w", { stateDir: tempFolder() }))
@@ -192,6 +210,14 @@ describe("durable runs", () => {
       .node("end", same, { needsApproval: true });
     flow.approve((await failureOf(flow.run([], { id: "r" }))).report.approvals[0]!.id);
     expect(await flow.resume("r")).toEqual({ a: 1, b: 1 });
+  });
+
+  test("stepgraph approve answers a workflow's ticket", async () => {
+    const stateDir = tempFolder();
+    const flow = closing(new Workflow("w", { stateDir })).node("a", next, { needsApproval: true });
+    const { report } = await failureOf(flow.run(1));
+    await start([CLI, "approve", report.approvals[0]!.id, "--state", stateDir]).exited;
+    expect(await flow.resume(report.id)).toBe(2);
   });
 
   test("an approval needs a state folder, and a journal needs plain data", async () => {
@@ -209,4 +235,10 @@ test.each([
 ])("stepgraph worker refuses %s", async (module, message) => {
   const { status, stderr } = await start([CLI, "worker", module], { FLOW: "square" }).exited;
   expect([status, stderr]).toEqual([2, expect.stringContaining(message)]);
+});
+
+test("the example of code agents runs with no key", async () => {
+  const { status, stdout } = await start(["examples/workflow.mjs"], { OPENAI_API_KEY: "", ANTHROPIC_API_KEY: "" })
+    .exited;
+  expect([status, stdout]).toEqual([0, expect.stringContaining("\nWe took 12, and tea sold most often.\n")]);
 });
