@@ -45,7 +45,10 @@ export class Agent<Output = unknown> {
     return new Agent({ ...this.options, ...changes });
   }
 
-  /** A guard, an approval, a cancellation or a failing model ends the run with a `status`, and does not throw. */
+  /**
+   * A guard, an approval, a cancellation or a failing model ends the run with a `status`, and does not throw.
+   * A run that is cancelled while it still waits for its workspace has no report, and rejects with the signal's reason.
+   */
   async run(task: string | Task, options: AgentRunOptions = {}): Promise<AgentReport<Output>> {
     checkRunOptions(options);
     const given = toTask(task);
@@ -185,7 +188,7 @@ export class Agent<Output = unknown> {
       return work().finally(unlock);
     };
     // Two runs in one workspace would take each other's files for their own steps' work.
-    const done = this.#workspaces.run(conversation.workspace, locked);
+    const done = this.#workspaces.run(conversation.workspace, locked, signal);
     this.#sittings.set(sitting, done);
     return (await done.finally(() => this.#sittings.delete(sitting))) as AgentReport<Output>;
   }

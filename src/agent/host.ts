@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
+import { findProgram } from "../../runtime/paths.js";
 import { Session } from "../session/session.js";
 import type { HostFunction, SessionInfo } from "../session/types.js";
 import { Journal } from "../tools/journal.js";
@@ -80,9 +81,13 @@ export class Host {
 
   /** Only where the host can install for the kernel. */
   packagesTool(conversation: Conversation): Tool | undefined {
-    if (!this.#python || this.role.options.session?.launcher) return undefined;
-    const restart = () => this.closeSession(conversation);
-    return packagesTool({ python: this.#python, folder: packagesFolder(conversation), restart });
+    const python = this.#python ?? (this.language === "python" ? findProgram("python3") : undefined);
+    if (!python || this.role.options.session?.launcher) return undefined;
+    const restart = () => {
+      this.journal.forget(conversation.owner, "packages");
+      return this.closeSession(conversation);
+    };
+    return packagesTool({ python, folder: packagesFolder(conversation), pure: !this.#python, restart });
   }
 
   async forget(conversation: Conversation): Promise<void> {

@@ -35,8 +35,9 @@ async function takeTurn(thread: Thread): Promise<void> {
   await runStages(thread, stages.slice(afterModel));
 
   const { text, calls, results, feedback, output, done, checkpoint } = thread;
-  // A model must have the next word, so a stage that goes on without saying why gets a plain prompt.
-  const next = feedback ?? (done || calls.length || reply.toolCalls.length ? undefined : "Go on.");
+  // With no tool message to say so, a small model takes a step's output for a remark of the user's.
+  const cue = calls.length ? "That is the output of your code. Write the next step, or state the answer." : "Go on.";
+  const next = feedback ?? (done || reply.toolCalls.length ? undefined : cue);
   thread.commit(
     {
       turn: thread.turn + (done ? 0 : 1),

@@ -28,7 +28,8 @@ type Stages = Record<string, PlacedStage["run"]>;
 const START: Stages = {
   async input(thread) {
     const { run, role, task, signal } = thread;
-    const { files = [], images = [] } = run.input;
+    const { files = [] } = run.input;
+    const images = (role.options.model.acceptsImages && run.input.images) || [];
     const scope = run.conversation.settings.memoryScope;
     const pack = role.options.memory ? await run.host.memory.recall(task, { scope, signal }) : undefined;
     // A thread that joins work in progress has not seen the steps being made.

@@ -16,11 +16,13 @@ export interface Installation {
   /** An interpreter or a virtual environment, whose pip is used. Its own packages stay as they are. */
   readonly python: string;
   readonly folder: string;
+  /** Only packages without compiled code, for a kernel that is not that interpreter. */
+  readonly pure: boolean;
   /** Makes the next kernel see the new packages. */
   restart(): Promise<void>;
 }
 
-export const packagesTool = ({ python, folder, restart }: Installation): Tool =>
+export const packagesTool = ({ python, folder, pure, restart }: Installation): Tool =>
   tool({
     name: "install_packages",
     description: "Ask the user to install Python packages that you lack.",
@@ -38,6 +40,7 @@ export const packagesTool = ({ python, folder, restart }: Installation): Tool =>
       const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name)));
       // Only wheels: building from source would run the package's code outside the sandbox.
       const options = ["--quiet", "--no-input", "--disable-pip-version-check", "--only-binary=:all:", "--upgrade"];
+      if (pure) options.push("--platform=any", "--no-compile");
       const args = ["-I", "-m", "pip", "install", ...options, "--target", folder, ...packages];
       try {
         await promisify(execFile)(inside.find((file) => existsSync(file)) ?? python, args, { env, signal });

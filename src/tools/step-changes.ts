@@ -1,4 +1,5 @@
 // A change to the program, the run that follows, and the account of it that a model gets.
+import { diagnose } from "../patcher/diagnose.js";
 import type { Session } from "../session/session.js";
 import type { RunReport, Step, StepDefinition } from "../session/types.js";
 import { imagesOf } from "./artifacts.js";
@@ -55,6 +56,7 @@ export async function changeProgram(
 ): Promise<ToolResult> {
   const { signal } = context;
   const notes: CallNotes = context.notes ?? new Map();
+  signal?.throwIfAborted();
   const before = session.steps();
   const intent = notes.get<Intent>("intent") ?? intend(before, choose(before));
   const { change } = intent;
@@ -116,6 +118,7 @@ async function account(session: Session, { change, steps, news, started, report 
   const live = new Set(session.variables());
   const names = new Set(changers.flatMap((step) => [...step.writes, ...step.mutates]).filter((name) => live.has(name)));
   const variables = await variablesText(session, [...names], 8);
+  const diagnosis = failed[0] && (await diagnose(session, { step: failed[0].id }));
 
   const text = lines(
     target ? resultText(target, report, 20_000) : change.id ? `Removed step ${change.id}.` : "Undid the last change.",
@@ -125,6 +128,7 @@ async function account(session: Session, { change, steps, news, started, report 
     blocked.some((step) => step !== target) && `Blocked: ${listed(ids(blocked))}.`,
     stillFailing.length && `Still failing: ${listed(ids(stillFailing))}. Edit or remove them.`,
     variables && `Variables:\n${variables}`,
+    diagnosis && `Diagnosis:\n${cut(diagnosis.text, 4000)}`,
     ...report.displacedFiles.slice(0, 5).map((file) => `Note: ${file.message}`),
     ...report.warnings.slice(0, 5).map((warning) => `Warning: ${warning}`),
   );

@@ -35,13 +35,13 @@ export function summaryText(name: string, summary: ValueSummary, limit: number):
   return `${name}: ${type}${size}${parts ? ` (${listed(parts)})` : ""} = ${oneLine(preview, limit)}`;
 }
 
-/** One line for each of the last `count` names. Modules are left out, as the source shows them. */
+/** One line for each of the last `count` names. Modules and definitions are left out, as the source shows them. */
 export async function variablesText(session: Session, names: readonly string[], count: number): Promise<string> {
   const described: string[] = [];
   for (const name of names.slice(-count)) {
     try {
       const summary = await session.describe(name);
-      if (summary.type !== "module") described.push(summaryText(name, summary, 100));
+      if (!["module", "function", "type"].includes(summary.type)) described.push(summaryText(name, summary, 100));
     } catch (error) {
       described.push(`${name}: not available (${oneLine(messageOf(error), 100)})`);
     }

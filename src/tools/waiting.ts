@@ -15,8 +15,8 @@ export class Queues<Key> {
 
   /** The signal ends only the wait. A job that has started must heed it for itself. */
   run<T>(key: Key, job: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-    const before = this.#tails.get(key) ?? Promise.resolve();
-    const result = untilAborted(before, signal).then(job);
+    const before = this.#tails.get(key);
+    const result = (before ? untilAborted(before, signal) : Promise.resolve()).then(job);
     const tail = Promise.allSettled([before, result]).then(() => {
       if (this.#tails.get(key) === tail) this.#tails.delete(key);
     });
