@@ -76,14 +76,17 @@ export function planMounts(options: KernelOptions, needs: Needs): Mount[] {
   const { workspace } = options;
   const programs = [...systemPaths(), ...needs.programs].filter(existsSync);
   const data = safeToShow([...needs.data, ...options.readable], workspace);
+  const hidden = hiddenPaths(options);
+  const isWritable = (file: string) =>
+    isWithin(file, workspace) && !hidden.some((folder) => isWithin(folder, workspace) && isWithin(file, folder));
   const readOnly = [
     ...realPaths(programs).filter((file) => file !== workspace),
-    ...realPaths(data).filter((file) => !isWithin(file, workspace)),
+    ...realPaths(data).filter((file) => !isWritable(file)),
   ];
   const wanted: Mount[] = [
     ...readOnly.map((file) => ({ kind: "read-only", path: file }) as const),
     { kind: "writable", path: workspace },
-    ...hiddenPaths(options).map((file) => ({ kind: "hidden", path: file }) as const),
+    ...hidden.map((file) => ({ kind: "hidden", path: file }) as const),
     ...[...programs, ...data].flatMap((file) => linksTo(file)),
     ...needs.scratch.map((folder) => ({ kind: "scratch", path: path.resolve(folder) }) as const),
   ];

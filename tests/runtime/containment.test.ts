@@ -94,6 +94,15 @@ result = [read("../db"), sorted(os.listdir()), oct(os.stat("c.txt").st_mode)]`;
     });
   });
 
+  test("reads a readable folder inside a hidden one in the workspace", async (context) => {
+    needs(context, runtime, level);
+    const workspace = folderWith({ ".state/db": "state", ".state/packages/a": "a" });
+    const state = path.join(workspace, ".state");
+    const kernel = await confined({ workspace, hidden: [state], readable: [path.join(state, "packages")] });
+    const { result } = await run(kernel, `${ATTEMPTS}result = [read(".state/packages/a"), read(".state/db")]`);
+    expect(result).toEqual(["a", null]);
+  });
+
   if (runtime === "pyodide") {
     test("starts no process", async (context) => {
       needs(context, runtime, level);

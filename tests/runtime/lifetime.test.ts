@@ -4,7 +4,17 @@ import path from "node:path";
 import { describe, expect, test } from "vitest";
 import type { KernelOptions } from "../../runtime/kernel.js";
 import { need, tempFolder } from "../support/environment.js";
-import { bareKernel, bareSources, kernelOptions, marked, needs, run, runInterrupted, startHost } from "./support.js";
+import {
+  bareKernel,
+  bareSources,
+  firstOutput,
+  kernelOptions,
+  marked,
+  needs,
+  run,
+  runInterrupted,
+  startHost,
+} from "./support.js";
 
 const PATIENCE = { timeout: 60_000 };
 
@@ -52,7 +62,7 @@ describe.for([
     linux(context);
     const { env, count } = marked();
     const host = hostKernel({ ...base, env }, `${children}print("busy"); sum(range(10**15))`);
-    await once(host.stdout, "data");
+    await firstOutput(host);
     expect(count()).toBeGreaterThan(0);
     host.kill("SIGKILL");
     await expect.poll(count, PATIENCE).toBe(0);

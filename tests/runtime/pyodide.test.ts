@@ -55,7 +55,9 @@ test("deep recursion is an ordinary error or none", async () => {
 });
 
 test("kernels from one snapshot share string hashes but no random numbers or variables", async () => {
-  const probe = "import os, random; result = [hash('a'), random.random(), os.environ.get('WHO')]";
+  const probe = `import ctypes, os, random
+assert ctypes.pythonapi.Py_IsInitialized() and ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 3)() == 3
+result = [hash("a"), random.random(), os.environ.get("WHO")]`;
   const results = [];
   for (const env of [{ WHO: "first" }, {}, {}] as Record<string, string>[]) {
     results.push((await run(await bareKernel({ runtime, env }), probe)).result as unknown[]);

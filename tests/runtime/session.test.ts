@@ -8,7 +8,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Session } from "../../src/session/session.js";
 import type { SessionOptions } from "../../src/session/types.js";
 import { need, python, tempFolder } from "../support/environment.js";
-import { folderWith, marked, needs, startHost, withoutBubblewrap } from "./support.js";
+import { firstOutput, folderWith, marked, needs, startHost, withoutBubblewrap } from "./support.js";
 
 async function open(options: SessionOptions): Promise<Session> {
   const session = await Session.open({ python: options.runtime === "cpython" ? python : undefined, ...options });
@@ -116,7 +116,7 @@ test.for(["off", "required"] as const)(
        await session.run();`,
       { options: { runtime: "javascript", sandbox, env, workspace: tempFolder(), stateDir: tempFolder() }, source },
     );
-    await once(host.stdout, "data");
+    await firstOutput(host);
     expect(count()).toBeGreaterThan(1);
     host.kill("SIGKILL");
     await expect.poll(count, { timeout: 60_000 }).toBe(0);

@@ -106,3 +106,10 @@ export function startHost(module: string, program: string, input: unknown) {
   host.stdin.end(JSON.stringify(input));
   return host;
 }
+
+/** Resolves when the host first prints, and rejects if it ends without doing so. */
+export const firstOutput = (host: ReturnType<typeof startHost>) =>
+  new Promise((resolve, reject) => {
+    host.stdout.once("data", resolve);
+    host.once("close", (status) => reject(new Error(`The host exited with status ${status}.`)));
+  });
