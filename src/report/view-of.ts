@@ -6,15 +6,20 @@ import type { Edge, Plan, Step } from "../session/types.js";
 import type { GraphView } from "./view.js";
 
 /** The edges that the session saw, and for the steps that have not run as they stand, those that the sources show. */
-async function edgesOf(session: Session, steps: readonly Step[]): Promise<Edge[]> {
-  const unsettled = new Set(steps.filter(({ status }) => status !== StepStatus.SUCCESS).map(({ id }) => id));
+async function edgesOf(session: Session, steps: readonly Step[], plan: Plan | undefined): Promise<Edge[]> {
+  const untried = ({ id, status }: Step) =>
+    status === StepStatus.PENDING || (status === StepStatus.STALE && (!plan || plan.reasons[id]?.kind === "edited"));
+  const unsettled = new Set(steps.filter(untried).map(({ id }) => id));
   if (unsettled.size === 0) return session.edges();
   const { ExecutionStateGraph } = await import("../graph/graph.js");
   const inferred = await ExecutionStateGraph.create({ language: session.info.language });
   for (const { id, source } of steps) inferred.addStep(id, source);
   const guessed = inferred.graph().mapEdges((_, { variables }, from, to) => ({ from, to, names: [...variables] }));
   const edges = new Map<string, Edge>();
-  for (const edge of [...session.edges(), ...guessed.filter(({ to }) => unsettled.has(to))]) {
+  for (const edge of [
+    ...session.edges(),
+    ...guessed.filter(({ from, to }) => unsettled.has(from) || unsettled.has(to)),
+  ]) {
     const key = `${edge.from}\n${edge.to}`;
     edges.set(key, { ...edge, names: [...new Set([...(edges.get(key)?.names ?? []), ...edge.names])] });
   }
@@ -39,5 +44,5 @@ export async function viewOf(
       history: session.history(step.id),
     };
   });
-  return { version: 1, title, steps: shown, edges: await edgesOf(session, steps) };
+  return { version: 1, title, steps: shown, edges: await edgesOf(session, steps, plan) };
 }

@@ -45,21 +45,22 @@ function descendants(index) {
 
 function describe(index, affected) {
   const step = steps[index];
-  const sentence = (text) => text && make("p", {}, text);
+  const sentence = (text) =>
+    text && make("p", {}, ...text.split("`").map((part, at) => (at % 2 ? make("samp", {}, part) : part)));
   const facts = [step.place, step.time, step.effects.length > 0 && `effects: ${step.effects.join(", ")}`];
   const displays = step.displays.map(({ image, text }) =>
     image ? make("img", { src: image, alt: text }) : block(text),
   );
   const versions = step.history.toReversed().map(({ at, source }, age) => {
     const summary = `Version ${step.history.length - age}, ${new Date(at).toLocaleString()}`;
-    return make("details", {}, make("summary", {}, summary), block(source));
+    return make("details", {}, make("summary", {}, summary), block(source, "code-block"));
   });
   return [
     make("h2", {}, step.id, " ", make("span", { className: `badge ${step.status}` }, step.status)),
     make("p", { className: "facts" }, facts.filter(Boolean).join(" · ")),
     section("Why it ran", sentence(step.reason)),
     section("Next run", sentence(step.planned), sentence(step.blockedBy && `Blocked by ${step.blockedBy.join(", ")}`)),
-    section("Source", block(step.source)),
+    section("Source", block(step.source, "code-block")),
     section(
       step.status === "stale" ? "Output of its last execution" : "Output",
       ...[block(step.stdout), block(step.stderr, "stderr"), block(step.repr), ...displays, block(step.error, "error")],
