@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
-import { findProgram } from "../../runtime/paths.js";
+import { findProgram, isWithin } from "../../runtime/paths.js";
 import { Session } from "../session/session.js";
 import type { HostFunction, SessionInfo } from "../session/types.js";
 import { Journal } from "../tools/journal.js";
@@ -9,7 +9,6 @@ import { packagesTool } from "../tools/packages.js";
 import { STEP_TIME_LIMIT_MS } from "../tools/step-tools.js";
 import { functionName, type Tool, type ToolContext } from "../tools/tool.js";
 import type { Conversation } from "./conversation.js";
-import { isInside } from "./layout.js";
 import { Memory } from "./memory.js";
 import { SessionPool } from "./pool.js";
 import type { Role } from "./role.js";
@@ -125,7 +124,7 @@ export class Host {
       // A step that could reach the journal could approve its own calls.
       hidden: [
         ...(given.hidden ?? []),
-        ...(isInside(stateDir, realpathSync(conversation.workspace)) ? [] : [stateDir]),
+        ...(isWithin(realpathSync(conversation.workspace), stateDir) ? [] : [stateDir]),
       ],
       env: { ...given.env, ...(searchPath && { PYTHONPATH: searchPath }) },
       readable: [...new Set([...(given.readable ?? []), ...skills, ...packages])],

@@ -14,9 +14,6 @@ export function folderName(id: string): string {
 export const conversationFolder = (stateDir: string, id: string) =>
   path.join(stateDir, "conversations", folderName(id));
 
-export const isInside = (folder: string, file: string): boolean =>
-  path.join(file, path.sep).startsWith(path.join(folder, path.sep));
-
 /** The session's state folder of the latest or the named conversation. `undefined` if `stateDir` has none. */
 export function agentSessionFolder(stateDir: string, conversation?: string): string | undefined {
   if (!existsSync(Journal.fileIn(stateDir))) return undefined;

@@ -1,9 +1,9 @@
 import { lstatSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { isWithin } from "../../runtime/paths.js";
 import type { ImagePart, Model } from "../models/types.js";
 import { imagePart } from "../tools/artifacts.js";
-import { isInside } from "./layout.js";
 import type { AgentRunOptions, Task } from "./options.js";
 
 /** A task as the journal keeps it. */
@@ -44,7 +44,7 @@ export function takeIn({ text, files = [], images = [] }: Task, workspace: strin
   const names = files.map((file) => {
     if (typeof file !== "string") return place(root, file.name, Buffer.from(file.content));
     const real = statSync(file, { throwIfNoEntry: false }) && realpathSync(file);
-    return real && isInside(root, real) ? path.relative(root, real) : place(root, file, read(file));
+    return real && isWithin(real, root) ? path.relative(root, real) : place(root, file, read(file));
   });
   return { text, files: names, images: parts };
 }

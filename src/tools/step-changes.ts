@@ -71,22 +71,27 @@ export async function changeProgram(
     if (event.type === "step-end" && event.id === change.id && !signal?.aborted) notes.set("ended", true);
   });
   const force = intent.retry && change.id && !notes.get("ended") ? [change.id] : [];
-  const report = await session.run({ signal, retryFailed: false, force }).finally(stopListening);
-  if (report.cancelled) {
-    if (!context.notes) await takeBack(session, intent);
-    throw signal?.reason;
+  try {
+    const report = await session.run({ signal, retryFailed: false, force });
+    if (report.cancelled) {
+      if (!context.notes) await takeBack(session, intent);
+      throw signal?.reason;
+    }
+    const steps = session.steps();
+    const old = new Map(intent.results);
+    const isNews = (step: Step) =>
+      old.has(step.id)
+        ? old.get(step.id) !== resultDigest(step)
+        : change.kind === "undo" || started.get(step.id) === false;
+    const news = steps.filter((step) => step.id === change.id || isNews(step));
+    const result = await account(session, { change, steps, news, started, report });
+    // Counted last, since describing a value that cannot be saved may replay its step.
+    const runnable = steps.filter((step) => step.status === "success" || step.status === "failed");
+    notes.set("executions", { actual: started.size, withRestarts: runnable.length });
+    return result;
+  } finally {
+    stopListening();
   }
-
-  const steps = session.steps();
-  const runnable = steps.filter((step) => step.status === "success" || step.status === "failed");
-  notes.set("executions", { actual: started.size, withRestarts: runnable.length });
-  const old = new Map(intent.results);
-  const isNews = (step: Step) =>
-    old.has(step.id)
-      ? old.get(step.id) !== resultDigest(step)
-      : change.kind === "undo" || started.get(step.id) === false;
-  const news = steps.filter((step) => step.id === change.id || isNews(step));
-  return account(session, { change, steps, news, started, report });
 }
 
 interface Facts {

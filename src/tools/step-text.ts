@@ -11,7 +11,9 @@ export function outputText(step: Step, limit: number): string {
     if (Object.keys(data).some((type) => type.startsWith("image/"))) return "[figure]";
     return data["text/markdown"] ?? data["text/plain"] ?? `[${Object.keys(data).join(", ")}]`;
   });
-  const shown = [step.stdout, step.stderr && `stderr:\n${step.stderr}`, ...displays, step.repr];
+  const shown = [step.stdout, step.stderr && `stderr:\n${step.stderr}`, ...displays];
+  // A trailing expression with a rich form is a display too.
+  if (!step.displays.some(({ data }) => data["text/plain"] === step.repr)) shown.push(step.repr ?? "");
   const files = step.status === "success" && step.files.writes.length && `Files: ${listed(step.files.writes)}`;
   return lines(cut(lines(...shown), limit), files);
 }

@@ -110,6 +110,10 @@ export async function checkArguments(of: Tool, args: unknown): Promise<unknown> 
   if (!isZod(of.parameters)) return args;
   const parsed = await of.parameters.safeParseAsync(args);
   if (parsed.success) return parsed.data;
+  // Models send null, and Python code None, for an argument that they mean to leave out.
+  const given = Object.entries(args ?? {}).filter(([, value]) => value !== null);
+  const lenient = await of.parameters.safeParseAsync(Object.fromEntries(given));
+  if (lenient.success) return lenient.data;
   throw new StepgraphError("BAD_ARGUMENT", `Bad arguments for ${of.name}:\n${z.prettifyError(parsed.error)}`);
 }
 
