@@ -1,20 +1,16 @@
 import { StepgraphError } from "../../analyzers/errors.js";
 import type { ValueSummary } from "../session/types.js";
-import { type Clue, cluesIn, type Evidence, missingName, otherSpelling } from "./clues.js";
+import { type Clue, cluesInSource } from "./clues.js";
 import { type Failure, failureOf } from "./failure.js";
 import { type Demands, demandsOf, type Feedback, failedChecks } from "./feedback.js";
+import { focusOfFailure } from "./focus.js";
 import { type Program, programOf, recordedError, type Target } from "./program.js";
 import { Protection } from "./protection.js";
+import { rank, type Suspect } from "./rank.js";
 import { diagnosisText } from "./render.js";
-import { onlyImports, sliceFrom, valuesIn } from "./slice.js";
+import { sliceFrom, valuesIn } from "./slice.js";
+import { cluesInValues } from "./value-clues.js";
 import { wordingClues } from "./wording.js";
-
-export interface Suspect {
-  readonly step: string;
-  /** Means something only beside the other scores. */
-  readonly score: number;
-  readonly reasons: readonly string[];
-}
 
 export interface Diagnosis {
   readonly failure: Failure;
@@ -43,7 +39,7 @@ export type Symptom = Failure & { readonly reads?: readonly string[] };
 
 /** Where to start when no step raised: at what the check read or the words are about, or else at the results. */
 function pointersFor(program: Program, failure: Symptom): Clue[] {
-  if (failure.step !== undefined) return [...missingName({ program, failure }), ...otherSpelling({ program, failure })];
+  if (failure.step !== undefined) return [];
   const read = [...new Set(failure.reads)].flatMap((name) => {
     const writer = program.steps.findLast(({ writes, mutates }) => writes.includes(name) || mutates.includes(name));
     return writer ? [{ step: writer.id, weight: 1, why: `it sets \`${name}\`, which the check reads` }] : [];
@@ -59,33 +55,6 @@ function pointersFor(program: Program, failure: Symptom): Clue[] {
     .map(({ id }, at) => ({ step: id, weight: 0.5 + at / 10, why: "it is among the last steps" }));
 }
 
-function rank(evidence: Evidence, clues: readonly Clue[], protection: Protection): Suspect[] {
-  const { program, failure, slice } = evidence;
-  const framed = new Set([failure.step, ...(failure.error?.frames ?? []).slice(-1).map(({ step }) => step)]);
-  const carried = new Map(slice.links.toReversed().map((link) => [link.edge.from, link]));
-  // What a passing check has looked at is less likely to be wrong.
-  const passing = new Set(
-    program.steps.filter(({ id, status }) => status === "success" && protection.covers(id)).map(({ id }) => id),
-  );
-  const vouched = new Set(program.edges.filter(({ to }) => passing.has(to)).map(({ from }) => from));
-  const failedLine = failure.error?.frames.find(({ step }) => step === failure.step)?.line;
-
-  const suspects = slice.steps
-    .filter(({ id }) => !protection.covers(id, id === failure.step ? failedLine : undefined))
-    .map((step): Suspect => {
-      const own = clues.filter((clue) => clue.step === step.id).sort((a, b) => b.weight - a.weight);
-      const link = framed.has(step.id) ? undefined : carried.get(step.id);
-      const flow = (link?.nearness ?? 0) * (onlyImports(step, program) ? 0.1 : 1) * (vouched.has(step.id) ? 0.6 : 1);
-      const reasons = own.map(({ why }) => why);
-      if (link && !own.length)
-        reasons.push(`step ${link.edge.to} ${link.name ? `reads \`${link.name}\` from` : "depends on"} it`);
-      const score = own.reduce((sum, { weight }) => sum + weight, flow * (failure.kind === "request" ? 0.3 : 1));
-      return { step: step.id, score: Math.round(score * 1000) / 1000, reasons };
-    });
-  // Of equals, the later step is nearer to the failure.
-  return suspects.reverse().sort((a, b) => b.score - a.score);
-}
-
 /** `request` is what a person said, which also points at steps when something has failed. */
 export async function explain(
   program: Program,
@@ -95,20 +64,23 @@ export async function explain(
   const { protection, request, signal } = context;
   const pointers = pointersFor(program, failure);
   const hints = request && failure.kind !== "request" ? wordingClues(program, request, { alternatives: true }) : [];
-  const starts = new Map<string, number>();
-  const framed = [failure.step ?? [], (failure.error?.frames ?? []).map(({ step }) => step)].flat();
-  for (const { step, weight } of [...pointers, ...hints]) starts.set(step, failure.step === undefined ? weight : 0);
-  for (const step of framed) starts.set(step, step === failure.step ? 1 : 0.5);
-
-  const slice = sliceFrom(program, failure, starts);
+  const framed = [
+    ...(failure.error?.frames ?? []).map(({ step }) => [step, 0.5] as const),
+    [failure.step ?? "", 1] as const,
+  ];
+  const starts = new Map([...pointers.map(({ step, weight }) => [step, weight] as const), ...framed]);
+  const focus = focusOfFailure(program, failure);
+  const slice = sliceFrom(program, failure, starts, focus);
   const flowing = await valuesIn(program, slice, signal);
-  const evidence = { program, failure, slice, values: flowing };
-  const clues = [...cluesIn(evidence), ...(failure.step === undefined ? pointers : [])];
-  const suspects = rank(
-    evidence,
-    [...clues, ...hints.map((hint) => ({ ...hint, weight: hint.weight * 0.6 }))],
-    protection,
-  );
+  const evidence = { program, failure, sought: focus ? focus.sought : failure.subject, slice, values: flowing };
+  const clues = [
+    ...cluesInSource(evidence),
+    ...cluesInValues(evidence),
+    ...pointers,
+    ...hints.map((hint) => ({ ...hint, weight: hint.weight * 0.6 })),
+  ];
+  const suspects = rank(evidence, clues, protection);
+  const involved = new Set([...slice.steps.map(({ id }) => id), ...suspects.map(({ step }) => step)]);
 
   const top = suspects[0]?.step;
   const worth = ({ from, to }: (typeof flowing)[number]) =>
@@ -121,7 +93,9 @@ export async function explain(
   const body = {
     failure: { kind, message, subject, step, error },
     suspects,
-    slice: slice.steps.map(({ id, source }) => ({ id, source, check: checks.has(id) })),
+    slice: program.steps
+      .filter(({ id }) => involved.has(id))
+      .map(({ id, source }) => ({ id, source, check: checks.has(id) })),
     values: [...unique.values()].map(({ name, from, summary }) => ({ name, step: from, summary })),
   };
   return { ...body, text: diagnosisText(body, program) };

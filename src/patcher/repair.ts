@@ -68,6 +68,8 @@ export class Repair {
   #placed: readonly StepDefinition[];
   #diagnosis: Diagnosis | undefined;
   #announced = 0;
+  #touched = false;
+  #neverRan = new Set<string>();
 
   constructor(session: Session, model: Model | undefined, options: RepairOptions) {
     this.#session = session;
@@ -88,9 +90,7 @@ export class Repair {
       else if (error instanceof ModelError) ending = { status: "model-failed", message: error.message, error };
       else throw error;
     } finally {
-      // Not cancellable: this run is what takes back the variables and files of the patches.
-      if (ending?.status !== "mended" && (await this.#place(this.#original)))
-        await this.#session.run({ retryFailed: false });
+      if (ending?.status !== "mended") await this.#restore();
     }
     this.#announce();
     const { attempts, usage } = this.#proposals;
@@ -113,6 +113,7 @@ export class Repair {
     const { language } = this.#session.info;
     let { request } = this.#demands;
     let best = await this.#runHere(this.#original);
+    this.#neverRan = new Set(best.program.steps.filter(({ status }) => status === "pending").map(({ id }) => id));
     this.#guarded = guardedBy(this.#session, this.#protection.checks, this.#demands);
     if (best.passes && !request) return { status: "nothing-to-mend", message: "Every step and check passes." };
 
@@ -239,9 +240,18 @@ export class Repair {
     return observe(this.#session, this.#demands, this.#options.signal);
   }
 
+  /** Not cancellable: its run is what takes back the variables and files of the patches. */
+  async #restore(): Promise<void> {
+    if (!this.#touched) return;
+    // A blocked step shows the outputs of its last execution. One that had none forgets the attempts' by leaving.
+    await this.#place(this.#original.filter(({ id }) => !this.#neverRan.has(id)));
+    await this.#place(this.#original);
+    await this.#session.run({ retryFailed: false });
+  }
+
   /** Leaves at most one change in the session's history, so that one `undo` takes back a whole repair. */
-  async #place(steps: readonly StepDefinition[]): Promise<boolean> {
-    if (isDeepStrictEqual(steps, this.#placed)) return false;
+  async #place(steps: readonly StepDefinition[]): Promise<void> {
+    if (isDeepStrictEqual(steps, this.#placed)) return;
     if (!isDeepStrictEqual(this.#session.steps().map(definitionOf), this.#placed)) {
       throw new StepgraphError(
         "SESSION_CHANGED",
@@ -250,10 +260,10 @@ export class Repair {
     }
     if (this.#placed !== this.#original) await this.#session.undo();
     this.#placed = this.#original;
-    if (isDeepStrictEqual(steps, this.#original)) return true;
+    if (isDeepStrictEqual(steps, this.#original)) return;
     await this.#session.setSteps(steps);
     this.#placed = steps;
-    return true;
+    this.#touched = true;
   }
 }
 

@@ -1,75 +1,108 @@
 // Follows a failure backwards through the data flow.
 import type { Edge, ValueSummary } from "../session/types.js";
 import type { Failure } from "./failure.js";
+import { type Focus, focusOfStep, mentions } from "./focus.js";
 import type { Program, StepView } from "./program.js";
-import { isImport, linesBehind, logicalLines, variablesIn } from "./source.js";
+import { isImport, logicalLines, mask, variablesIn } from "./source.js";
 
 /** A variable on its way from one step to another. */
 export interface FlowingValue {
   readonly name: string;
   readonly from: string;
   readonly to: string;
+  readonly nearness: number;
   readonly summary: ValueSummary;
 }
 
 export interface Slice {
   /** In program order. */
   readonly steps: readonly StepView[];
-  /** From 1, where the failure showed, towards 0 for steps that bear on it only remotely. */
-  readonly nearness: ReadonlyMap<string, number>;
+  /** How much each step's own code bears on the failure, from 0 to nearly 1, going by the data flow alone. */
+  readonly bearing: ReadonlyMap<string, number>;
   /** The nearest first. */
   readonly links: readonly Link[];
 }
 
-interface Link {
+export interface Link {
   readonly edge: Edge;
   readonly name: string;
   readonly nearness: number;
+  /** The part of its reader's nearness that it carries. */
+  readonly share: number;
+  readonly fields: ReadonlySet<string>;
 }
 
 const PER_HOP = 0.8;
-/** For a name that the failing step read, but not on the way to the line that raised. */
-const OFF_THE_LINE = 0.3;
+/** For a name that a step read, but not on the way to the failure. */
+const ASIDE = 0.3;
+/** A step that hands on a field without naming it costs little distance, and takes less of the blame. */
+const HANDING_ON = { hop: 0.95, blame: 0.6 };
 /** Each summary may make a kernel load a value. */
 const MAX_SUMMARIES = 24;
 
 export const onlyImports = ({ source }: StepView, { language }: Program): boolean =>
   logicalLines(source, language).every(isImport);
 
-/** The names on the lines that led to the error, or `undefined` if the error has no lines. */
-function namesInvolved(program: Program, failure: Failure): Set<string> | undefined {
-  const frames = new Map(failure.error?.frames.map((frame) => [`${frame.line} ${frame.step}`, frame]));
-  if (!frames.size) return undefined;
-  const lines = [...frames.values()].flatMap(({ step, line }) =>
-    linesBehind(program.steps.find(({ id }) => id === step)?.source ?? "", line, program.language),
-  );
-  return new Set(lines.flatMap(({ code }) => variablesIn(code)));
+/** How a step deals with what its readers want of it. */
+function partOf(
+  step: StepView,
+  wanted: readonly Link[],
+  program: Program,
+): { focus?: Focus; hop: number; blame: number } {
+  const nearest = wanted.filter(({ nearness }) => wanted.every((other) => other.nearness * 0.75 <= nearness));
+  const names = new Set(nearest.map(({ name }) => name));
+  const fields = new Set(nearest.flatMap((link) => [...link.fields]));
+  if (!wanted.length) return { hop: PER_HOP, blame: 1 };
+  if (onlyImports(step, program)) return { hop: PER_HOP, blame: 0.1 };
+  const changes = [...step.writes, ...step.mutates, ...(step.files?.writes ?? [])];
+  // It only came to share objects with the variable, and so is on record as its last writer.
+  if (!names.has("") && changes.length && !changes.some((name) => names.has(name)) && !step.files?.writes.length) {
+    return { focus: { names: new Map([...names].map((name) => [name, 1])), fields }, hop: 1, blame: ASIDE };
+  }
+  const focus = focusOfStep(step.source, names, fields, program.language);
+  const handsOn = fields.size > 0 && (!mentions(step.source, fields) || focus.fields !== fields);
+  return { focus, ...(handsOn ? HANDING_ON : { hop: PER_HOP, blame: 1 }) };
 }
 
-/** `starts` gives the nearness of the steps where the failure showed. */
-export function sliceFrom(program: Program, failure: Failure, starts: ReadonlyMap<string, number>): Slice {
+/** `starts` gives the nearness of the steps where the failure showed, and `focus` what the failed step was doing. */
+export function sliceFrom(
+  program: Program,
+  failure: Failure,
+  starts: ReadonlyMap<string, number>,
+  focus: Focus | undefined,
+): Slice {
   const into = new Map<string, Edge[]>();
   for (const edge of program.edges) into.get(edge.to)?.push(edge) ?? into.set(edge.to, [edge]);
-  const involved = namesInvolved(program, failure);
-  const nearness = new Map(starts);
-  const links: Link[] = [];
+  const outOf = new Map<string, Link[]>();
+  const bearing = new Map<string, number>();
   const steps: StepView[] = [];
   // Edges point forwards, so one pass from the end meets every step after all of its readers.
   for (const step of program.steps.toReversed()) {
-    const own = nearness.get(step.id);
-    if (own === undefined) continue;
+    const wanted = outOf.get(step.id) ?? [];
+    if (!wanted.length && !starts.has(step.id)) continue;
     steps.push(step);
-    const named = new Set(step.id === failure.step ? variablesIn(step.source) : []);
+    const reached = wanted.reduce((most, { nearness }) => Math.max(most, nearness), 0);
+    const part = step.id === failure.step ? { focus, hop: PER_HOP, blame: 0 } : partOf(step, wanted, program);
+    bearing.set(step.id, reached * part.blame);
+    const own = Math.max(reached, starts.get(step.id) ?? 0);
+    const named = new Set(variablesIn(mask(step.source, program.language)));
     for (const edge of into.get(step.id) ?? []) {
       for (const name of edge.names.length ? edge.names : [""]) {
-        const aside = named.has(name) && involved?.has(name) === false;
-        const link = { edge, name, nearness: own * PER_HOP * (aside ? OFF_THE_LINE : 1) };
-        links.push(link);
-        nearness.set(edge.from, Math.max(nearness.get(edge.from) ?? 0, link.nearness));
+        // What the source does not name is a file, or is read by a function that the step calls.
+        const share = part.focus?.names.get(name) ?? (!part.focus ? 1 : named.has(name) ? ASIDE : 0.75);
+        const link = {
+          edge,
+          name,
+          share,
+          nearness: own * part.hop * share,
+          fields: part.focus?.fields ?? new Set<string>(),
+        };
+        outOf.get(edge.from)?.push(link) ?? outOf.set(edge.from, [link]);
       }
     }
   }
-  return { steps: steps.reverse(), nearness, links: links.sort((a, b) => b.nearness - a.nearness) };
+  const links = [...outOf.values()].flat().sort((a, b) => b.nearness - a.nearness);
+  return { steps: steps.reverse(), bearing, links };
 }
 
 /** Summaries of the data that flows nearest to the failure. */
@@ -77,7 +110,7 @@ export async function valuesIn(program: Program, slice: Slice, signal?: AbortSig
   const steps = new Map(slice.steps.map((step) => [step.id, step]));
   const summaries = new Map<string, ValueSummary | undefined>();
   const values: FlowingValue[] = [];
-  for (const { edge, name } of slice.links) {
+  for (const { edge, name, nearness } of slice.links) {
     const writer = steps.get(edge.from);
     if (!writer || ![...writer.writes, ...writer.mutates].includes(name)) continue;
     const key = `${name} ${edge.from}`;
@@ -87,7 +120,7 @@ export async function valuesIn(program: Program, slice: Slice, signal?: AbortSig
     }
     const summary = summaries.get(key);
     if (summary && !/^(?:module|type|class|function)$/i.test(summary.type)) {
-      values.push({ name, from: edge.from, to: edge.to, summary });
+      values.push({ name, from: edge.from, to: edge.to, nearness, summary });
     }
   }
   return values;

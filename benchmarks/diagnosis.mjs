@@ -1,0 +1,91 @@
+// How often `diagnose` ranks the step at fault first, and among the first three, on programs with one seeded fault.
+//   node benchmarks/diagnosis.mjs --python EXE [--set development|held-out] [--program NAME] [--misses] [--repair URL]
+// EXE needs numpy and pandas. Without it the Python programs run on Pyodide, and those that need packages are left out.
+// With --repair, the model served at URL also gets two attempts at each fault.
+import { parseArgs } from "node:util";
+import { applyPatch, diagnose, Patcher, Session } from "stepgraph";
+import { createModel } from "stepgraph/models";
+
+const text = { type: "string" };
+const { values: flags } = parseArgs({
+  options: { python: text, set: text, program: text, repair: text, misses: { type: "boolean" } },
+});
+
+async function repair(session, name) {
+  const settings = { temperature: 0, maxOutputTokens: 200, contextWindow: 8192, timeoutMs: 600_000 };
+  const model = createModel({ model: "default", baseUrl: flags.repair, ...settings });
+  const { status, attempts, diff, usage } = await new Patcher({ model }).repair(session, { maxAttempts: 2 });
+  const outcomes = attempts.map(({ by, outcome }) => `${by} ${outcome}`).join(", ");
+  console.log(`${name}: ${status} (${outcomes}; ${usage.inputTokens + usage.outputTokens} tokens)\n${diff}`);
+  if (flags.misses) for (const { reply, message } of attempts) console.error(`${reply}\n=> ${message}\n`);
+}
+
+/** Each in a new session, so that no history of edits gives the fault away. */
+async function inSession(program, steps, look) {
+  const session = await Session.open(
+    program.language === "python" ? { python: flags.python, timeoutMs: 60_000 } : { runtime: "javascript" },
+  );
+  try {
+    await session.setSteps(steps);
+    return await look(session, await session.run());
+  } finally {
+    await session.close();
+  }
+}
+
+/** The step that raised, then the steps that feed it, nearest first. */
+function nearestFirst(session, raised) {
+  const order = [raised];
+  for (const id of order) {
+    const parents = session.edges().filter(({ to }) => to === id);
+    for (const { from } of parents.reverse()) if (!order.includes(from)) order.push(from);
+  }
+  return order;
+}
+
+async function measure(program) {
+  const steps = Object.entries(program.steps).map(([id, source]) => ({ id, source }));
+  await inSession(program, steps, (_session, report) => {
+    if (!report.ok) throw new Error(`${program.name} fails in step ${report.failed} with no fault seeded`);
+  });
+  const results = [];
+  for (const [step, find, replace] of program.faults) {
+    const name = `${program.name}/${step}: ${JSON.stringify(find)} to ${JSON.stringify(replace)}`;
+    const faulty = applyPatch(steps, { edits: [{ op: "replace-text", step, find, replace }] });
+    await inSession(program, faulty, async (session, { failed: [raised] }) => {
+      if (raised === undefined) throw new Error(`${name} makes no step fail`);
+      const { suspects, text } = await diagnose(session);
+      const ranked = suspects.map((suspect) => suspect.step);
+      if (flags.misses && ranked[0] !== step)
+        console.error(`${name} is at rank ${ranked.indexOf(step) + 1}\n${text}\n`);
+      const rankings = {
+        diagnose: ranked,
+        "step that raised": [raised],
+        "nearest steps": nearestFirst(session, raised),
+      };
+      results.push({ step, upstream: raised !== step, rankings });
+      if (flags.repair) await repair(session, name);
+    });
+  }
+  return results;
+}
+
+const rows = [];
+for (const set of flags.set ? [flags.set] : ["development", "held-out"]) {
+  const { default: programs } = await import(`./faults/${set}.mjs`);
+  const results = [];
+  for (const program of programs.filter(({ name }) => name === (flags.program ?? name))) {
+    if (flags.python || !program.packages) results.push(...(await measure(program)));
+  }
+  for (const [faults, some] of [
+    ["all", results],
+    ["upstream", results.filter(({ upstream }) => upstream)],
+  ]) {
+    for (const method of Object.keys(results[0]?.rankings ?? {})) {
+      const within = (count) =>
+        some.filter(({ step, rankings }) => rankings[method].slice(0, count).includes(step)).length;
+      rows.push({ set, faults, method, of: some.length, first: within(1), "top three": within(3) });
+    }
+  }
+}
+console.table(rows);

@@ -1,0 +1,110 @@
+// The evidence against a step that lies in the values it was given and left behind.
+import type { ValueSummary } from "../session/types.js";
+import { type Clue, clue, type Evidence } from "./clues.js";
+import type { Failure } from "./failure.js";
+import { wordsIn } from "./source.js";
+
+const fieldsOf = ({ keys = [], columns = [] }: ValueSummary): string[] => [
+  ...keys.map((key) => key.replace(/^(['"])(.*)\1$/, "$2")),
+  ...columns.map((column) => column.replace(/: [^:]*$/, "")),
+];
+const holds = (summary: ValueSummary, text: string): boolean =>
+  fieldsOf(summary).includes(text) ||
+  [`'${text}'`, `"${text}"`, ` ${text}:`].some((form) => summary.preview.includes(form));
+
+/** The step that was given the missing key and passed on data without it. */
+function* lostKey({ failure: { kind }, sought, values, slice }: Evidence): Iterable<Clue> {
+  if (!sought || (kind !== "missing-key" && kind !== "missing-attribute")) return;
+  for (const { id, source } of slice.steps) {
+    const given = values.filter(({ to, summary }) => to === id && holds(summary, sought));
+    const made = values.filter(({ from }) => from === id);
+    if (!given.length || !made.length || made.some(({ summary }) => holds(summary, sought))) continue;
+    // A result that is still a table or a record should have kept it; a sum of one need not.
+    const alike = made.some((result) => given.some(({ summary }) => summary.type === result.summary.type));
+    yield clue(
+      id,
+      alike || source.includes(sought) ? 0.8 : 0.3,
+      `its input has ${JSON.stringify(sought)} and its result does not`,
+    );
+  }
+}
+
+interface Oddity {
+  readonly what: string;
+  readonly weight: number;
+  /** Raw data is often like this. Matches the code that is there to put it right. */
+  readonly cure?: RegExp;
+}
+
+const NOTHING = /^(?:NoneType|None|null|undefined)$/;
+const FILLS = /\b(?:fillna|dropna|isna|notna|isnan|isNaN|nan_to_num|is (?:not )?None|map|merge)\b/;
+const CONVERTS = /\b(?:int|float|Decimal|astype|to_numeric|Number|parseFloat|parseInt)\b/;
+
+/** What is wrong with a value, given the error, and how well that would explain it. */
+function oddity({ type, preview, length, shape }: ValueSummary, { kind, message }: Failure): Oddity | undefined {
+  const aboutNothing = /\b(?:NoneType|None|null|undefined)\b/.test(message);
+  const aboutSize = kind === "arithmetic" || kind === "bad-index" || /empty|at least|zero-size|no data/i.test(message);
+  if (NOTHING.test(type) || NOTHING.test(preview)) return { what: `is ${preview}`, weight: aboutNothing ? 1.2 : 0.5 };
+  if (length === 0 || shape?.includes(0)) return { what: "is empty", weight: aboutSize ? 1 : 0.6 };
+  if (aboutNothing && /\b(?:None|null|undefined)\b/.test(preview))
+    return { what: "holds a missing value", weight: 0.8 };
+  if (/^-?0(?:\.0)?$/.test(preview))
+    return { what: "is zero", weight: kind === "arithmetic" || kind === "timeout" ? 1 : 0.2 };
+  if (/\b(?:nan|NaN|inf|Infinity)\b/.test(preview)) {
+    return { what: "holds NaN or infinity", weight: /\b(?:nan?|inf)\b/i.test(message) ? 0.6 : 0.3, cure: FILLS };
+  }
+  const aboutText = kind !== "missing-key" && /\bstr(?:ing)?\b|toFixed/.test(message);
+  if (aboutText && /(?:^|[[:,(] ?)['"]-?[\d.]+['"](?!:)/.test(preview))
+    return { what: "holds a number as text", weight: 0.6, cure: CONVERTS };
+  return undefined;
+}
+
+/** Blames the step where an odd value first appears, or that should have put it right, not those that pass it on. */
+function* oddValues({ failure, values, slice }: Evidence): Iterable<Clue> {
+  const odd = values.flatMap((value) => {
+    const found = oddity(value.summary, failure);
+    return found ? [{ ...value, ...found }] : [];
+  });
+  const sources = new Map(slice.steps.map(({ id, source }) => [id, source]));
+  for (const { id, source } of slice.steps) {
+    // An empty container that a later step fills is how accumulating starts.
+    const lasts = ({ name, to }: (typeof odd)[number]) =>
+      !values.some((later) => later.from === to && later.name === name && !oddity(later.summary, failure));
+    const [worst] = odd
+      .filter((value) => value.from === id && lasts(value))
+      .sort((a, b) => b.weight * b.nearness - a.weight * a.nearness);
+    if (!worst) continue;
+    const { name, what, weight, cure } = worst;
+    const inherited = odd.some((input) => input.to === id && (input.what === what || input.what === "is empty"));
+    const code = [
+      source,
+      ...slice.links
+        .filter(({ edge }) => edge.to === id)
+        .map(({ edge }) => sources.get(edge.from) ?? "")
+        .filter((text) => /\b(?:def|function)\b/.test(text)),
+    ];
+    if (inherited && cure && code.some((text) => cure.test(text)))
+      yield clue(id, weight, `\`${name}\` still ${what} after it`);
+    else if (!inherited) yield clue(id, cure ? weight * 0.7 : weight, `\`${name}\` ${what} after it`);
+  }
+}
+
+/** A value that the failed step was given, of the type that the error complains of. */
+function* wrongType({ failure: { kind, message, step }, values }: Evidence): Iterable<Clue> {
+  if (kind !== "bad-type" && kind !== "missing-attribute") return;
+  const blamed = new Set<string>();
+  for (const { name, from, to, summary } of values) {
+    const type = summary.type.replace(/.*\./, "");
+    if (to !== step || blamed.has(from) || NOTHING.test(type) || !wordsIn(message).includes(type)) continue;
+    blamed.add(from);
+    // Nobody means to keep one of these: a call or a `list(…)` is missing.
+    yield clue(
+      from,
+      /method|generator|^(?:map|filter|zip|Promise)$/.test(type) ? 0.6 : 0.1,
+      `\`${name}\` is of type ${type} after it`,
+    );
+  }
+}
+
+export const cluesInValues = (evidence: Evidence): Clue[] =>
+  [lostKey, oddValues, wrongType].flatMap((find) => [...find(evidence)]);

@@ -1,0 +1,108 @@
+import { expect, test } from "vitest";
+import { applyPatch, diagnose, ExecutionStateGraph, Patcher, StepStatus } from "../../src/index.js";
+import { ScriptedModel } from "../../src/models/index.js";
+import { code, kernel, ran, stepsOf } from "./support.js";
+
+test.each<[string, Record<string, string>, string, string]>([
+  ["an in-place sort", { a: "xs = [2, 1]", b: "ys = xs.sort()", c: "n = 0", d: "ys[n]" }, "bad-type", "b"],
+  [
+    "an emptied list",
+    { a: "xs = [1]", b: "ys = [x for x in xs if x > 5]", c: "n = len(ys)", d: "1 / n" },
+    "arithmetic",
+    "b",
+  ],
+  ["a dropped key", { a: "d = {'k': 1, 'j': 2}", b: "d.pop('k')", c: "e = dict(d)", d: "e['k']" }, "missing-key", "b"],
+  ["a key misspelt where it is used", { a: "d = {'price': 1}", b: "d['prise']" }, "missing-key", "b"],
+  ["a deleted name", { a: "x = 1", b: "del x", c: "x + 1" }, "missing-name", "b"],
+  ["a file written elsewhere", { a: "open('dta.txt', 'w').close()", b: "open('data.txt')" }, "missing-file", "b"],
+  ["a function's own fault", { a: "def f(x):\n    return x.nope", b: "y = 1", c: "f(y)" }, "missing-attribute", "a"],
+  ["a failed assertion", { a: "x = 1", b: "y = x + 1", c: "assert y == 3" }, "check", "b"],
+  ["a syntax error", { a: "x = 1", b: "y = (x" }, "syntax", "b"],
+])("%s is classified and blamed on the right step", async (_what, sources, kind, step) => {
+  const diagnosis = await diagnose(await ran(sources));
+  expect([diagnosis?.failure.kind, diagnosis?.suspects[0]?.step]).toEqual([kind, step]);
+});
+
+test("a diagnosis shows the slice and its values, however large the rest of the session", async () => {
+  const others = Object.fromEntries(Array.from({ length: 60 }, (_, n) => [`other${n}`, `other${n} = ${n}`]));
+  const session = await ran({
+    load: "rows = [{'price': n} for n in range(10000)]",
+    ...others,
+    pick: "cheap = [row for row in rows if row['price'] < 0]",
+    first: "print('first')\ncheap[0]",
+  });
+  const { slice, values, text } = (await diagnose(session))!;
+  expect(slice.map(({ id }) => id)).toEqual(["load", "pick", "first"]);
+  expect(values).toMatchObject([
+    { name: "cheap", step: "pick", summary: { type: "list", length: 0 } },
+    { name: "rows", step: "load", summary: { length: 10000 } },
+  ]);
+  expect(text).toMatch(/^Step first failed: IndexError.*line 2: cheap\[0\].*1\. step pick: `cheap` is empty after it/s);
+  expect(text.length).toBeLessThan(800);
+});
+
+test("a timeout points at the line that was running", async () => {
+  const session = await ran({ a: "step = 0", b: "n = 0\nwhile n < 5: n += step" }, { ...kernel, timeoutMs: 2000 });
+  const diagnosis = await diagnose(session);
+  expect(diagnosis?.failure.kind).toBe("timeout");
+  expect(diagnosis?.suspects.map(({ step }) => step)).toEqual(["a", "b"]);
+});
+
+test("with no failed step, feedback says where to look", async () => {
+  const session = await ran({
+    imports: "import statistics",
+    data: "ages = [1, 2, 30]",
+    middle: "typical = statistics.mean(ages)",
+    top: "oldest = max(ages)",
+    show: "print(typical, oldest)",
+  });
+  const first = async (feedback: Parameters<typeof diagnose>[1] & object) =>
+    (await diagnose(session, feedback))?.suspects[0]?.step;
+  expect(await diagnose(session)).toBeUndefined();
+  expect(await first({ feedback: "use the median" })).toBe("middle");
+  expect(await first({ feedback: async (s) => (await s.get("oldest")) === 31 })).toBe("top");
+  expect(await first({ feedback: async (s) => (await s.get("oldest")) === 30 })).toBeUndefined();
+  await expect(diagnose(session, { step: "nope" })).rejects.toMatchObject({ code: "UNKNOWN_STEP" });
+  await expect(diagnose(session, { feedback: 5 as never })).rejects.toMatchObject({ code: "BAD_ARGUMENT" });
+});
+
+const bare = stepsOf({ a: "count = 0", other: "unused = 1", b: "share = 10 / count" });
+
+async function failedGraph(error: unknown, steps = bare) {
+  const graph = await ExecutionStateGraph.create();
+  for (const { id, source } of steps) graph.addStep(id, source);
+  graph.recordOutput("a", { count: 0 });
+  graph.recordOutput("b", error, StepStatus.FAILED);
+  return graph;
+}
+
+test.each([
+  "ZeroDivisionError: division by zero",
+  'Traceback (most recent call last):\n  File "<string>", line 1, in <module>\nZeroDivisionError: division by zero\n',
+  new Error("ZeroDivisionError: division by zero"),
+  { error: "ZeroDivisionError: division by zero" },
+  { error: { type: "ZeroDivisionError", message: "division by zero" } },
+  { ename: "ZeroDivisionError", evalue: "division by zero", traceback: [] },
+])("a bare graph is diagnosed from the error that was recorded: %j", async (error) => {
+  const diagnosis = await diagnose(await failedGraph(error));
+  expect(diagnosis?.failure).toMatchObject({ kind: "arithmetic", message: "ZeroDivisionError: division by zero" });
+  expect(diagnosis?.suspects.map(({ step }) => step)).toEqual(["a", "b"]);
+});
+
+test("propose gives a patch for a bare graph, changes nothing, and skips what the caller has tried", async () => {
+  const graph = await failedGraph("ZeroDivisionError: division by zero");
+  const model = new ScriptedModel([code("count = 2"), code("count = 2"), code("count = 5")]);
+  const patcher = new Patcher({ model });
+  const { patch } = await patcher.propose(graph);
+  expect(applyPatch(bare, patch!)[0]).toEqual({ id: "a", source: "count = 2" });
+  expect(graph.getNode("a").source).toBe("count = 0");
+
+  const second = await patcher.propose(graph, { tried: [{ patch: patch!, message: "The share is too large." }] });
+  expect(second.diff).toContain("+count = 5");
+  expect(second.attempts.map(({ outcome }) => outcome)).toEqual(["repeated"]);
+  expect(model.requests[1]!.messages[0]!.content).toContain("The share is too large.");
+
+  const steps = stepsOf({ a: "count = 0", b: "math.sqrt(count)" });
+  const byRule = await new Patcher().propose(await failedGraph("NameError: name 'math' is not defined", steps));
+  expect(byRule.diff).toContain("+import math");
+});
