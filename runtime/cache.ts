@@ -1,5 +1,6 @@
 // Files that only make a start faster. One that is missing, damaged or unwritable is never an error.
 import { createHash, randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import path from "node:path";
@@ -15,6 +16,8 @@ export const sha256 = (data: Uint8Array | string): Buffer => createHash("sha256"
 
 /** A file name that depends on all of `inputs`. */
 export const cacheKey = (...inputs: unknown[]): string => sha256(JSON.stringify(inputs)).toString("hex").slice(0, 32);
+
+export const isCached = (name: string): boolean => existsSync(path.join(cacheFolder(), name));
 
 export async function readCached(name: string): Promise<Buffer | undefined> {
   const file = path.join(cacheFolder(), name);

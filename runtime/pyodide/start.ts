@@ -1,7 +1,7 @@
 // Starts a Pyodide kernel, from a memory snapshot once one is cached.
 import { readdirSync, realpathSync } from "node:fs";
 import { StepgraphError } from "../../analyzers/errors.js";
-import { cacheKey, readCached, writeCached } from "../cache.js";
+import { cacheKey, isCached, readCached, writeCached } from "../cache.js";
 import { Connection } from "../connection.js";
 import { FIXED_PYTHON_ENV } from "../environment.js";
 import type { Kernel, KernelOptions, SandboxLevel } from "../kernel.js";
@@ -16,6 +16,9 @@ const LEAST_MEMORY_MB = 64;
 
 /** Top-level folders that are Pyodide's own, even when it is not confined. */
 const OWN_FOLDERS = ["dev", "lib", "proc", "usr"];
+
+/** The starts that are making a snapshot. Others wait for it, which costs far less than each making its own. */
+const coldStarts = new Map<string, Promise<void>>();
 
 function hostFolders(): string[] {
   if (process.platform === "win32") return [];
@@ -43,21 +46,37 @@ export async function startPyodide(
   sandbox: SandboxLevel,
   sources: PythonSources,
 ): Promise<Kernel> {
-  const { workspace, memoryMb } = options;
+  const { memoryMb } = options;
   if (memoryMb !== undefined && memoryMb < LEAST_MEMORY_MB) {
     throw new StepgraphError(
       "BAD_ARGUMENT",
       `Pyodide needs a memoryMb of at least ${LEAST_MEMORY_MB}, not ${memoryMb}.`,
     );
   }
+  // The C library reads the time zone once, before the snapshot.
+  const zone = options.env.TZ ?? [0, 6].map((month) => new Date(2025, month).getTimezoneOffset());
+  const cacheName = `snapshots/${cacheKey(pyodideVersion(), zone, sources)}`;
+  if (coldStarts.has(cacheName)) await coldStarts.get(cacheName);
+  const starting = launch(options, sandbox, sources, cacheName);
+  if (!isCached(cacheName)) {
+    const forget = () => void coldStarts.delete(cacheName);
+    coldStarts.set(cacheName, starting.then(forget, forget));
+  }
+  return starting;
+}
+
+async function launch(
+  options: KernelOptions,
+  sandbox: SandboxLevel,
+  sources: PythonSources,
+  cacheName: string,
+): Promise<Kernel> {
+  const { workspace, memoryMb } = options;
   const confined = sandbox !== "none";
   const shown = [workspace, ...safeToShow(options.readable, workspace), ...(confined ? [] : ["/"])];
   const mounts = Object.fromEntries(
     shown.flatMap((file) => (file === "/" ? hostFolders() : file)).map((file) => [file, realpathSync(file)]),
   );
-  // The C library reads the time zone once, before the snapshot.
-  const zone = options.env.TZ ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const cacheName = `snapshots/${cacheKey(pyodideVersion(), zone, sources)}`;
   const child = spawnNode("pyodide", options, sandbox);
   const packages = new PackageSource(options.packageBaseUrl);
   const fetchPackages = packages.fetch.bind(packages);
