@@ -126,7 +126,7 @@ export class Executor {
       usedHidden: [...access.touched.keys()].some(({ digest }) => digest === null),
     });
     const changed = failed ? abandon(access, stage) : [];
-    const copies = failed ? [] : commit(access, stage, step.deferred).map((made) => this.#send(made));
+    const copies = failed ? [] : commit(access, stage, step).map((made) => this.#send(made));
     const declarations = failed ? { copies: [], removed: [] } : commitDeclarations(access);
     copies.push(...declarations.copies);
     const removed = [...access.writes].filter(([, slot]) => !slot).map(([location]) => location);

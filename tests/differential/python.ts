@@ -1,7 +1,7 @@
 // Python steps over a few shared names, so that they often meet: lists a, b and c, a dictionary d, a set s, numbers
 // m and n, functions f and g, a class K, its instances o and p, and an iterator `it`.
-import fc from "fast-check";
 import type { Language } from "./driver.js";
+import { stepsFrom } from "./templates.js";
 
 const HOLES: Readonly<Record<string, readonly string[]>> = {
   L: ["a", "b", "c", "a", "b", "c", 'd["k"]', "o.items", "K.shared"],
@@ -84,14 +84,6 @@ const STATEMENTS = [
   ["print($L)", "print($L is $L, $N)", "print(s, d)", "assert $N != 2", "1 / ($N - 1)", "raise ValueError"],
 ].flat();
 
-const statement = fc
-  .tuple(fc.constantFrom(...STATEMENTS), fc.array(fc.nat(62), { minLength: 4, maxLength: 4 }))
-  .map(([text, picks]) => {
-    let at = 0;
-    const fill = (_: string, hole: string) => HOLES[hole]?.[(picks[at++] ?? 0) % HOLES[hole].length] ?? "";
-    return text.replace(/\$([A-Z])/g, fill);
-  });
-
 const helper = (size: number) =>
   `calls = []\ndef step():\n    calls.append(${size})\n    return len(calls) * ${size}\n`;
 
@@ -112,7 +104,7 @@ export const python: Language = {
     'lists = [a, b, c, d["k"], o.items, p.items, K.shared]',
     "print([[x is y for x in lists] for y in lists], f(), g(), next(it, None), random.random())",
   ].join("\n"),
-  step: fc.array(statement, { minLength: 1, maxLength: 3 }).map((lines) => lines.join("\n")),
+  step: stepsFrom(STATEMENTS, HOLES),
   crash: 'open("half.txt", "w").close()\nos._exit(3)',
   inputs: { "in.txt": ["1", "2", "30"], "helper.py": [helper(1), helper(2)] },
 };

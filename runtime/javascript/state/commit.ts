@@ -1,6 +1,7 @@
 // Works out what a step changed, by looking again at all that it was handed, and regroups those values into copies.
 import { randomBytes } from "node:crypto";
 import type { Location } from "../../protocol.js";
+import { isObject } from "../values/builtins.js";
 import type { Surroundings } from "../values/scan.js";
 import type { Access } from "./access.js";
 import { isDefinition, isOpaque, type LiveCopy, type Member, Resource } from "./copies.js";
@@ -20,9 +21,21 @@ export interface NewCopy {
   readonly incidental: ReadonlySet<Location>;
 }
 
-/** Enters the step's changes in the view. `names` are the globals that the step's own functions use. */
-export function commit(access: Access, around: Surroundings, names: Iterable<string>): NewCopy[] {
+export interface OwnCode {
+  /** The globals that the step's own functions use. */
+  readonly deferred: readonly string[];
+  readonly changesNoObject: boolean;
+}
+
+/** Enters the step's changes in the view. */
+export function commit(access: Access, around: Surroundings, { deferred: names, changesNoObject }: OwnCode): NewCopy[] {
   const { copies } = access;
+  const isPlain = (value: unknown) => !isObject(value) && typeof value !== "symbol";
+  const onlyLooked =
+    changesNoObject &&
+    [...access.touched.keys()].every(({ hasCode }) => !hasCode) &&
+    [...access.writes.values()].every((slot) => isPlain(slot?.value));
+  if (onlyLooked) access.touched.clear();
   nameDefinitions(access, around);
   const { items, changed } = review(access, around);
   const hiddenNames = new Set([...names, ...items.flatMap(({ was }) => [...(was?.member.names ?? [])])]);
