@@ -1,7 +1,10 @@
 // Knows the code behind function objects. JavaScript gives nothing of a function but its text, so the text is
 // looked up among the scripts that this kernel has compiled.
+import { types } from "node:util";
 import vm from "node:vm";
 import type { AnyNode, ExpressionStatement, ObjectExpression, Program } from "acorn";
+import { isObject } from "../values/builtins.js";
+import type { OpenedModule } from "./module-scope.js";
 import { type Code, type Recipe, type Survey, survey } from "./survey.js";
 import { Edits, frameName, isClass, type Origin, parseFragment } from "./syntax.js";
 
@@ -14,6 +17,9 @@ export interface Part {
   readonly index: number;
 }
 
+/** A function that lies deeper in a module is taken for one that cannot be seen into. */
+const MOST_SEARCHED = 10_000;
+const { isProxy, isArrayBufferView: isView } = types;
 const { toString: nativeText } = Function.prototype;
 const { apply, getOwnPropertyDescriptor, ownKeys } = Reflect;
 export const textOf = (fn: unknown): string => apply(nativeText, fn, []);
@@ -49,6 +55,27 @@ export class Functions {
     for (const [text, code] of this.#byText)
       if (code?.names.size && source.includes(text)) this.#byText.set(text, null);
     this.#foreign.add(source);
+  }
+
+  /** Takes note of the functions of a module that has just loaded, as far as its exports and variables lead. */
+  adoptModule(
+    codes: OpenedModule["codes"],
+    scope: () => unknown[],
+    exports: unknown,
+    isBuiltin: (value: unknown) => boolean,
+  ): void {
+    const seen = new Set([exports, ...valuesOf(scope)]);
+    for (const value of seen) {
+      if (!isObject(value) || isProxy(value) || isView(value) || isBuiltin(value)) continue;
+      if (typeof value === "function" && !this.#byObject.has(value) && !this.#parts.has(value)) {
+        const code = codes.get(textOf(value));
+        if (code) this.#adopt(value, { ...code, scope });
+      }
+      for (const key of ownKeys(value)) {
+        const { value: item, get, set } = getOwnPropertyDescriptor(value, key) ?? {};
+        if (seen.size < MOST_SEARCHED) seen.add(item).add(get).add(set);
+      }
+    }
   }
 
   /**
@@ -192,4 +219,13 @@ function prepare(ast: Program, form: Recipe["form"], edits: Edits): AnyNode {
     }
   }
   return node;
+}
+
+/** A module that returned early has variables that cannot be read. */
+function valuesOf(scope: () => unknown[]): unknown[] {
+  try {
+    return scope();
+  } catch {
+    return [];
+  }
 }

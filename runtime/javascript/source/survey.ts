@@ -23,6 +23,8 @@ export interface Code {
   readonly hasPrivate: boolean;
   /** The texts of a class's methods and accessors. */
   readonly methods: readonly string[];
+  /** For a module's function, which cannot be made again: lists the values of the module's variables. */
+  readonly scope?: () => unknown[];
   /** Ignores comments, layout and place. */
   digest(): string;
 }
@@ -34,22 +36,29 @@ export interface Survey {
   readonly assignments: readonly { readonly name: string; readonly line: number; readonly strict: boolean }[];
   /** The operands of `delete x`. */
   readonly deletions: readonly string[];
+  /** The variables of `outer` that its functions use. */
+  readonly outerNames: readonly string[];
 }
 
 const SKIPPED_KEYS = new Set(["start", "end", "loc", "range"]);
 
-/** `ast` is that of `text`. `place` maps a position in it to one in the step. */
+/**
+ * `ast` is that of `text`. `place` maps a position in it to one in the step. To use a variable of the function
+ * `outer` does not count as capturing.
+ */
 export function survey(
   text: string,
   ast: Program,
   strict: boolean,
   place: (line: number, column: number) => Origin,
+  outer?: AnyNode,
 ): Survey {
   const options = { ecmaVersion: 2026, ignoreEval: true, impliedStrict: strict } as const;
   const scopes = analyze(ast as unknown as ESTree.Program, options);
   const { capturing, deletions, found, hasDynamicScope } = inspect(ast);
   const names = new Map<unknown, Set<string>>(found.map(({ node }) => [node, new Set()]));
   const assignments: Survey["assignments"][number][] = [];
+  const outerNames = new Set<string>();
   const strictness = new Map<unknown, boolean>();
 
   for (const scope of scopes.scopes) {
@@ -59,6 +68,7 @@ export function survey(
       const home = reference.resolved?.scope.type === "global" ? undefined : reference.resolved?.scope;
       for (let at: Scope | null = scope; at && at !== home; at = at.upper) {
         if (!home) names.get(at.block)?.add(name);
+        else if ((home.block as unknown) === outer && name !== "arguments") outerNames.add(name);
         else if (at.block !== home.block) capturing.add(at.block);
       }
       if (home || !reference.isWrite()) continue;
@@ -74,7 +84,7 @@ export function survey(
     const recipe = { ...origin, text: own, form, strict: strictness.get(node) ?? strict };
     return { text: own, code: describe(recipe, whole, text, names.get(node) ?? new Set()) };
   });
-  return { functions, assignments, deletions };
+  return { functions, assignments, deletions, outerNames: [...outerNames] };
 }
 
 /** What scope analysis does not tell. */

@@ -60,7 +60,8 @@ export class Edits {
     let result = "";
     let at = start;
     for (const edit of this.#edits.toSorted((a, b) => a.start - b.start || a.end - b.end)) {
-      if (edit.start < at || edit.end > end) continue;
+      // An insertion just before a part belongs to what precedes it.
+      if (edit.start < at || edit.end > end || (start > 0 && edit.end === start)) continue;
       result += this.#text.slice(at, edit.start) + edit.text;
       at = edit.end;
     }

@@ -31,7 +31,7 @@ export function nameDefinitions(access: Access, { builtins, functions }: Surroun
     // A function that was scanned before is part of another value, and stays so.
     if (typeof value !== "function" || types.isProxy(value) || functions.wasScanned(value)) continue;
     const code = functions.codeOf(value);
-    if (code) enter(`def:${name}#${code.digest().slice(0, 16)}`, value);
+    if (code && !code.scope) enter(`def:${name}#${code.digest().slice(0, 16)}`, value);
   }
 
   const touched = [...access.touched.keys()].map((member) => [member.location, member] as const);

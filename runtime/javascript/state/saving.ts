@@ -19,7 +19,7 @@ interface Header {
 
 /** Absent if the copy cannot be seen into, or is larger than `limit` bytes. */
 export function save({ copy, values }: NewCopy, around: Surroundings, limit: number): Uint8Array[] | undefined {
-  if (values.some((value) => !value.scan)) return undefined;
+  if (values.some((value) => !value.scan?.canBeSaved)) return undefined;
   const members = [...copy.members.values()];
   const own = members.filter(({ location }) => isDefinition(location)).map(({ value }) => value);
   const whole =

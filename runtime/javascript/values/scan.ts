@@ -5,6 +5,7 @@ import type { Location } from "../../protocol.js";
 import type { AnyFunction, Functions } from "../source/functions.js";
 import type { Recipe } from "../source/survey.js";
 import type { Builtins } from "./builtins.js";
+import { HIDDEN_STATE, internal, TRANSPARENT, unbox } from "./kinds.js";
 import { Attribute, type Cell, FUNCTION_KEYS, isVestige, type Shell, SPARSE, Tape, VIEW_TYPES } from "./tape.js";
 
 const { getOwnPropertyDescriptor, getPrototypeOf, isExtensible, ownKeys } = Reflect;
@@ -16,27 +17,6 @@ const ARRAY = Array.prototype;
 const BUFFER = Buffer.prototype;
 const TYPED_ARRAY: object = Object.getPrototypeOf(Uint8Array.prototype);
 
-/** Built-in prototypes whose instances keep nothing that the tape lacks. */
-const TRANSPARENT = new Set<unknown>(
-  [
-    ...[Object, Array, Map, Set, Date, RegExp, ArrayBuffer, Buffer, Number, String, Boolean, BigInt, Symbol],
-    ...[Error, EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError, AggregateError],
-    ...Object.values(VIEW_TYPES),
-  ].map((type) => type.prototype),
-);
-for (const generator of [function* () {}, async function* () {}]) TRANSPARENT.add(getPrototypeOf(generator.prototype));
-
-const HIDDEN_STATE = [
-  types.isGeneratorObject,
-  types.isPromise,
-  types.isWeakMap,
-  types.isWeakSet,
-  types.isMapIterator,
-  types.isSetIterator,
-  types.isModuleNamespaceObject,
-  types.isSharedArrayBuffer,
-  types.isExternal,
-];
 /** Listing a typed array's keys makes a string of each index. */
 const LONGEST_LISTED = 1024;
 
@@ -58,6 +38,7 @@ export interface Scan {
   readonly roots: ReadonlySet<string>;
   /** It holds a function or a built-in object, through which a step may reach any patch. */
   readonly hasCode: boolean;
+  readonly canBeSaved: boolean;
   readonly recipes: readonly Recipe[];
   readonly shells: readonly Buffer[];
   readonly body: readonly Buffer[];
@@ -71,14 +52,12 @@ export function scan(values: readonly unknown[], own: readonly unknown[], around
   try {
     return new Scanner(own, around).run(values);
   } catch (error) {
-    // The other two are a string too long for JSON, and a detached buffer.
-    if (error === OPAQUE || error instanceof RangeError || error instanceof TypeError) return undefined;
+    // The others are a string too long for JSON, a detached buffer, and a module's variable that was never set.
+    if (error === OPAQUE || [RangeError, TypeError, ReferenceError].some((type) => error instanceof type))
+      return undefined;
     throw error;
   }
 }
-
-/** Reads through the built-in accessor, which an own property or a subclass may hide. */
-const internal = <T>(prototype: object, key: PropertyKey, value: object): T => Reflect.get(prototype, key, value) as T;
 
 class Scanner {
   readonly #nodes = new Map<unknown, number>();
@@ -89,6 +68,7 @@ class Scanner {
   readonly #buffers: Uint8Array[] = [];
   readonly #shells = new Tape<Shell>();
   readonly #body = new Tape<Cell>();
+  readonly #scopes = new Map<unknown, unknown[]>();
   readonly #soundPrototypes = new Set<unknown>();
   readonly #own: readonly unknown[];
   readonly #around: Surroundings;
@@ -103,6 +83,7 @@ class Scanner {
     for (const value of values) this.#put(value);
     for (const node of this.#nodes.keys()) {
       if (typeof node === "symbol") this.#shells.push(["symbol", this.#cell(node.description)]);
+      else if (this.#scopes.has(node)) this.#array(this.#scopes.get(node) as unknown[], ARRAY);
       else this.#object(node as object);
     }
     const shells = this.#shells.finish();
@@ -116,6 +97,7 @@ class Scanner {
       names: this.#names,
       roots: this.#roots,
       hasCode: this.#hasCode,
+      canBeSaved: this.#scopes.size === 0,
       recipes: this.#recipes,
       shells,
       body,
@@ -194,6 +176,7 @@ class Scanner {
     if (code) {
       this.#shells.push(["function", code.digest(), this.#recipes.push(code.recipe) - 1]);
       for (const name of code.names) this.#names.add(name);
+      if (code.scope) this.#scope(code.scope);
     } else if (!this.#part(fn)) {
       throw OPAQUE;
     }
@@ -202,6 +185,12 @@ class Scanner {
       ...FUNCTION_KEYS.filter((key) => keys.includes(key as string)),
       ...keys.filter((key) => !FUNCTION_KEYS.includes(key)),
     ];
+  }
+
+  #scope(scope: () => unknown[]): void {
+    if (!this.#scopes.has(scope)) this.#scopes.set(scope, scope());
+    // The list is new each time, so the function stands for the scope, and is what its users share.
+    this.#put(scope);
   }
 
   #part(value: object): boolean {
@@ -306,11 +295,4 @@ class Scanner {
     }
     this.#soundPrototypes.add(prototype);
   }
-}
-
-function unbox(value: object): unknown {
-  if (types.isNumberObject(value)) return Number.prototype.valueOf.call(value);
-  if (types.isStringObject(value)) return String.prototype.valueOf.call(value);
-  if (types.isBooleanObject(value)) return Boolean.prototype.valueOf.call(value);
-  return types.isSymbolObject(value) ? Symbol.prototype.valueOf.call(value) : BigInt.prototype.valueOf.call(value);
 }

@@ -5,6 +5,7 @@ import path from "node:path";
 import process from "node:process";
 import { types } from "node:util";
 import type { Location } from "../../protocol.js";
+import { openModule } from "../source/module-scope.js";
 import type { Access } from "../state/access.js";
 import { subjectOf } from "../state/copies.js";
 import type { Effects } from "./effects.js";
@@ -32,6 +33,8 @@ const isCommonJs = (module: unknown): module is Module =>
 
 export class Require implements Adapter {
   readonly require: NodeJS.Require;
+  /** Called by the first statement of the module that is loading. */
+  onScope: (scope: () => unknown[]) => void = () => {};
   readonly #stage: Stage;
   readonly #paths: Paths;
   readonly #effects: Effects;
@@ -62,9 +65,21 @@ export class Require implements Adapter {
       const file = loader._resolveFilename(request, parent);
       return this.isStateless(file) ? this.loadPermanent(file, invoke) : this.#load(file, invoke);
     });
-    intercept(Module.prototype, "_compile", ([source, file], invoke) => {
-      stage.hook(() => packageOf(stage.workspace, `${file}`) ?? stage.functions.distrust(`${source}`));
-      return invoke();
+    intercept(Module.prototype, "_compile", ([source, file, ...rest], invoke, module) => {
+      const opened = stage.hook(() => {
+        if (packageOf(stage.workspace, `${file}`) !== undefined) return undefined;
+        stage.functions.distrust(`${source}`);
+        return openModule(`${source}`);
+      });
+      if (!opened) return invoke();
+      let scope: (() => unknown[]) | undefined;
+      this.onScope = (given) => {
+        scope = given;
+      };
+      const result = invoke([opened.source, file, ...rest]);
+      const isNamed = (value: unknown) => stage.builtins.pathOf(value) !== undefined;
+      stage.hook(() => scope && stage.functions.adoptModule(opened.codes, scope, (module as Module).exports, isNamed));
+      return result;
     });
     intercept(process, "getBuiltinModule", ([name], invoke) =>
       stage.access && isBuiltin(`${name}`) ? stage.hook(() => this.builtin(`${name}`)) : invoke(),

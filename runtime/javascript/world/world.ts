@@ -86,6 +86,7 @@ export class World {
   #createHelper(): object {
     return Object.freeze({
       meta: this.imports.meta(this.main),
+      scope: (list: () => unknown[]) => this.#require.onScope(list),
       open: (index: number) => this.globals.open(this.statements[index] ?? []),
       assign: (name: string, value: unknown) => this.stage.hook(() => this.globals.bind(name, { tag: "var", value })),
     });
