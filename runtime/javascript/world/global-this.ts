@@ -12,13 +12,16 @@ const { toStringTag } = Symbol;
 /** A property that has the name of a `let`, `const` or `class` is kept as a variable with this prefix. */
 const BESIDE = "globalThis.";
 
+/** Node's `fetch` keeps its connections under such a key, which is no step's state. */
+const isNodes = (key: symbol): boolean => hasOwn(GLOBAL, key) || /^(undici|nodejs)\./.test(key.description ?? "");
+
 export function createGlobalThis(stage: Stage, globals: Globals): object {
   // Properties whose keys are symbols are patches to this.
   const symbols = Object.create(null, { [toStringTag]: { value: "global" } });
   stage.builtins.add("(global symbols)", symbols);
 
   const find = (key: string | symbol): { owner: object; key: string | symbol; isBeside?: true } => {
-    if (typeof key === "symbol") return { owner: hasOwn(GLOBAL, key) ? GLOBAL : symbols, key };
+    if (typeof key === "symbol") return { owner: isNodes(key) ? GLOBAL : symbols, key };
     globals.lookUp(key);
     if (!globals.isLexical(key)) return { owner: GLOBAL, key };
     globals.lookUp(BESIDE + key);

@@ -109,6 +109,11 @@ test("a name that is reached only at run time is restored, or blocks the step", 
   expect(outputs(session).find).toBe("once\n[ 1 ]\n");
 });
 
+test("what Node loads lazily is no patch that a failure would block others on", async () => {
+  const { report } = await ran({ load: "new Headers(); require('http'); throw 1;", other: "require('os').EOL" });
+  expect(report).toMatchObject({ failed: ["load"], blocked: [] });
+});
+
 test("getting a variable runs none of its code", async () => {
   const { session } = await ran({
     make: "const o = { n: 0, get next() { return ++this.n; } }, p = new Proxy({}, {}), k = new (class Point {})();",
