@@ -23,6 +23,10 @@ if TYPE_CHECKING:
     from .values.facts import Facts
 
 
+#: Every annotated assignment adds to this, which is no reason for one to wait for another.
+ANNOTATIONS = "name:__annotations__"
+
+
 def _differs(old: Facts, new: Facts) -> bool:
     # An equal list in place of another may end a sharing, so the objects count as well as their content.
     return old.digest != new.digest or old.members.keys() != new.members.keys()
@@ -120,17 +124,17 @@ class Changes:
             if location in self._old:
                 live.drop(self._old[location].copy)
             live.keeper(location).clear(location)
-        return surely + self.removed
+        return [location for location in surely + self.removed if location != ANNOTATIONS]
 
     def _content_differs(self, location: str) -> bool:
         old, new = self._old.get(location), self._facts.get(location)
         return old is None or new is None or old.facts.digest != new.digest
 
-    def commit(self, order: dict[str, int], replaced: Iterable[Root]) -> list[dict[str, Any]]:
+    def commit(self, replaced: Iterable[Root]) -> list[dict[str, Any]]:
         """Makes a copy of each group with a change in it. `replaced` were put aside in case the step rebound them."""
         live = self._live
         for root in replaced:
-            if root.location in self.changed:
+            if root.location in self.changed or root.location in self.removed:
                 live.release(root)
         groups = [group for group in groups_of(self._facts) if any(one in self.changed for one in group.locations)]
         for location in (*(one for group in groups for one in group.locations), *self.removed):
@@ -145,6 +149,7 @@ class Changes:
                 live.release(root)
         for location in self.removed:
             live.note(location, None, [])
+        order = {location: at for at, location in enumerate(self.changed)}
         for group in groups:
             group.locations.sort(key=lambda location: order.get(location, -1))
         groups.sort(key=lambda group: order.get(group.locations[-1], -1))
@@ -160,6 +165,7 @@ class Changes:
             live.note(location, token, links)
             known = not one.opaque
             changed = location in self.changed and (not known or self._content_differs(location))
+            changed &= location != ANNOTATIONS
             members.append(
                 {"location": location, "fingerprint": group.fingerprint(one.digest) if known else None}
                 | ({} if changed else {"incidental": True})

@@ -125,7 +125,6 @@ class Displays:
             digest, facts = self._digest(figure)
             if only_if_changed and self._shown.get(ident(figure)) == digest:
                 return
-            self._shown[ident(figure)] = digest
             # Drawing makes ticks and moves axes, which a fresh run would not do. So a copy is drawn.
             saved = save({_FIGURE: figure}, {_FIGURE: facts})
             drawn = load([content() for content in saved.contents])[0][_FIGURE] if saved else figure
@@ -137,6 +136,8 @@ class Displays:
         except Exception as error:
             sys.stderr.write(f"A figure could not be drawn: {type(error).__name__}: {error}\n")
             return
+        if self._kind != "notebook":
+            self._shown[ident(figure)] = self._digest(figure)[0]
         self._send({"text/plain": text_of(figure), "image/png": _encode(image.getvalue())})
 
     def _send(self, data: dict[str, str]) -> None:

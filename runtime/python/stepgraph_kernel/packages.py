@@ -73,8 +73,9 @@ LOOK_INTO_MAIN: dict[str, set[str] | None] = {
     "cProfile": {"run"},
     "profile": {"run"},
     "gc": {"get_objects", "get_referrers"},
-    "inspect": {"currentframe", "stack", "getmodule"},
+    "inspect": {"currentframe", "stack", "getmodule", "get_annotations"},
     "sys": {"_getframe"},
+    "typing": {"get_type_hints"},
     "unittest": {"main", "loadTestsFromName"},
 }
 

@@ -10,7 +10,9 @@ from .state.figures import FIGURES
 from .state.live import FINALIZING
 from .state.patches import BUILTINS, PATCHES
 from .state.places import subject_of
+from .state.settings import CORE
 from .support import top_level
+from .values import library
 from .values.anchors import anchors
 from .values.facts import Reachable
 from .values.walk import is_dynamic, looks_into_main
@@ -26,14 +28,21 @@ _DOORS = {"open", "__import__", "__magic__", "help", "display", "breakpoint", "_
 _PLOTTING = {"matplotlib", "pylab", "seaborn", "mpl_toolkits"}
 _PLOT_WORDS = ("plot", "hist", "draw", "Display", "dendrogram", "scatter_matrix")
 #: Methods that look up the names in an expression among their caller's variables.
-_EVALUATORS = {"query", "eval", "sql", "evaluate", "from_formula", "ols", "glm", "logit", "dmatrix", "dmatrices"}
-_EVALUATORS |= {"get_type_hints", "timeit", "repeat", "Timer", "run", "getattr_static", "patch", "model_rebuild"}
+_EVALUATORS = {
+    "pandas": {"query", "eval"},
+    "polars": {"sql", "SQLContext"},
+    "patsy": {"dmatrix", "dmatrices"},
+    "statsmodels": {"formula", "from_formula", "ols", "glm", "logit", "probit", "mixedlm", "wls", "poisson", "rlm"},
+    "pydantic": {"model_rebuild", "TypeAdapter"},
+    "sympy": {"var"},
+}
+_READ_ANNOTATIONS = ("pydantic", "dataclasses", "attr", "attrs")
 #: With these, code may seed a generator or ask for its state, which the state afterwards need not show.
 SEEDING = {"seed", "setstate", "set_state", "getstate", "get_state", "set_bit_generator", "get_bit_generator"}
 GENERATORS = {"state:random": "random", "state:numpy.random": "numpy"}
 
 
-def _words(strings: set[str]) -> set[str]:
+def words_in(strings: set[str]) -> set[str]:
     spaced = "".join(c if c.isalnum() or c == "_" else " " for c in " ".join(strings))
     return {word for word in spaced.split() if word.isidentifier()}
 
@@ -53,6 +62,8 @@ class Reach(Reachable):
         #: Why this process cannot run the step.
         self.restart: str | None = None
         self._wanted: set[str] = set()
+        #: Merely importing a library is taken to leave its state alone. A local module may do anything.
+        self._only_imports = source.only_imports
 
         analysis = source.analysis
         self.add(source.uses, with_globals=False)
@@ -62,8 +73,11 @@ class Reach(Reachable):
         self.globals |= {
             name for name in analysis.writes if (self._live.token(f"name:{name}") or "").startswith(FINALIZING)
         }
-        self.dynamic = analysis.dynamic or is_dynamic(set(), self.mentions) or "name:*" in also
-        self.needs |= {"state:interpreter", BUILTINS, *(one for one in also if one != "name:*")}
+        self.globals.update(["__annotations__"] if source.annotates else [])
+        self.packages.update(subject_of(one) for one in also if one.startswith("package:"))
+        self._only_imports &= not self.packages
+        self.dynamic = analysis.dynamic or is_dynamic(set(), self.mentions)
+        self.needs |= {CORE, BUILTINS, *(one for one in also if not one.startswith("package:"))}
         self._close()
 
     @property
@@ -75,6 +89,31 @@ class Reach(Reachable):
     def libraries(self) -> set[str]:
         """The packages that it reaches, outside the standard library."""
         return {package for package in self.packages if not in_stdlib(package)}
+
+    @property
+    def may_be_peeked_at(self) -> bool:
+        """A library may look into the step's globals, as `df.query("a > @low")` does."""
+        if self.closed or self._only_imports:
+            return False
+        evaluates = any(not self.mentions.isdisjoint(_EVALUATORS.get(one, ())) for one in self.packages)
+        return evaluates or bool(self._interpreter.unknown(self.packages))
+
+    def learn_from_imports(self) -> None:
+        """After the step: the local modules that it ran are code that it reached."""
+        if self.closed:
+            return
+        imports = self._interpreter.imports
+        self.add(imports.ran, with_globals=False)
+        self.packages |= {
+            name for name in with_parents(self.imports) if "." not in name and library.library_module(name)
+        }
+        self._interpreter.note_imports(self.imports)
+        if imports.ran.mentions:
+            self._only_imports = False
+            self.reads.update(
+                location for location, read in self._settings_read().items() if read and location != FIGURES
+            )
+            self.reads.update(f"package:{package}" for package in self.packages)
 
     def _close(self) -> None:
         while True:
@@ -144,12 +183,14 @@ class Reach(Reachable):
                 self.packages.add(name)
         self.dynamic |= "__main__" in self.imports or looks_into_main(self.packages, self.mentions)
         unknown = interpreter.unknown(self.packages)
-        if unknown or not self.mentions.isdisjoint(_EVALUATORS):
+        if not self.packages.isdisjoint(_READ_ANNOTATIONS) or "register" in self.mentions:
+            self.globals |= words_in(self._source.annotation_texts())
+        if self.may_be_peeked_at:
             held = {value for name in self.globals if type(value := interpreter.space.get(name)) is str}
-            self.globals |= _words(self.strings | {text for text in held if len(text) < 10_000})
+            self.globals |= words_in(self.strings | {text for text in held if len(text) < 10_000})
         for package in self.packages:
             self.reads.add(f"package:{package}")
-            if not self._source.only_imports or package not in unknown:
+            if not self._only_imports or package not in unknown:
                 self._check_package(package)
         self._check_submodules()
 
@@ -179,13 +220,19 @@ class Reach(Reachable):
                     self.restart = f"the import of {name} cannot be undone"
 
     def _follow_settings(self) -> None:
+        self.needs.update(location for location, read in self._settings_read().items() if read)
+        for location in (*self._live.of_kind("state"), *self._live.of_kind("env")):
+            if location != FIGURES:
+                self._want(location, read=False)
+
+    def _settings_read(self) -> dict[str, bool]:
         packages, libraries = self.packages, self.libraries
         beyond_numpy = bool(libraries - {"numpy"})
         unknown = bool(self._interpreter.unknown(packages))
         plots = not packages.isdisjoint(_PLOTTING) or (
             beyond_numpy and any(word in name for name in self.mentions for word in _PLOT_WORDS)
         )
-        reads = {
+        return {
             PATCHES: True,
             "state:warnings": True,
             "state:folder": True,
@@ -196,22 +243,18 @@ class Reach(Reachable):
             "state:pandas": beyond_numpy,
             "state:sklearn": "sklearn" in packages or unknown,
             "state:matplotlib": plots or unknown,
-            FIGURES: plots and not self._source.only_imports,
+            FIGURES: plots and not self._only_imports,
             **dict.fromkeys(GENERATORS, self.may_seed),
         }
-        self.needs.update(location for location, read in reads.items() if read)
-        for location in (*self._live.of_kind("state"), *self._live.of_kind("env")):
-            if location != FIGURES:
-                self._want(location, read=False)
 
     @property
     def may_seed(self) -> bool:
-        unknown = bool(self._interpreter.unknown(self.packages)) and not self._source.only_imports
+        unknown = bool(self._interpreter.unknown(self.packages)) and not self._only_imports
         return unknown or not self.mentions.isdisjoint(SEEDING)
 
     def changes_packages(self) -> set[str]:
         """The packages whose own state the step is taken to change."""
-        if self._source.only_imports:
+        if self._only_imports:
             return set()
         called = {one for one in self.packages if not self.mentions.isdisjoint(SETTERS.get(one, ()))}
         return self._interpreter.unknown(self.packages) | called

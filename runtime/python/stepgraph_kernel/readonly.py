@@ -6,10 +6,17 @@ Such a step is spared the pass over its inputs. Whatever is not known to be harm
 from __future__ import annotations
 
 import ast
+import builtins
+
+from .state.patches import BUILTINS, PATCHES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+    from .interpreter import Interpreter
+    from .reach import Reach
+    from .source import Source
 
 
 def _names(text: str) -> set[str]:
@@ -45,17 +52,30 @@ _FORBIDDEN = (ast.AsyncFor, ast.AsyncWith, ast.Await, ast.ClassDef, ast.With, as
 _CONSTANTS = (int, float, str, bool, type(None))
 
 
-def is_read_only(tree: ast.Module, value_of: Callable[[str], object]) -> bool:
+def leaves_values_alone(interpreter: Interpreter, source: Source, reach: Reach) -> list[str]:
+    """The variables in the step's reach that it surely does not change."""
+    names = {location: root.facts for location, root in reach.roots.items() if location.startswith("name:")}
+    # Proving takes longer than looking at a few small values.
+    if not any(one.buffers or len(one.members) > 20 or one.size > 10_000 for one in names.values()):
+        return []
+    patched = PATCHES in reach.roots or BUILTINS in reach.roots
+    if reach.dynamic or patched or interpreter.unknown(reach.packages) or not all(one.plain for one in names.values()):
+        return []
+    if not _is_read_only(source.tree, lambda name: interpreter.space.get(name, vars(builtins).get(name))):
+        return []
+    return [location for location in names if location[len("name:") :] not in source.analysis.writes]
+
+
+def _is_read_only(tree: ast.Module, value_of: Callable[[str], object]) -> bool:
     """`value_of` gives a variable's value before the step, or a builtin."""
     nodes = list(ast.walk(tree))
     bindings = [node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)]
     bindings += [node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
     bindings += [node.arg for node in nodes if isinstance(node, ast.arg)]
-    builtins = vars(__import__("builtins"))
 
     def is_harmless_builtin(node: ast.expr) -> bool:
         name = node.id if isinstance(node, ast.Name) else ""
-        return name in _BUILTINS and name not in bindings and value_of(name) is builtins.get(name)
+        return name in _BUILTINS and name not in bindings and value_of(name) is vars(builtins).get(name)
 
     def is_harmless_call(call: ast.Call) -> bool:
         if any(keyword.arg in _KEYWORDS for keyword in call.keywords):

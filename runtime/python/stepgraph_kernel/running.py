@@ -14,9 +14,10 @@ from .imports import with_parents
 from .packages import OPENS_FILES_UNSEEN, UNSEEN_FILE_FUNCTIONS
 from .state.patches import BUILTINS, PATCHES
 from .state.places import kind_of, subject_of
-from .state.settings import Interpreter as Limits
+from .state.settings import Core
 from .support import RECURSION_LIMIT, Detour, stdlib
 from .values.convert import small_json
+from .values.library import index_interpreter, library_module
 from .watcher import Sightings
 
 TYPE_CHECKING = False
@@ -61,12 +62,32 @@ def _evaluate(code: CodeType, space: dict[str, Any]) -> Any:
         raise
 
 
+def _threads() -> set[Any]:
+    """Those that run the session's code. A pool's idle workers and a library's monitors are harmless."""
+    threading = sys.modules.get("threading")
+    found = set()
+    for thread in threading.enumerate() if threading else ():
+        target = getattr(thread, "_target", None) or getattr(thread, "function", None) or type(thread).run
+        if getattr(target, "__module__", None) and library_module(target.__module__) is None:
+            found.add(thread)
+    return found
+
+
+def _reopen_streams() -> None:
+    """A step that closes `sys.stdout` must not silence the steps that run after it has been edited."""
+    for name, descriptor in (("stdout", 1), ("stderr", 2)):
+        if getattr(sys, name).closed:
+            stream = open(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
+            vars(sys).update({name: stream, f"__{name}__": stream})
+            index_interpreter()
+
+
 class Running:
     """One execution, and what was seen of it."""
 
     def __init__(self, interpreter: Interpreter, source: Source, reach: Reach, tainted: set[str]) -> None:
         self._interpreter = interpreter
-        self._source = source
+        self.source = source
         self._reach = reach
         self.seen = Sightings(tainted)
         self.shown: dict[str, Any] = {}
@@ -74,6 +95,7 @@ class Running:
         #: It was interrupted or detoured, which `mayRaise` does not cover.
         self.stopped = False
         self.exited = False
+        self.left_threads = False
         self.duration_ms = 0.0
         self.modules_touched: list[str] = []
         self.packages_touched: set[str] = set()
@@ -81,7 +103,6 @@ class Running:
     def run(self) -> None:
         interpreter, reach = self._interpreter, self._reach
         watcher = interpreter.watcher
-        interpreter.space.pop("__warningregistry__", None)
         if not reach.closed:
             interpreter.displays.begin()
             modules = [subject_of(location) for location in reach.roots if kind_of(location) == "module"]
@@ -94,6 +115,7 @@ class Running:
             [BUILTINS] if reach.closed else [BUILTINS, PATCHES], reach.mentions, reach.stored, owners
         )
 
+        threads = _threads()
         error: BaseException | None = None
         started = perf_counter()
         try:
@@ -103,11 +125,11 @@ class Running:
                 interpreter.channel.notify({"kind": "started"})
                 self._declare_files()
                 started = perf_counter()
-                setrecursionlimit(Limits.recursion_limit)
+                setrecursionlimit(Core.recursion_limit)
                 try:
                     self._run_code()
                 finally:
-                    Limits.recursion_limit = getrecursionlimit()
+                    Core.recursion_limit = getrecursionlimit()
             finally:
                 signal(SIGINT, _ignore)
         except BaseException as raised:
@@ -121,11 +143,13 @@ class Running:
         if not reach.closed:
             self._flush_native_streams()
             self.modules_touched = interpreter.imports.leave()
+            self.left_threads = not _threads() <= threads
+            _reopen_streams()
         self._conclude(error)
         interpreter.channel.notify({"kind": "finished"})
 
     def _run_code(self) -> None:
-        interpreter, source = self._interpreter, self._source
+        interpreter, source = self._interpreter, self.source
         if source.body:
             _evaluate(source.body, interpreter.space)
         value = _evaluate(source.trailing, interpreter.space) if source.trailing else None
@@ -144,10 +168,10 @@ class Running:
                 watcher.read_path(path, "file")
                 if handle.writes:
                     watcher.intend(path)
-        for name in with_parents(self._source.own_imports):
+        for name in with_parents(self.source.own_imports):
             if "." not in name:
                 interpreter.imports.look_for(name)
-        if self._source.only_imports or reach.closed:
+        if self.source.only_imports or reach.closed:
             return
         native = not reach.packages.isdisjoint(OPENS_FILES_UNSEEN) or any(
             map(_has_native_code, interpreter.unknown(reach.packages))

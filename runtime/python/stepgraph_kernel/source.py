@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Container
     from types import CodeType
 
+_GENERATORS = {"default_rng", "RandomState", "Random"}
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 
 
@@ -72,6 +73,28 @@ class Source:
             return False
         line = self.text.encode("utf-8", "replace").splitlines()[(last.end_lineno or 1) - 1]
         return line[last.end_col_offset :].lstrip().startswith(b";")
+
+    @property
+    def annotates(self) -> bool:
+        """It may add to the module's `__annotations__`."""
+        return "__annotations__" in self.uses.globals and any(
+            isinstance(node, ast.AnnAssign)
+            for statement in self.tree.body
+            if not isinstance(statement, ast.ClassDef | ast.FunctionDef)
+            for node in ast.walk(statement)
+        )
+
+    @property
+    def makes_unseeded_generator(self) -> bool:
+        if self.uses.mentions.isdisjoint(_GENERATORS):
+            return False
+        calls = [node for node in ast.walk(self.tree) if isinstance(node, ast.Call) and not node.args + node.keywords]
+        return any(getattr(call.func, "attr", getattr(call.func, "id", None)) in _GENERATORS for call in calls)
+
+    def annotation_texts(self) -> set[str]:
+        """Libraries such as pydantic look up the names in these, even in those that Python has not evaluated."""
+        nodes = [getattr(node, field, None) for node in ast.walk(self.tree) for field in ("annotation", "returns")]
+        return {ast.unparse(node) for node in nodes if node}
 
     @property
     def only_imports(self) -> bool:

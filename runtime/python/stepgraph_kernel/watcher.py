@@ -43,7 +43,7 @@ class Sightings:
         self.intended: set[tuple[str, bool]] = set()
         #: Paths outside the workspace that it may have written, and whether each was there before.
         self.outside: dict[str, bool] = {}
-        self.variables_set: set[str] = set()
+        self.variables_set: dict[str, None] = {}
         #: Globals that `pickle` has looked up by name.
         self.unpickled: set[str] = set()
         self.effects: set[str] = set()
@@ -141,7 +141,7 @@ class Watcher:
 
         def wrote(name: Any) -> None:
             if self.seen is not None and not self.quiet:
-                self.seen.variables_set.add(fsdecode(name))
+                self.seen.variables_set[fsdecode(name)] = None
             elif self.quiet:
                 self._library_set_variable(fsdecode(name))
 

@@ -31,7 +31,7 @@ def _lines(path: str) -> list[str]:
         return []
 
 
-def _listing(folder: str) -> list[str]:
+def listing(folder: str) -> list[str]:
     try:
         return sorted(os.listdir(folder))
     except OSError:
@@ -69,7 +69,7 @@ class World:
         if stamp != self._stamp or any(time.time_ns() - changed < 50_000_000 for changed in stamp):
             self._stamp, self._installed, self._packages = stamp, {}, {}
             for site in reversed(self._sites):
-                for entry in _listing(site):
+                for entry in listing(site):
                     if entry.endswith((".dist-info", ".egg-info")):
                         name, _, version = entry.rpartition(".")[0].partition("-")
                         self._installed[_canonical(name)] = (version, os.path.join(site, entry))
@@ -122,7 +122,7 @@ class World:
 
     @staticmethod
     def _listing(folder: str) -> str:
-        return digest(_listing(folder), os.path.isdir(folder))
+        return digest(listing(folder), os.path.isdir(folder))
 
     def _file(self, path: str) -> str:
         try:

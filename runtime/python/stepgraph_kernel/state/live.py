@@ -11,7 +11,6 @@ import os
 from itertools import count
 
 from ..support import ABSENT
-from ..values import definitions
 from ..values.anchors import anchors
 from ..values.saving import load
 from ..values.scan import scan
@@ -172,47 +171,51 @@ class Live:
 
     def restore(self, saved: dict[str, list[Any]]) -> dict[str, str]:
         """Loads copies from their blobs, by token. Returns why, for each that could not be."""
+        loaded: dict[str, tuple[list[str], dict[str, str]]] = {}
         failed: dict[str, str] = {}
-        links = {token: needed for token, needed in self.view.values() if token in saved}
+        depth = dict.fromkeys(saved, 0)
+        loading: list[str] = []
 
         def bring(token: str) -> None:
-            blobs = saved.pop(token)
-            for link in links.get(token, ()):
-                if self.token(link) in saved:
-                    bring(self.view[link][0])
-                elif link in self.view:
-                    self.activate(link)
+            depth[token] += 1
+            loading.append(token)
             try:
-                self._load(token, blobs)
+                values, digests = load(saved[token])
+                for location in [one for one in values if self.token(one) == token]:
+                    self.keeper(location).put(location, values[location])
+                loaded[token] = (list(values), digests)
             except Exception as error:
                 failed[token] = f"loading it failed ({type(error).__name__}: {error})"
+            loading.pop()
 
-        while saved:
-            bring(next(iter(saved)))
-        return failed
+        def fetch(location: str) -> None:
+            # A module holds its functions, which hold the module. A second pass over the one that is waiting for the
+            # other finds that one made, and the first pass then fills the same object again.
+            token = self.token(location)
+            if token in saved and token not in failed and depth[token] < 2:
+                bring(token)
+            elif token is not None:
+                self.activate(location)
 
-    def _load(self, token: str, blobs: list[Any]) -> None:
-        if token in self._copies:
+        for token in saved.keys() & self._copies.keys():
             self.drop(self._copies[token])
-        definitions.Loading.wanted = lambda location: self.token(location) == token
-        definitions.Loading.reusing = self._drop_holders
-        placed: list[str] = []
-        try:
-            values, digests = load(blobs)
-            for location in [one for one in values if self.token(one) == token]:
-                placed.append(location)
-                self.keeper(location).put(location, values[location])
-            locations = list(values)
-            del values
-            hashed: dict[Any, list[str]] = {}
-            facts = {location: self.scan(location, hashed) for location in placed}
+        anchors.fetch, anchors.reusing = fetch, self._drop_holders
+        anchors.wanted = lambda location: self.token(location) == loading[-1]
+        for token in saved:
+            if not depth[token]:
+                bring(token)
+        anchors.fetch = None
+
+        hashed: dict[Any, list[str]] = {}
+        for token, (locations, digests) in loaded.items():
+            facts = {one: self.scan(one, hashed) for one in locations if self.token(one) == token}
             if any(one.digest != digests[location] and not one.unstable for location, one in facts.items()):
-                raise ValueError("it came back different")
-        except BaseException:
-            for location in placed + [one for one in anchors.objects if self.token(one) == token]:
-                self.keeper(location).clear(location)
-            raise
-        self.enter(token, facts, locations)
+                failed.setdefault(token, "it came back different")
+            if token not in failed:
+                self.enter(token, facts, locations)
+        for location in [one for one, (token, _) in self.view.items() if token in failed] if failed else ():
+            self.keeper(location).clear(location)
+        return failed
 
     def _drop_holders(self, location: str) -> None:
         """The anchor that was at this location last is about to take another state."""

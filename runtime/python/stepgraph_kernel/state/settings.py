@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     Values = dict[Any, Any]
 
+CORE = "state:interpreter"
 _SCALARS = (str, int, float, bool, bytes, tuple, list, dict)
 
 
@@ -215,7 +216,7 @@ def _write_path(module: Any, values: Values) -> None:
     sys.path[:] = [local(entry) if isinstance(entry, str) else entry for entry in values["path"]]
 
 
-class Interpreter:
+class Core:
     """What even a step that can reach no module depends on. The recursion limit is in force only during a step."""
 
     recursion_limit = sys.getrecursionlimit()
@@ -224,7 +225,7 @@ class Interpreter:
 
 def _read_core(module: Any) -> Values:
     digits = sys.get_int_max_str_digits() if hasattr(sys, "get_int_max_str_digits") else None
-    limits = {"recursion_limit": Interpreter.recursion_limit, "future_flags": Interpreter.future_flags}
+    limits = {"recursion_limit": Core.recursion_limit, "future_flags": Core.future_flags}
     return {**limits, "digits": digits, "argv": sys.argv[:]}
 
 
@@ -235,7 +236,7 @@ def _write_core(module: Any, values: Values) -> None:
         elif key == "digits":
             sys.set_int_max_str_digits(value)
         else:
-            setattr(Interpreter, key, value)
+            setattr(Core, key, value)
 
 
 def all_settings() -> dict[str, Setting]:

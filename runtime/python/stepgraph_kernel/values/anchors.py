@@ -42,6 +42,29 @@ class Anchors:
         #: Says whether a location is taken. Set only while new anchors may appear.
         self.taken: Callable[[str], bool] | None = None
         self.adopted: list[str] = []
+        #: Set during a load: brings an anchor that is not there yet.
+        self.fetch: Callable[[str], None] | None = None
+        #: Whether the anchor that is being loaded is the one that belongs at its location.
+        self.wanted: Callable[[str], bool] = lambda location: False
+        #: Called before the last anchor at a location takes another state.
+        self.reusing: Callable[[str], None] = lambda location: None
+
+    def require(self, location: str) -> Any:
+        if location not in self.objects and self.fetch:
+            self.fetch(location)
+        return self.objects[location]
+
+    def remake(self, location: str | None, fits: Callable[[Any], bool], make: Callable[[], Any]) -> Any:
+        """The object that the location had before if it can take the new state, or else a new one."""
+        if location is None or not self.wanted(location):
+            return make()
+        anchor = self.last.get(location)
+        if anchor is not None and fits(anchor):
+            self.reusing(location)
+        else:
+            anchor = make()
+        self.put(location, anchor)
+        return anchor
 
     def adopt(self, anchor: Any) -> str | None:
         if self.taken is None:

@@ -20,7 +20,6 @@ from .walk import Place, resolve, unseen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
     from .walk import Walk
@@ -31,13 +30,6 @@ _NOT_CLASS_STATE = {"_abc_impl", "__slotnames__", "__annotations_cache__", "__mo
 _IMPORT_FIELDS = {"__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__", "__warningregistry__"}
 _REGISTRY = "<virtual subclasses>"
 _IN_WORKSPACE = "<workspace>"
-
-
-class Loading:
-    """Set around a load: whether an anchor at a location is wanted, and what to do before one is overwritten."""
-
-    wanted: Callable[[str], bool]
-    reusing: Callable[[str], None]
 
 
 def portable(path: str) -> str:
@@ -67,19 +59,6 @@ def reduce_code(walk: Walk, code: CodeType) -> Any:
 def load_code(data: bytes) -> CodeType:
     code: CodeType = marshal.loads(data)
     return _refile(code, local(code.co_filename))
-
-
-def _anchored(location: str | None, fits: Callable[[Any], bool], make: Callable[[], Any]) -> Any:
-    """The object that the location had before if it can take the new state, or else a new one."""
-    if location is None or not Loading.wanted(location):
-        return make()
-    anchor = anchors.last.get(location)
-    if anchor is not None and fits(anchor):
-        Loading.reusing(location)
-    else:
-        anchor = make()
-    anchors.put(location, anchor)
-    return anchor
 
 
 def _note_home(walk: Walk, obj: Any) -> None:
@@ -113,7 +92,7 @@ def reduce_function(walk: Walk, function: FunctionType) -> Any:
 
 def new_function(location: str | None, code: CodeType, where: Any, closure: tuple[CellType, ...] | None) -> Any:
     space = resolve(("vars", where)) if isinstance(where, str) else where
-    return _anchored(
+    return anchors.remake(
         location,
         lambda old: isinstance(old, FunctionType) and old.__globals__ is space,
         lambda: FunctionType(code, space, closure=closure),
@@ -184,7 +163,7 @@ def new_class(location: str, meta: Any, name: str, bases: tuple[type, ...], head
             _abc._abc_init(cls)
         return cls
 
-    return _anchored(location, fits, make)
+    return anchors.remake(location, fits, make)
 
 
 def set_class_state(cls: type, state: dict[str, Any]) -> None:
@@ -216,7 +195,7 @@ def reduce_module(walk: Walk, module: ModuleType) -> Any:
 
 
 def new_module(location: str, name: str) -> Any:
-    return _anchored(location, lambda old: isinstance(old, ModuleType), lambda: ModuleType(name))
+    return anchors.remake(location, lambda old: isinstance(old, ModuleType), lambda: ModuleType(name))
 
 
 def set_module_state(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from io import FileIO
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,7 +64,27 @@ def path_of(descriptor: int) -> str | None:
         return None
 
 
-def reduce_file(walk: Walk, raw: Any) -> Any:
+def reduce_stream(walk: Walk, stream: Any) -> Any:
+    """`with open(…) as file` leaves a closed file behind, which has no state left to hide."""
+    try:
+        buffered = getattr(stream, "buffer", stream)
+        raw = getattr(buffered, "raw", buffered)
+        if type(raw) is not FileIO or not stream.closed or type(stream).__module__ != "_io":
+            return _reduce_open_stream(walk, stream)
+        return closed_file, (raw.name, stream.mode, stream is not raw, getattr(stream, "encoding", None))
+    except (ValueError, AttributeError):
+        return walk.opaque(stream)
+
+
+def closed_file(name: Any, mode: str, buffered: bool, encoding: str | None) -> Any:
+    with open(os.devnull, mode, -buffered, encoding, opener=lambda path, flags: os.open(path, os.O_RDWR)) as stream:
+        getattr(getattr(stream, "buffer", stream), "raw", stream).name = name  # type: ignore[misc,union-attr,unused-ignore]
+    return stream
+
+
+def _reduce_open_stream(walk: Walk, raw: Any) -> Any:
+    if not isinstance(raw, FileIO):
+        return walk.opaque(raw)
     if not raw.closed:
         descriptor = raw.fileno()
         named = [] if isinstance(raw.name, int) else [os.path.realpath(os.fsdecode(raw.name))]

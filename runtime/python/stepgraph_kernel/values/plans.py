@@ -89,7 +89,12 @@ def _builtin_function(walk: Walk, function: Any) -> Any:
 
 
 def _wrapped_method(walk: Walk, method: Any) -> Any:
-    return type(method), (method.__func__,), dict(vars(method)), None, None, arrays.update_attributes
+    return type(method), (method.__func__,), dict(vars(method)), None, None, replace_attributes
+
+
+def replace_attributes(obj: Any, attributes: dict[str, Any]) -> None:
+    vars(obj).clear()
+    vars(obj).update(attributes)
 
 
 def _dict_view(walk: Walk, view: Any) -> Any:
@@ -199,6 +204,7 @@ def _inert(reducer: Reducer = _by_protocol) -> Plan:
     return Plan(reducer, inert=True)
 
 
+_STREAMS = "FileIO BufferedReader BufferedWriter BufferedRandom TextIOWrapper"
 _ITERATORS = "list_iterator list_reverseiterator tuple_iterator range_iterator longrange_iterator bytes_iterator"
 _ITERATORS += " str_iterator str_ascii_iterator map filter zip enumerate reversed bytearray"
 
@@ -221,7 +227,7 @@ _PLANS: dict[str, Plan] = {
     **dict.fromkeys((f"builtins.{kind}_descriptor" for kind in ("method", "wrapper", "member", "getset")), _inert()),
     **dict.fromkeys(("_thread.lock", "_thread.RLock"), Plan(_lock)),
     **dict.fromkeys(("builtins.weakref", "weakref.ReferenceType"), Plan(_weak_reference)),
-    "_io.FileIO": Plan(handles.reduce_file),
+    **dict.fromkeys((f"_io.{name}" for name in _STREAMS.split()), Plan(handles.reduce_stream)),
     "sqlite3.Connection": Plan(handles.reduce_database),
     "_socket.socket": Plan(handles.reduce_socket),
     "mmap.mmap": Plan(handles.reduce_memory_map),

@@ -30,7 +30,8 @@ if TYPE_CHECKING:
 #: Code objects are good only in the interpreter that compiled them.
 _FORMAT = f"1 {sys.implementation.cache_tag}\n".encode()
 _CONTAINERS = frozenset((dict, list, set, frozenset, bytearray))
-_chunks_being_loaded: list[Any] = []
+#: For each load that is under way. One may start another, for a class that it needs.
+_chunks_being_loaded: list[list[Any]] = []
 
 
 class Saved:
@@ -47,7 +48,7 @@ class _Chunks:
 
 
 def load_chunks(start: int, count: int) -> list[Any]:
-    return _chunks_being_loaded[start : start + count]
+    return _chunks_being_loaded[-1][start : start + count]
 
 
 class _Unhooked(Pickler):
@@ -173,7 +174,8 @@ def load(blobs: list[Any]) -> tuple[dict[str, Any], dict[str, str]]:
     if file.readline() != _FORMAT:
         raise ValueError("another version of Python saved it")
     loader = _Loader(file, [bytearray().join(chunks[start : start + count]) for start, count in places])
-    _chunks_being_loaded[:] = chunks
+    _chunks_being_loaded.append(chunks)
+    outer, tables.loaded = tables.loaded, []
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -183,6 +185,6 @@ def load(blobs: list[Any]) -> tuple[dict[str, Any], dict[str, str]]:
             sets.refill(*layout)
         tables.link_loaded()
     finally:
-        _chunks_being_loaded.clear()
-        tables.loaded.clear()
+        _chunks_being_loaded.pop()
+        tables.loaded = outer
     return {location: values[location] for location in order}, dict(digests)

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _ATOMS = frozenset((int, float, bool, type(None)))
 #: A longer string is hashed once, however often a value holds it.
 _SHORT = 4096
+_KEEP_IDENTITY = (tuple, frozenset, str, bytes)
 _ENTER, _LEAVE = object(), object()
 _STORAGE = ("numpy", "pandas", "pyarrow")
 
@@ -79,12 +80,18 @@ class Scan(Walk):
         sink = _Sink()
         pickler = HookedPickler(sink, self._reduce, self._visitor())
         pickler.fast = True
-        pickler.dump(value())
+        whole = value()
+        pickler.dump(whole)
+        # After `b = a`, `a is b` holds for an immutable value too.
+        itself = ident(whole) if type(whole) in _KEEP_IDENTITY and len(whole) > 1 and not temporary else None
+        del whole
         for due in self._queue or ():
             self._due = due
             pickler.dump(due)
         self._due = self._queue = None
         self._finish(temporary)
+        if itself is not None:
+            self.facts.members[itself] = 0
         self.facts.size = sink.size
         self.facts.digest = sink.hash.hexdigest()[:32]
         return self.facts

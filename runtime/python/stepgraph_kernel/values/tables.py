@@ -102,4 +102,3 @@ def link_loaded() -> None:
         if other is not block:
             block.refs = other.refs
             other.refs.add_reference(block)
-    loaded.clear()

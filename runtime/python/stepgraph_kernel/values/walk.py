@@ -69,7 +69,7 @@ def unseen(*parts: object) -> None:
 def resolve(reference: Reference) -> Any:
     tag, *names = reference
     if tag in ("def", "def-vars"):
-        anchor = anchors.objects[names[0]]
+        anchor = anchors.require(names[0])
         return anchor if tag == "def" else namespace_of(anchor)
     if names[0] != "__main__":
         __import__(names[0])
