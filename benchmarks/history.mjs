@@ -3,7 +3,7 @@ import { churnSteps, edited, writeScript } from "./churn.mjs";
 import { PYTHON, STEPGRAPH, withContenders } from "./contenders.mjs";
 import { checkOutputs, figure, median, sum, turns } from "./measure.mjs";
 
-const EDITS = 30;
+const EDITS = 24;
 const SIZE = 0.02;
 
 /** A step, and what is tried in one place of it. The first is what the script has. */
