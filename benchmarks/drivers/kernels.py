@@ -17,15 +17,13 @@ def since(start: float) -> float:
     return (time.perf_counter() - start) * 1000
 
 
-def spawn(command: list[str], text: bool = False) -> subprocess.Popen[Any]:
-    # Linux can share the processor out by session, and the kernels of Jupyter and stepgraph each have their own.
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=text, start_new_session=True)
-
-
 class Plain:
     def open(self) -> None:
         command = [sys.executable, str(Path(__file__).with_name("plain.py"))]
-        self.process = spawn(command, text=True)
+        # Linux can share the processor out by session, and every other kernel has its own.
+        self.process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, start_new_session=True
+        )
 
     def append(self, source: str) -> Result:
         print(json.dumps(source), file=self.process.stdin, flush=True)
@@ -104,7 +102,7 @@ class Marimo:
     def open(self) -> None:
         self.queues, connection = self.new_queues()
         command = [sys.executable, "-m", "marimo._ipc.launch_kernel"]
-        self.process = spawn(command)
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.process.stdin.write(self.arguments(connection).encode_json())
         self.process.stdin.close()
         if self.process.stdout.readline().strip() != b"KERNEL_READY":
