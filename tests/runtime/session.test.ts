@@ -154,3 +154,10 @@ test("a session refuses to open without a sandbox that it requires", async () =>
   withoutBubblewrap();
   await expect(Session.open({ sandbox: "required" })).rejects.toMatchObject({ code: "SANDBOX_UNAVAILABLE" });
 });
+
+test("memoryMb bounds a JavaScript step's buffers, which lie outside the heap", async () => {
+  const session = await open({ runtime: "javascript", memoryMb: 100 });
+  await session.addStep("hog", "const kept = Buffer.alloc(400e6, 1); for (;;);");
+  await session.run();
+  expect(session.getStep("hog").error?.message).toContain("out of memory");
+});
