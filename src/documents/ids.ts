@@ -15,7 +15,9 @@ const NOISE = /^(?:def|class|async|await|const|let|var|function|export|default|n
 
 /** A short name from the code's first words, such as `total`, `import-numpy` or `print-total`. */
 export function nameFromCode(code: string): string {
-  const line = /^(?!\s*@)\s*(\S.*)/m.exec(code)?.[1]?.slice(0, 200) ?? "";
+  // Many cells start with their imports, or with a magic.
+  const telling = /^(?![\s@#%)}]|\/\/|import\b|from\b)(.+)/m.exec(code) ?? /(\S.*)/.exec(code);
+  const line = telling?.[1]?.slice(0, 200) ?? "";
   const bare = line.replace(/\w?("|'|`).*?(?:\1|$)|#.*/g, " ");
   const head = bare.split(/(?<![=!<>])=(?!=)/)[0] ?? "";
   const words = (head.match(/(?<![\p{L}\p{N}_])[\p{L}_$][\p{L}\p{N}_$]*/gu) ?? []).filter((word) => !NOISE.test(word));

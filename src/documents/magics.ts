@@ -10,6 +10,8 @@ export interface Translation {
   readonly source: string;
   /** For each line of `source`, the line of the cell that it came from, counting from 0. */
   readonly lines: readonly number[];
+  /** Text that was put into `source` for the sake of other cells. */
+  readonly additions?: readonly string[];
 }
 
 /** Code, and the line of the cell that it starts on. All lines of an `added` chunk count as that one. */
@@ -152,10 +154,14 @@ function stopAfter(chunks: readonly Chunk[], last: number): Chunk[] {
 }
 
 /** Carries an edit of a cell's translation over to the cell, so that it keeps its magics. */
-export function restoreMagics(cell: string, translation: Translation, edited: string, id: string): string {
-  if (translation.source === cell) return edited;
-  if (translation.source === edited) return cell;
-  const [written, before, after] = [cell.split("\n"), translation.source.split("\n"), edited.split("\n")];
+export function restoreMagics(cell: string, translation: Translation, changed: string, id: string): string {
+  const { additions = [] } = translation;
+  const [source = "", edited = ""] = [translation.source, changed].map((code) =>
+    additions.reduce((rest, addition) => rest.replace(addition, ""), code),
+  );
+  if (source === edited) return cell;
+  if (source === cell && (additions.length === 0 || !edited.includes("__magic__"))) return edited;
+  const [written, before, after] = [cell.split("\n"), source.split("\n"), edited.split("\n")];
   const result: string[] = [];
   const restored = new Set<number>();
   const keep = (from: number, text: (original: string) => string) => {

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import path from "node:path";
 import { messageOf } from "../../analyzers/errors.js";
 import type { StepDefinition } from "../session/types.js";
+import { keepDocstring, keepLastResult } from "./across-cells.js";
 import { type Decoded, decode } from "./encoding.js";
 import { assignIds, nameFromCode } from "./ids.js";
 import { type Translation, translate, untranslated } from "./magics.js";
@@ -42,13 +43,6 @@ export function readContent(file: string): Uint8Array {
   }
 }
 
-/** Each step is compiled alone, so a string that starts a later one would replace the script's docstring. */
-function withoutDocstring({ source, lines }: Translation): Translation {
-  const at = codeStart(source, "python");
-  const string = /^[(\s]*[ru]?["']/i.test(source.slice(at));
-  return { source: string ? `${source.slice(0, at)}pass; ${source.slice(at)}` : source, lines };
-}
-
 export async function parse(file: string, content: Uint8Array): Promise<Parsed> {
   const name = path.basename(file);
   const pythonProgram = /^#!.*python/.test(Buffer.from(content.subarray(0, 200)).toString("latin1"));
@@ -60,12 +54,12 @@ export async function parse(file: string, content: Uint8Array): Promise<Parsed> 
   const outline = format === "javascript" ? (await import("./javascript-script.js")).outlineJavaScript : outlinePython;
   const layout = format === "notebook" ? notebookLayout(text, name) : scriptLayout(text, language, outline(text));
   const place = ({ cell, line }: Piece, offset: number) => `cell ${cell} of ${name}, line ${line + offset}`;
-  const readsDocstring = format === "python" && text.includes("__doc__");
-  const translations = layout.pieces.map((piece, index) => {
-    const magical = language === "python" && layout.kind !== "script";
-    const translation = magical ? translate(piece.text, (offset) => place(piece, offset)) : untranslated(piece.text);
-    return readsDocstring && index > 0 ? withoutDocstring(translation) : translation;
-  });
+  const magical = language === "python" && layout.kind !== "script";
+  const alone = layout.pieces.map((piece) =>
+    magical ? translate(piece.text, (offset) => place(piece, offset)) : untranslated(piece.text),
+  );
+  const translations =
+    format === "notebook" ? keepLastResult(alone) : format === "python" ? keepDocstring(alone) : alone;
   return { ...decoded, path: path.resolve(file), content, language, layout, translations };
 }
 

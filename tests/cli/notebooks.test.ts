@@ -47,6 +47,25 @@ test.for(["%sql select 1", "%%bash\nls", "x = %who_ls"])(
   },
 );
 
+test("`_` is the last value shown, until the notebook binds it", async (context) => {
+  const code = [
+    "[0 for _ in 'a']",
+    "6",
+    "x = 1",
+    "[].sort()",
+    "5;",
+    "_ * 7",
+    "print(_)",
+    "for _ in [0]: pass",
+    "9",
+    "_",
+  ];
+  const project = onCPython(context, { "a.ipynb": notebook(code) });
+  expect((await project.call("run", "a.ipynb")).stdout).toBe("[0]\n6\n42\n42\n9\n0\n");
+  project.edit("a.ipynb", '"6"', '"2"');
+  expect((await project.call("run", "a.ipynb")).stdout).toBe("[0]\n2\n14\n14\n9\n0\n");
+});
+
 test("on Pyodide the timing magics work, and a shell command says what it needs", async () => {
   const project = new Project({ "a.ipynb": notebook(["%time 6 * 7", "x = 1\n!ls"]) });
   expect(await project.call("run", "a.ipynb")).toMatchObject({

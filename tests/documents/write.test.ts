@@ -81,6 +81,17 @@ test("magics come back as they were written", async () => {
   await expect(reviseDocument(document, replacing(document, "shell", "capture"))).rejects.toThrow("by hand");
 });
 
+test.each([
+  ["a.ipynb", notebook(["f(1)", "_"])],
+  ["a.py", '"doc"\n"f(1)"\nprint(__doc__)\n'],
+])("what a step of %s gains for the sake of another is not written back", async (name, text) => {
+  const document = await read(name, text);
+  expect(sourcesOf(document).join()).toMatch(/__magic__|None;/);
+  expect(textOf(await reviseDocument(document, replacing(document, "f(1)", "f(2)")))).toBe(
+    text.replace("f(1)", "f(2)"),
+  );
+});
+
 test("a file that changed since it was read is left alone", async () => {
   const document = await read("a.py", "a = 1\n");
   writeFileSync(document.path, "a = 2\n");

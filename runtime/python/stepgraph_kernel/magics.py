@@ -72,6 +72,11 @@ def timeit(code: Callable[[], object], loops: int = 1, repeat: int = 1, keep: bo
     return Timing(loops, repeat, min(timings), max(timings), average, timings) if keep else None
 
 
+def result(values: list[T]) -> T | None:
+    """The value of a trailing expression that was also bound to ``_``."""
+    return values[0] if values else None
+
+
 def expand(text: str, parts: Callable[[], Iterable[object]] | None = None) -> str:
     """As in IPython, text that names something unknown to Python, such as ``$HOME``, stays as it is."""
     try:

@@ -1,0 +1,52 @@
+// What a Python step needs added because of the other steps in its file.
+import type { Translation } from "./magics.js";
+import { isExpression, pythonStatements } from "./python-scanner.js";
+import { codeStart } from "./script.js";
+
+const UNDERSCORE = String.raw`(?<![\w.])_(?!\w)`;
+const pattern = (source: string) => new RegExp(source.replaceAll("§", UNDERSCORE), "m");
+const USES = pattern("§");
+const OWN = pattern(String.raw`\bfor\b[^:\n]*§.*\bin\b|\b(?:lambda|case|def)\b[^:]*§|\bas\s+§|§[\w\s,*()]*=(?!=)`);
+const BINDS = pattern(String.raw`^\s*(?:for\b[^:\n]*§.*\bin\b|[\w ,*()]*§[\w ,*()]*=(?!=))|\b(?:as|import)\s+§`);
+const KEEP = ["__magic__.result([(_ := __r__) for __r__ in [(", ")] if __r__ is not None])"] as const;
+
+const bare = (source: string) => source.replace(/("""|''')[\s\S]*?\1|(["'])(?:\\.|.)*?\2|#.*/g, '""');
+
+/** Each step is compiled alone, so a string that starts a later one would replace the script's docstring. */
+export function keepDocstring(steps: readonly Translation[]): readonly Translation[] {
+  if (!steps.some(({ source }) => source.includes("__doc__"))) return steps;
+  return steps.map((step, index) => {
+    const at = codeStart(step.source, "python");
+    if (index === 0 || !/^[(\s]*[ru]?["']/i.test(step.source.slice(at))) return step;
+    return { ...step, source: `${step.source.slice(0, at)}None; ${step.source.slice(at)}`, additions: ["None; "] };
+  });
+}
+
+/**
+ * In Jupyter `_` is the last value shown, until the notebook binds the name itself. Only the cells that a use of it
+ * can refer to bind it here, or it would tie every shown value to the next.
+ */
+export function keepLastResult(given: readonly Translation[]): readonly Translation[] {
+  const steps = [...given];
+  for (const [index, { source }] of given.entries()) {
+    if (!USES.test(source)) continue;
+    const statements = pythonStatements(source).map(({ start, end }) => bare(source.slice(start, end)));
+    if (statements.some((code) => !/^(?:@|def\b|class\b|async\s+def\b)/.test(code) && BINDS.test(code))) break;
+    if (!statements.some((code) => USES.test(code) && !OWN.test(code))) continue;
+    for (let at = index - 1; at >= 0 && steps[at] === given[at]; at--) {
+      const step = given[at] as Translation;
+      const { start = 0, end = 0 } = pythonStatements(step.source).at(-1) ?? {};
+      const [before, code, after] = [
+        step.source.slice(0, start),
+        step.source.slice(start, end),
+        step.source.slice(end),
+      ];
+      // A comprehension's source may hold no `:=`.
+      if (!isExpression(code) || /^\s*;/.test(after) || code.startsWith("print(") || code.includes(":=")) continue;
+      steps[at] = { ...step, source: before + KEEP[0] + code + KEEP[1] + after, additions: KEEP };
+      // A call may give None, which leaves `_` as it was.
+      if (!code.endsWith(")")) break;
+    }
+  }
+  return steps;
+}
