@@ -57,6 +57,16 @@ export async function loadInto(session: Session, parsed: Parsed, flags: FileFlag
   return { document, program };
 }
 
+/** Where outside the workspace the file's imports are looked for: its own folder, and Node's folders above it. */
+function importedFrom({ path: file, language }: Parsed, workspace: string): string[] {
+  const places = [path.dirname(file)];
+  for (let at = file; language === "javascript" && at !== path.dirname(at); at = path.dirname(at)) {
+    places.push(path.join(at, "..", "node_modules"), path.join(at, "..", "package.json"));
+  }
+  const outside = (place: string) => !path.join(place, path.sep).startsWith(path.join(workspace, path.sep));
+  return places.filter((place) => outside(place) && existsSync(place));
+}
+
 /** With `look`, nothing is written to the state folder, which another process may be using. */
 export async function openFile(
   file: string,
@@ -66,11 +76,9 @@ export async function openFile(
 ): Promise<FileSession> {
   const folders = foldersOf(file, flags, several);
   const looking = isStateFolder(folders.stateDir) ? { readOnly: true } : { stateDir: undefined };
-  const options = documentOptions(parsed, {
-    ...ownCodeOptions(flags, parsed.language),
-    ...folders,
-    ...(look && looking),
-  });
+  const own = ownCodeOptions(flags, parsed.language);
+  const readable = [...(own.readable ?? []), ...importedFrom(parsed, folders.workspace)];
+  const options = documentOptions(parsed, { ...own, readable, ...folders, ...(look && looking) });
   const session = await Session.open(options);
   try {
     return { file, options, session, ...(await loadInto(session, parsed, flags)) };

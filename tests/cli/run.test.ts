@@ -167,6 +167,12 @@ test.each([
   expect([executed.length, steps.at(-1)?.stdout]).toEqual([2, "b 3\n"]);
 });
 
+test("a confined script finds the packages of the project around it, and may exit", async () => {
+  const script = 'import m from "m";\nconsole.log(m);\nprocess.exit(0);\nconsole.log("never");\n';
+  const project = new Project({ "scripts/a.mjs": script, "node_modules/m/index.js": "module.exports = 5" });
+  expect(await project.call("run", "scripts/a.mjs")).toMatchObject({ status: 0, stdout: "5\n" });
+});
+
 test.each([
   [["run"], /missing required argument/],
   [["walk"], /unknown command/],
