@@ -46,7 +46,9 @@ try {
   }
   await program.parseAsync();
 } catch (error) {
-  if (error instanceof StepgraphError) console.error(`stepgraph: ${error.message} (${error.code})`);
-  else if (!(error instanceof CommanderError)) console.error(error);
+  if (error instanceof StepgraphError) {
+    const advice = error.code === "SANDBOX_UNAVAILABLE" ? " To run the code unconfined, give --no-sandbox." : "";
+    console.error(`stepgraph: ${error.message}${advice} (${error.code})`);
+  } else if (!(error instanceof CommanderError)) console.error(error);
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : 2;
 }
