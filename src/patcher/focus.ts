@@ -15,6 +15,8 @@ export interface Focus {
 
 /** For the rest of a line, when the error singles out a part of it. */
 const BESIDE = 0.6;
+/** Tracing a line takes a pass over its step, and leads back to the earlier lines that set the same name anyway. */
+const SETTERS_TRACED = 8;
 const FIELD = /\[\s*["']([^"'\n]+)["']\s*\]|(?<=[\w\])])\.([A-Za-z_]\w*)\b(?!\s*\()/g;
 
 const fieldsIn = (text: string): string[] => [...text.matchAll(FIELD)].map(([, key, member]) => key ?? member ?? "");
@@ -97,7 +99,9 @@ export function focusOfStep(
   const plain =
     setters.length > 0 &&
     lines.every((line) => !isDefinition(line) && (boundBy(line).length || /^\s*(?:print|console)\b/.test(line.code)));
-  const own = focusOn(plain ? setters.flatMap(({ first }) => linesBehind(source, first, language)) : lines);
+  const own = focusOn(
+    plain ? setters.slice(-SETTERS_TRACED).flatMap(({ first }) => linesBehind(source, first, language)) : lines,
+  );
   return { names: own.names, fields };
 }
 

@@ -55,14 +55,17 @@ const PYTHON_MEMBERS = {
 
 const NODE_MODULES = words("assert fs os path util zlib");
 
+/** In the program's own style. One that shows none may be a module or CommonJS, and gets the form that suits both. */
+export function nodeImportFor(name: string, used: string, programCode: string): string | undefined {
+  if (!NODE_MODULES.includes(name) || !(used.startsWith(".") || name === "assert")) return undefined;
+  if (/^\s*(?:import|export)\s/m.test(programCode)) return `import ${name} from "node:${name}";`;
+  const load = /\brequire\(/.test(programCode) ? "require" : "process.getBuiltinModule";
+  return `const ${name} = ${load}("node:${name}");`;
+}
+
 /** `used` is what follows the name where it is used, such as `.now(` or `(`. */
-export function importFor(name: string, used: string, language: Language): string | undefined {
+export function pythonImportFor(name: string, used: string): string | undefined {
   const asModule = used.startsWith(".");
-  if (language === "javascript") {
-    return NODE_MODULES.includes(name) && (asModule || name === "assert")
-      ? `import ${name} from "node:${name}";`
-      : undefined;
-  }
   // These modules hold a class or a function of their own name.
   const ownMember = name === "datetime" ? /^(?:\(|\.(?:now|utcnow|today|strptime|from\w+|combine)\b)/ : /^\(/;
   if (/^(?:datetime|pprint|glob|copy)$/.test(name) && ownMember.test(used)) return `from ${name} import ${name}`;

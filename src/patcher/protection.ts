@@ -16,7 +16,7 @@ import {
   variablesIn,
 } from "./source.js";
 
-const ASSERTS = /(?:^|[\s:;.{])(?:assert\w*\b(?!\s*=[^=])|expect\s*\(|raise\s+AssertionError|unittest\.main\()/;
+const ASSERTS = /(?:^|[\s:;.{])(?:assert\b|assert\w+\s*\(|expect\s*\(|raise\s+AssertionError|unittest\.main\()/;
 const EXPECTATION = /^(?:expected|want|golden|(?:tol|atol|rtol|tolerance|eps|epsilon)$)|_expected$/i;
 const asserts = (line: Line): boolean => !isImport(line) && ASSERTS.test(line.code);
 const textOf = (lines: readonly Line[]): string => lines.map(({ text }) => text.trimEnd()).join("\n");

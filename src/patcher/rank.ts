@@ -2,6 +2,7 @@ import type { Clue, Evidence } from "./clues.js";
 import { sourcesOf } from "./patch.js";
 import type { Program, StepView } from "./program.js";
 import type { Protection } from "./protection.js";
+import { groupBy } from "./slice.js";
 import { assignment, isDefinition, isImport, mask, statements, variablesIn } from "./source.js";
 
 export interface Suspect {
@@ -38,15 +39,15 @@ export function rank({ program, failure, slice }: Evidence, clues: readonly Clue
     program.steps.filter(({ id, status }) => status === "success" && protection.covers(id)).map(({ id }) => id),
   );
   const vouched = new Set(program.edges.filter(({ to }) => passing.has(to)).map(({ from }) => from));
-  const outOf = new Map<string, typeof slice.links>();
-  for (const link of slice.links) outOf.set(link.edge.from, [...(outOf.get(link.edge.from) ?? []), link]);
+  const outOf = groupBy(slice.links, ({ edge }) => edge.from);
+  const against = groupBy(clues, ({ step }) => step);
   const inSlice = new Set([...slice.steps.map(({ id }) => id), ...clues.map(({ step }) => step)]);
 
   const sources = sourcesOf(slice.steps);
   const scored = new Map<string, Suspect>();
   // From the end, so that readers are scored first, and so that of equals the later step comes first.
   for (const step of program.steps.toReversed().filter(({ id }) => inSlice.has(id))) {
-    const own = clues.filter((clue) => clue.step === step.id).sort((a, b) => b.weight - a.weight);
+    const own = (against.get(step.id) ?? []).sort((a, b) => b.weight - a.weight);
     const links = outOf.get(step.id) ?? [];
     const role = roleOf(step, program);
     const shares = links.map(({ edge: { to }, share }) => {

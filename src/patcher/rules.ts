@@ -2,7 +2,7 @@
 import type { Language } from "../../analyzers/analysis.js";
 import type { StepDefinition } from "../session/types.js";
 import type { Failure } from "./failure.js";
-import { BUILTINS, importFor } from "./known-names.js";
+import { BUILTINS, nodeImportFor, pythonImportFor } from "./known-names.js";
 import type { Patch } from "./patch.js";
 import type { Program } from "./program.js";
 import type { Protection } from "./protection.js";
@@ -12,11 +12,11 @@ import { isMisspelling } from "./spelling.js";
 /** Adds the line to the step's leading imports, or else above its first statement but below any docstring. */
 function withImport(source: string, line: string, language: Language): string {
   const lines = logicalLines(source, language);
-  const leads = lines.findIndex((one) => !isImport(one) && !/^\(\s*\);?\s*$/.test(one.code));
+  const leads = lines.findIndex((one) => !isImport(one) && !/^\([~\n]*\);?\s*$/.test(one.code));
   const lastLead = (leads < 0 ? lines : lines.slice(0, leads)).at(-1);
   return source
     .split("\n")
-    .toSpliced(lastLead?.last ?? 0, 0, line)
+    .toSpliced(lastLead?.last ?? (source.startsWith("#!") ? 1 : 0), 0, line)
     .join("\n");
 }
 
@@ -34,11 +34,17 @@ function missingImport(
   const binders = lines.filter((line) => boundBy(line).includes(name));
   // A program that has its own `time` or `string` does not mean the module.
   if (!use || !binders.every(isImport)) return undefined;
-  const line = binders[0]?.text.trim() ?? importFor(name, code.slice(use.index + name.length), program.language);
+  const used = code.slice(use.index + name.length);
+  const known =
+    program.language === "python"
+      ? pythonImportFor(name, used)
+      : nodeImportFor(name, used, program.steps.map(({ source }) => mask(source, "javascript")).join("\n"));
+  const line = binders[0]?.text.trim() ?? known;
   if (!line) return undefined;
 
   const why = `\`${name}\` was never imported`;
-  if (!protection.checks.includes(site.id)) {
+  // A check may not change, and a cell magic must stay at the top of its cell.
+  if (!protection.checks.includes(site.id) && !code.startsWith("__magic__")) {
     return { why, edits: [{ op: "replace", step: site.id, source: withImport(site.source, line, program.language) }] };
   }
   let step = `import-${name}`;
@@ -57,7 +63,13 @@ function rename({ source }: StepDefinition, from: string, to: string, language: 
     .reduceRight((text, { index }) => text.slice(0, index) + to + text.slice(index + from.length), source);
 }
 
-function misspeltName(program: Program, failure: Failure, site: StepDefinition, name: string): Patch | undefined {
+function misspeltName(
+  program: Program,
+  failure: Failure,
+  site: StepDefinition,
+  name: string,
+  protection: Protection,
+): Patch | undefined {
   const { language, steps } = program;
   const bindsIt = ({ source }: StepDefinition) => source.includes(name) && boundIn(source, language).has(name);
   // The name is real, and only set too late or not on every path.
@@ -92,9 +104,9 @@ function misspeltName(program: Program, failure: Failure, site: StepDefinition, 
 
   const users = (word: string) => steps.filter(({ source }) => variablesIn(mask(source, language)).includes(word));
   const [definer, ...readers] = users(match);
-  // Where several steps want the name and none uses its twin, the slip is in the definition.
-  const atDefinition =
-    definer && !readers.length && users(name).length > 1 && boundIn(definer.source, language).has(match);
+  // Where a check or several steps want the name and none uses its twin, the slip is in the definition.
+  const settled = users(name).length > 1 || protection.covers(site.id, line);
+  const atDefinition = definer && !readers.length && settled && boundIn(definer.source, language).has(match);
   const [step, from, to] = atDefinition ? [definer, match, name] : [site, name, match];
   return {
     why: `\`${from}\` is a misspelling of \`${to}\``,
@@ -106,5 +118,5 @@ export function rulePatch(program: Program, failure: Failure, protection: Protec
   const { kind, subject, error } = failure;
   const site = program.steps.find(({ id }) => id === (error?.frames.at(-1)?.step ?? failure.step));
   if (kind !== "missing-name" || !subject || !site) return undefined;
-  return missingImport(program, site, subject, protection) ?? misspeltName(program, failure, site, subject);
+  return missingImport(program, site, subject, protection) ?? misspeltName(program, failure, site, subject, protection);
 }

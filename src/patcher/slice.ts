@@ -43,13 +43,22 @@ const MAX_SUMMARIES = 24;
 export const onlyImports = ({ source }: StepView, { language }: Program): boolean =>
   logicalLines(source, language).every(isImport);
 
+const nearestOf = (links: readonly Link[]): number => links.reduce((most, { nearness }) => Math.max(most, nearness), 0);
+
+export function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
+  return groups;
+}
+
 /** How a step deals with what its readers want of it. */
 function partOf(
   step: StepView,
   wanted: readonly Link[],
   program: Program,
 ): { focus?: Focus; hop: number; blame: number } {
-  const nearest = wanted.filter(({ nearness }) => wanted.every((other) => other.nearness * 0.75 <= nearness));
+  const reached = nearestOf(wanted);
+  const nearest = wanted.filter(({ nearness }) => nearness >= reached * 0.75);
   const names = new Set(nearest.map(({ name }) => name));
   const fields = new Set(nearest.flatMap((link) => [...link.fields]));
   if (!wanted.length) return { hop: PER_HOP, blame: 1 };
@@ -71,8 +80,7 @@ export function sliceFrom(
   starts: ReadonlyMap<string, number>,
   focus: Focus | undefined,
 ): Slice {
-  const into = new Map<string, Edge[]>();
-  for (const edge of program.edges) into.get(edge.to)?.push(edge) ?? into.set(edge.to, [edge]);
+  const into = groupBy(program.edges, ({ to }) => to);
   const outOf = new Map<string, Link[]>();
   const bearing = new Map<string, number>();
   const steps: StepView[] = [];
@@ -81,7 +89,7 @@ export function sliceFrom(
     const wanted = outOf.get(step.id) ?? [];
     if (!wanted.length && !starts.has(step.id)) continue;
     steps.push(step);
-    const reached = wanted.reduce((most, { nearness }) => Math.max(most, nearness), 0);
+    const reached = nearestOf(wanted);
     const part = step.id === failure.step ? { focus, hop: PER_HOP, blame: 0 } : partOf(step, wanted, program);
     bearing.set(step.id, reached * part.blame);
     const own = Math.max(reached, starts.get(step.id) ?? 0);

@@ -22,15 +22,17 @@ const TOKENS: Record<Language, RegExp> = {
 };
 const isComment = (token: string): boolean => token[0] === "#" || token[0] === "/";
 const blank = (text: string): string => text.replace(/[^\n]/g, " ");
+// Not spaces: patterns that skip white space would take quadratic time over a long string.
+const filled = (text: string): string => text.replace(/[^\n]+/g, (run) => "~".repeat(run.length));
 
-/** Blanks comments, and turns each string into `(  )`, which keeps the fields of f-strings and templates. */
+/** Blanks comments, and turns each string into `(~~)`, which keeps the fields of f-strings and templates. */
 export function mask(source: string, language: Language): string {
   return source.replace(TOKENS[language], (token) => {
     if (isComment(token)) return blank(token);
     const inner = token.slice(1, -1);
     const field = /^r?f/i.test(token) ? /((?<!\{)\{[^{}:!]*)/ : token[0] === "`" ? /(\$\{[^{}]*)/ : undefined;
     const kept = (field ? inner.split(field) : [inner]).map((part, index) =>
-      index % 2 ? mask(part, language).replace(/^\$?\{/, blank) : blank(part),
+      index % 2 ? mask(part, language).replace(/^\$?\{/, blank) : filled(part),
     );
     return `(${kept.join("")})`;
   });
@@ -89,7 +91,7 @@ export function statements(source: string, language: Language): Line[][] {
 }
 
 export const isImport = ({ code }: Line): boolean =>
-  /^\s*(?:import\b(?!\s*[(.])|from\s+\S+\s+import\b)|=\s*require\(/.test(code);
+  /^\s*(?:import\b(?!\s*[(.])|from\s+\S+\s+import\b)|=\s*(?:require|process\.getBuiltinModule)\(/.test(code);
 export const isDefinition = ({ code }: Line): boolean =>
   /^\s*(?:@|(?:export\s+)?(?:async\s+)?(?:def|class|function)\b)|^\s*(?:const|let|var)\b[^=]*=[^=]*=>\s*\{\s*$/.test(
     code,

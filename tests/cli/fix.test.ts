@@ -46,6 +46,16 @@ test("with no model the rules mend a copy; --write changes only that cell", asyn
   expect(await stepgraph(["fix", "a.py"])).toMatchObject({ status: 0, stdout: "" });
 });
 
+test("a cell magic stays at the top of its cell", async () => {
+  const cells = [{ cell_type: "code", id: "a", metadata: {}, outputs: [], source: "%%time\nr = math.sqrt(4)" }];
+  const { stepgraph, content } = project(
+    "a.ipynb",
+    JSON.stringify({ cells, metadata: {}, nbformat: 4, nbformat_minor: 5 }),
+  );
+  expect((await stepgraph(["fix", "a.ipynb", "--write"])).status).toBe(0);
+  expect(JSON.parse(content()).cells).toMatchObject([{ source: ["import math"] }, cells[0]]);
+});
+
 test("what the rules cannot mend is diagnosed, exits 1 and is not written", async () => {
   const source = "root = math.sqrt(4)\nitems = []\nprint(root / len(items))\n";
   const { stepgraph, content } = project("a.py", source);

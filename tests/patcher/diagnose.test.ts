@@ -17,6 +17,13 @@ test.each<[string, Record<string, string>, string, string]>([
   ["a file written elsewhere", { a: "open('dta.txt', 'w').close()", b: "open('data.txt')" }, "missing-file", "b"],
   ["a function's own fault", { a: "def f(x):\n    return x.nope", b: "y = 1", c: "f(y)" }, "missing-attribute", "a"],
   ["a failed assertion", { a: "x = 1", b: "y = x + 1", c: "assert y == 3" }, "check", "b"],
+  [
+    "one field of a report",
+    { a: "x = 1 + 1", b: "y = 2 + 2", c: "r = {'x': x, 'y': y}", d: "assert r['x'] == 3" },
+    "check",
+    "a",
+  ],
+  ["a function that returns nothing", { a: "def f(x):\n    x + 1", b: "y = f(1)", c: "y * 2" }, "bad-type", "a"],
   ["a syntax error", { a: "x = 1", b: "y = (x" }, "syntax", "b"],
 ])("%s is classified and blamed on the right step", async (_what, sources, kind, step) => {
   const diagnosis = await diagnose(await ran(sources));

@@ -27,6 +27,7 @@ test.each<[string, Sources, Sources]>([
     { a: "total = 3", b: "d = dict(totl=totl)  # totl\nprint('totl', f'totl {totl:>3}')" },
     { b: "d = dict(totl=total)  # totl\nprint('totl', f'totl {total:>3}')" },
   ],
+  ["a definition that a check spells otherwise", { a: "totl = 1 + 2", b: "assert total == 3" }, { a: "total = 1 + 2" }],
   ["a misspelt builtin", { a: "pritn(1)" }, { a: "print(1)" }],
   [
     "a misspelt parameter",
@@ -57,10 +58,14 @@ test.each<[string, Sources]>([
   expect(await new Patcher().repair(await ran(sources))).toMatchObject({ status: "needs-model", attempts: [] });
 });
 
-test("the rules know JavaScript", async () => {
+test.each([
+  ['import os from "node:os";', 'import path from "node:path";'],
+  ['const os = require("node:os");', 'const path = require("node:path");'],
+  ["", 'const path = process.getBuiltinModule("node:path");'],
+])("in JavaScript, after %j an import takes the form %j", async (first, line) => {
   // biome-ignore lint/suspicious/noTemplateCurlyInString: this is a step's source.
-  const sources = { a: 'const folder = "a";', b: "const joined = path.join(fodler, `${fodler}.txt`);" };
+  const sources = { first, a: 'const folder = "a";', b: "const joined = path.join(fodler, `${fodler}.txt`);" };
   const session = await ran(sources, { runtime: "javascript" });
-  expect((await new Patcher().repair(session)).ok).toBe(true);
+  expect((await new Patcher().repair(session)).diff).toContain(`+${line}`);
   expect(await session.get("joined")).toBe("a/a.txt");
 });
