@@ -65,6 +65,22 @@ function targetOf(code: string, { suspects, slice }: Diagnosis, language: Langua
   return (suspects.find(shared) ?? suspects[0])?.step;
 }
 
+/** Small models repeat the steps around the one they change. Left in, those would run twice. */
+function withoutEchoes(code: string, { slice, suspects }: Diagnosis): string {
+  const first = slice.findIndex(({ id }) => id === suspects[0]?.step);
+  const echoes = (steps: Diagnosis["slice"]) =>
+    steps.map(({ source }) => source.trim()).filter((text) => text && !slice[first]?.source.includes(text));
+  let rest = code.trimEnd();
+  for (const text of echoes(slice.slice(0, Math.max(0, first)))) {
+    const after = rest.slice(text.length);
+    if (rest.startsWith(text) && /^\n+\S/.test(after)) rest = after.trimStart();
+  }
+  for (const text of echoes(slice.slice(first + 1)).reverse()) {
+    if (rest.endsWith(`\n${text}`)) rest = rest.slice(0, -text.length).trimEnd();
+  }
+  return rest;
+}
+
 /** Throws `BAD_PATCH` with a reason that the model can act on. */
 export function readReply({ text, stopReason }: ModelReply, diagnosis: Diagnosis, language: Language): Patch {
   // Some local servers leave a model's reasoning in its text.
@@ -82,12 +98,15 @@ export function readReply({ text, stopReason }: ModelReply, diagnosis: Diagnosis
     if (!isRecord(data) && !Array.isArray(data)) throw badPatch("The reply holds neither a code block nor JSON edits.");
     return checkedPatch(Array.isArray(data) ? { edits: data } : "op" in data ? { edits: [data] } : data);
   }
-  const [block, ...more] = code.some(({ info }) => info) ? code.filter(({ info }) => info) : code;
+  const labelled = code.some(({ info }) => info) ? code.filter(({ info }) => info) : code;
+  const changed = labelled.filter((one) => !diagnosis.slice.some(({ source }) => source.trim() === one.code.trim()));
+  const [block, ...more] = changed.length ? changed : labelled.slice(0, 1);
   if (!block || more.length) throw badPatch("The reply holds several code blocks. Send one, or JSON edits.");
   if (!block.closed && stopReason === "length") throw cutOff;
   if (!block.code.trim()) throw badPatch("The code block is empty.");
-  const step = targetOf(block.code, diagnosis, language);
+  const source = withoutEchoes(block.code, diagnosis);
+  const step = targetOf(source, diagnosis, language);
   if (step === undefined) throw badPatch("Every step involved is a check, so a code block can replace none of them.");
   const ending = /\n*$/.exec(diagnosis.slice.find(({ id }) => id === step)?.source ?? "")?.[0];
-  return { edits: [{ op: "replace", step, source: block.code.trimEnd() + ending }] };
+  return { edits: [{ op: "replace", step, source: source + ending }] };
 }

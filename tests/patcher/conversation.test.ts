@@ -37,6 +37,16 @@ test("a code block goes to the step ranked first, unless it plainly rewrites ano
   expect(await read(code("y = 2"))).toMatchObject([{ step: "b" }]);
 });
 
+test("the steps that a reply merely repeats are left out of the patch", async () => {
+  const diagnosis = diagnosisOf({ a: "xs = [2, 1]", b: "ys = xs.sort()", c: "print(ys[0])" });
+  const blamingB = { ...diagnosis, suspects: diagnosis.suspects.slice(1) };
+  const steps = ["xs = [2, 1]", "ys = sorted(xs)", "print(ys[0])"];
+  for (const text of [code(steps.join("\n")), steps.map(code).join("\n")]) {
+    const reply = await new ScriptedModel([text]).generate({ messages: [] });
+    expect(readReply(reply, blamingB, "python").edits).toEqual([{ op: "replace", step: "b", source: steps[1] }]);
+  }
+});
+
 test.each<[ScriptedReply, RegExp]>([
   [{ text: "```python\nx = 2", stopReason: "length" }, /cut off/],
   ['{"edits": [{"op": "remove",', /does not parse/],
