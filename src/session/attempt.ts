@@ -6,10 +6,13 @@ import type { Engine } from "./engine.js";
 import { StepFiles } from "./files/step-files.js";
 import { BoundedText } from "./outputs.js";
 import { inputName, type ProgramStep } from "./program.js";
+import { Spool } from "./spool.js";
 import type { Display, Reason, StepError } from "./types.js";
 
 /** How long an interrupted step has to end before its kernel is killed. */
 const GRACE_MS = 1500;
+/** Saving or rolling back a large value takes longer and is worth the wait, but it runs the step's code too. */
+const WIND_UP_MS = 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Displays may take this many times `limits.outputChars`, since images are large. */
 const DISPLAY_FACTOR = 16;
@@ -22,14 +25,15 @@ export class Attempt {
   readonly stdout: BoundedText;
   readonly stderr: BoundedText;
   readonly displays: Display[] = [];
-  /** Held back until the step's reads tell whether they may be stored. */
-  readonly blobs = new Map<string, Uint8Array>();
+  readonly blobs: Spool;
   /** The clock time just before the request. */
   readonly sentAt = Date.now() + 1;
   /** Set once the step's own code has started. */
   startedAt: number | undefined;
   /** Why the host ended the step, or how the kernel died. The step has failed then, whatever the kernel says. */
   stop: Stop | undefined;
+  /** The kernel died after the step's code had started. */
+  died = false;
   readonly #engine: Engine;
   readonly #step: ProgramStep;
   readonly #reason: Reason;
@@ -49,6 +53,7 @@ export class Attempt {
     const { limits, timeoutMs } = engine.settings;
     this.#leftMs = timeoutMs ?? Infinity;
     this.files = new StepFiles(engine.workspace, engine.store, limits);
+    this.blobs = new Spool(engine.store.folder);
     this.stdout = new BoundedText(limits.outputChars);
     this.stderr = new BoundedText(limits.outputChars);
   }
@@ -74,6 +79,7 @@ export class Attempt {
       return reply;
     } catch (error) {
       if (!(error instanceof StepgraphError && error.code.startsWith("KERNEL_"))) throw error;
+      this.died = this.startedAt !== undefined;
       this.stop ??= { type: "KernelDied", message: error.message };
       return undefined;
     } finally {
@@ -82,6 +88,11 @@ export class Attempt {
       clearTimeout(this.#killer);
       this.#engine.executing = undefined;
     }
+  }
+
+  dispose(): void {
+    this.blobs.close();
+    this.files.dispose();
   }
 
   #hear(notice: Notice, parts: readonly Uint8Array[]): void {
@@ -96,13 +107,13 @@ export class Attempt {
     } else if (notice.kind === "finished") {
       this.#running = false;
       this.#pauseClock();
-      // Rolling back a large value may take longer than the grace, and is worth the wait.
-      clearTimeout(this.#killer);
+      const { timeoutMs = Infinity } = this.#engine.settings;
+      this.#killIn(this.stop ? WIND_UP_MS : timeoutMs + WIND_UP_MS);
     } else if (notice.kind === "output") {
       const text = this[notice.stream].append(notice.text);
       if (text) this.#engine.emit({ type: "output", id, stream: notice.stream, text });
     } else if (notice.kind === "display") this.#show(notice.display);
-    else if (parts[0]) this.blobs.set(notice.hash, parts[0]);
+    else if (parts[0]) this.blobs.add(notice.hash, parts[0]);
   }
 
   #show(display: Display): void {
@@ -165,8 +176,10 @@ export class Attempt {
   }
 
   #end(stop: Stop): void {
+    if (this.stop) return;
+    if (!this.#running) this.#killIn(WIND_UP_MS);
     // A step whose code has finished keeps its result.
-    if (this.stop || (this.startedAt !== undefined && !this.#running)) return;
+    if (!this.#running && this.startedAt !== undefined) return;
     this.stop = stop;
     this.#aborter.abort(new Error(stop.message));
     if (this.#running) this.#interrupt();
@@ -174,6 +187,11 @@ export class Attempt {
 
   #interrupt(): void {
     this.#kernel?.interrupt();
-    this.#killer = setTimeout(() => void this.#kernel?.kill(), GRACE_MS);
+    this.#killIn(GRACE_MS);
+  }
+
+  #killIn(ms: number): void {
+    clearTimeout(this.#killer);
+    if (ms <= LONGEST_TIMER_MS) this.#killer = setTimeout(() => void this.#kernel?.kill(), ms);
   }
 }

@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import path from "node:path";
 import type { Runtime } from "../../runtime/kernel.js";
 import type { Location } from "../../runtime/protocol.js";
@@ -8,11 +9,12 @@ import { StepFiles } from "./files/step-files.js";
 import { Trash } from "./files/trash.js";
 import { Workspace } from "./files/workspace.js";
 import { KernelLink } from "./kernel-link.js";
-import { inWorkspace, inWorld, kindOf, readsAffectedBy, subjectOf } from "./locations.js";
+import { describe, inWorkspace, inWorld, kindOf, readsAffectedBy, subjectOf } from "./locations.js";
 import { NO_OUTPUTS, type Outputs } from "./outputs.js";
 import type { Records, State } from "./planner.js";
 import { Program } from "./program.js";
 import { Secrets } from "./secrets.js";
+import { Settled } from "./settled.js";
 import { Timeline } from "./timeline.js";
 import type { Limits, SessionEvent, SessionOptions } from "./types.js";
 import { World } from "./world.js";
@@ -24,6 +26,9 @@ export interface Settings extends SessionOptions {
   readonly limits: Limits;
 }
 
+/** The workspace's path is free of links, so one that is compared with it must be too. */
+const realPath = (file: string) => (fs.existsSync(file) ? fs.realpathSync.native(file) : file);
+
 export function kernelOptions(settings: Settings) {
   const { runtime, python, workspace, stateDir, memoryMb, launcher, packageBaseUrl } = settings;
   const env = Object.entries(settings.env ?? {}).filter((entry): entry is [string, string] => entry[1] !== undefined);
@@ -32,7 +37,7 @@ export function kernelOptions(settings: Settings) {
     hidden: [
       stateDir,
       path.join(workspace, ".stepgraph"),
-      ...(settings.hidden ?? []).map((at) => path.resolve(workspace, at)),
+      ...(settings.hidden ?? []).map((at) => realPath(path.resolve(workspace, at))),
     ],
     readable: (settings.readable ?? []).map((at) => path.resolve(at)),
     env: Object.fromEntries(env),
@@ -53,8 +58,7 @@ export class Engine {
   readonly world: World;
   readonly secrets: Secrets;
   readonly listeners = new Set<(event: SessionEvent) => void>();
-  /** The ids of the steps that succeeded, and their times added up, as far as the last run needs no second look. */
-  readonly settled = { count: 0, ids: [] as string[], upTo: [{ ids: 0, ms: 0 }] };
+  readonly settled = new Settled();
   executing: string | undefined;
   readonly #movedFiles = this.timeline.watch();
   #warnings: string[] = [];
@@ -71,13 +75,12 @@ export class Engine {
       stateless: settings.statelessPackages ?? [],
       functions: Object.keys(settings.functions ?? {}),
     };
-    const disk = new Disk(settings.workspace, store, options.hidden);
-    const documentFile = document && path.relative(settings.workspace, document.path).split(path.sep).join("/");
+    const disk = new Disk(settings.workspace, store, options.hidden, document && realPath(document.path));
+    this.secrets = new Secrets(options.env);
     this.program = new Program(store, document?.kind ?? "");
-    this.workspace = new Workspace(disk, new Trash(store), store, documentFile);
+    this.workspace = new Workspace(disk, new Trash(store, this.secrets), store, this.secrets);
     this.link = new KernelLink({ options, configuration }, this.timeline, store, (message) => this.warn(message));
     this.world = new World(this.link);
-    this.secrets = new Secrets(options.env);
     for (const { reads } of store.allTraces()) this.secrets.expose(Object.keys(reads));
     this.rebuildTimeline();
   }
@@ -105,12 +108,25 @@ export class Engine {
   async refresh(): Promise<void> {
     this.recover();
     if (this.workspace.refresh()) this.program.changedFrom = 0;
-    if (await this.world.refresh()) this.program.changedFrom = 0;
+    if (!(await this.world.refresh())) return;
+    this.program.changedFrom = 0;
+    // A process cannot unload a package.
+    const upgraded = this.timeline.entries
+      .flatMap(({ trace }) => Object.entries(trace?.reads ?? {}))
+      .find(([read, seen]) => kindOf(read) === "installed" && (this.world.fingerprint(read) ?? seen) !== seen);
+    if (upgraded) await this.restart(`${describe(upgraded[0])} changed`);
+  }
+
+  async restart(why: string): Promise<void> {
+    this.warn(`A new kernel was started: ${why}.`);
+    await this.link.stop();
   }
 
   /** Returns the files that only a replay can bring back. */
   syncFiles(): Location[] {
-    return this.workspace.sync(this.timeline, this.#movedFiles);
+    const lost = this.workspace.sync(this.timeline, this.#movedFiles);
+    for (const location of lost) this.warn(`There is no sound copy of ${describe(location)}, so it is recomputed.`);
+    return lost;
   }
 
   records(id: string): Records {

@@ -1,11 +1,11 @@
 import { StepgraphError } from "../../analyzers/errors.js";
-import type { Analysis, Location, Ran } from "../../runtime/protocol.js";
-import type { Trace } from "../store/records.js";
+import type { Analysis, Location, Ran, Reply } from "../../runtime/protocol.js";
+import { actsOutside, type Trace } from "../store/records.js";
 import { Attempt } from "./attempt.js";
 import type { Engine } from "./engine.js";
-import { actsOutside, type BlockedReason, blockedReason } from "./planner.js";
+import { type BlockedReason, blockedReason } from "./planner.js";
 import type { ProgramStep } from "./program.js";
-import { readsOf, recordFailure, recordSuccess } from "./recording.js";
+import { readsOf, recordFailure, recordStart, recordSuccess } from "./recording.js";
 import type { Reason } from "./types.js";
 
 /** Far more rounds of restoring than the longest chain of functions that call each other needs. */
@@ -16,7 +16,10 @@ export type Outcome =
   | { readonly kind: "blocked"; readonly reason: BlockedReason; readonly analysis: Analysis; readonly ran: boolean }
   /** Nothing ran: only replaying their writers brings these back. */
   | { readonly kind: "needs-replay"; readonly locations: readonly Location[] }
-  | { readonly kind: "cancelled" };
+  /** Nothing is recorded. */
+  | { readonly kind: "cancelled"; readonly ran: boolean };
+
+type Wish = Extract<Reply<"execute">, { kind: "missing" | "retry" | "restart" }>;
 
 export interface Order {
   readonly step: ProgramStep;
@@ -30,43 +33,56 @@ export interface Order {
 
 /** Executes a step at the timeline's cursor, after bringing the workspace and the kernel to that state. */
 export async function execute(engine: Engine, order: Order): Promise<Outcome> {
-  const { step, reason, signal, alsoReads } = order;
+  const { step, signal, alsoReads } = order;
   let restarted = false;
   for (let round = 0; round < MOST_ROUNDS; round++) {
-    if (signal.aborted) return { kind: "cancelled" };
+    if (signal.aborted) return { kind: "cancelled", ran: false };
     const lostFiles = engine.syncFiles();
     if (lostFiles.length) return { kind: "needs-replay", locations: lostFiles };
 
-    await engine.link.kernel();
-    const attempt = new Attempt(engine, step, reason);
-    try {
-      const reply = (await attempt.send(alsoReads, signal)) ?? (await afterDeath(engine, step, attempt));
-      if (reply.kind === "ran") return await conclude(engine, order, attempt, reply);
-      attempt.files.rollBack(`step ${step.id} had changed it, and had to start again`);
-      if (reply.kind === "blocked") {
-        const blocked = blockedReason(reply.locations, engine.timeline.tainted);
-        if (blocked) return { kind: "blocked", reason: blocked, analysis: reply.analysis, ran: false };
-      } else if (reply.kind === "missing") {
-        const lost = await engine.link.restore(reply.locations);
-        if (lost.length) return { kind: "needs-replay", locations: lost };
-      } else if (reply.kind === "retry") alsoReads.push(...reply.locations);
-      else if (restarted) break;
-      else {
-        restarted = true;
-        await restart(engine, reply.why);
-      }
-    } catch (error) {
-      await engine.link.stop();
-      tryToRollBack(attempt, step);
-      throw error;
+    const reply = await attemptOnce(engine, order);
+    if (reply.kind === "missing") {
+      const lost = await engine.link.restore(reply.locations);
+      if (lost.length) return { kind: "needs-replay", locations: lost };
+    } else if (reply.kind === "retry") alsoReads.push(...reply.locations);
+    else if (reply.kind !== "restart") return reply;
+    else if (restarted) break;
+    else {
+      restarted = true;
+      await engine.restart(reply.why);
     }
   }
   throw new StepgraphError("KERNEL_PROTOCOL", `The kernel cannot reach the state before step ${step.id}.`);
 }
 
-export async function restart(engine: Engine, why: string): Promise<void> {
-  engine.warn(`A new kernel was started: ${why}.`);
-  await engine.link.stop();
+/** An outcome, or what the kernel wants done before it is asked again. */
+async function attemptOnce(engine: Engine, order: Order): Promise<Outcome | Wish> {
+  const { step, reason, signal, alsoReads } = order;
+  await engine.link.kernel();
+  const attempt = new Attempt(engine, step, reason);
+  const start = step.once ? recordStart(engine, step) : undefined;
+  let accountedFor = false;
+  try {
+    const reply = (await attempt.send(alsoReads, signal)) ?? (await afterDeath(engine, step, attempt));
+    if (reply.kind === "ran") {
+      const outcome = await conclude(engine, order, attempt, reply);
+      accountedFor = outcome.kind === "recorded" || !(attempt.died || actsOutside(reply));
+      return outcome;
+    }
+    attempt.files.rollBack(`step ${step.id} had changed it, and had to start again`);
+    accountedFor = true;
+    if (reply.kind !== "blocked") return reply;
+    const blocked = blockedReason(reply.locations, engine.timeline.tainted);
+    if (!blocked) throw new StepgraphError("KERNEL_PROTOCOL", `The kernel blocked step ${step.id} without a cause.`);
+    return { kind: "blocked", reason: blocked, analysis: reply.analysis, ran: false };
+  } catch (error) {
+    await engine.link.stop();
+    tryToRollBack(attempt, step);
+    throw error;
+  } finally {
+    attempt.dispose();
+    if (start && (accountedFor || attempt.startedAt === undefined)) engine.store.deleteTrace(start);
+  }
 }
 
 function tryToRollBack(attempt: Attempt, step: ProgramStep): void {
@@ -81,28 +97,27 @@ function tryToRollBack(attempt: Attempt, step: ProgramStep): void {
 async function afterDeath(engine: Engine, step: ProgramStep, attempt: Attempt): Promise<Ran> {
   const durationMs = performance.now() - (attempt.startedAt ?? performance.now());
   await engine.link.stop();
-  // It may have read any of them.
-  engine.secrets.expose(["inherited:*"]);
-  const kernel = await engine.link.kernel();
-  const analysis = await kernel
-    .request("analyze", { source: step.source })
-    .catch(() => ({ reads: [], writes: [], mutates: [] }));
+  const analysis = await engine.link.analyze(step.source);
   const nothing = { probes: {}, copies: [], removed: [], changed: [], effects: [] };
   return { kind: "ran", failed: true, analysis, reads: analysis.reads, durationMs, ...nothing };
 }
 
 async function conclude(engine: Engine, order: Order, attempt: Attempt, ran: Ran): Promise<Outcome> {
+  const { step, repeats } = order;
   const execution = { ...order, attempt, ran };
+  // A replay that is cancelled leaves its step as good as it was.
+  if (repeats && attempt.stop?.type === "Cancelled") {
+    attempt.files.rollBack(`step ${step.id} had changed it, and was cancelled`);
+    return { kind: "cancelled", ran: attempt.startedAt !== undefined };
+  }
   // Which files a step reads is known only once it has run.
-  const blocked = blockedReason(readsOf(engine, execution), engine.timeline.tainted);
+  const blocked = !attempt.stop && blockedReason(readsOf(engine, execution), engine.timeline.tainted);
   if (blocked) {
-    attempt.files.rollBack(`step ${order.step.id} had changed it, and turned out to be blocked`);
+    attempt.files.rollBack(`step ${step.id} had changed it, and turned out to be blocked`);
     return { kind: "blocked", reason: blocked, analysis: ran.analysis, ran: true };
   }
-  const recorded =
-    ran.failed || attempt.stop
-      ? { trace: recordFailure(engine, execution), diverged: false }
-      : recordSuccess(engine, execution);
-  if (actsOutside(ran)) await engine.world.lookAgain();
+  const record = ran.failed || attempt.stop ? recordFailure : recordSuccess;
+  const recorded = await record(engine, execution);
+  if (actsOutside(recorded.trace)) await engine.world.lookAgain();
   return { kind: "recorded", ...recorded };
 }

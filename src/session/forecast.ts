@@ -1,4 +1,5 @@
 import type { Analysis, Location } from "../../runtime/protocol.js";
+import type { Trace } from "../store/records.js";
 import { describe, nameOf, readsAffectedBy } from "./locations.js";
 import { decide, type Records, type State } from "./planner.js";
 import { inputName, type ProgramStep } from "./program.js";
@@ -6,7 +7,8 @@ import { Timeline } from "./timeline.js";
 import type { Reason } from "./types.js";
 
 export type Outlook =
-  { readonly kind: "reused" } | { readonly kind: "will-run" | "might-run" | "blocked"; readonly reason: Reason };
+  | { readonly kind: "reused"; readonly trace?: Trace }
+  | { readonly kind: "will-run" | "might-run" | "blocked"; readonly reason: Reason };
 
 export interface ForecastInputs {
   readonly steps: readonly ProgramStep[];
@@ -31,7 +33,7 @@ export function forecast(inputs: ForecastInputs): Map<string, Outlook> {
     const trace = "trace" in action ? action.trace : (records.shown ?? records.traces[0]);
     const doubt = trace?.source === step.hash ? doubtAbout(Object.keys(trace.reads), uncertain) : undefined;
 
-    let outlook: Outlook = doubt ? { kind: "might-run", reason: doubt } : { kind: "reused" };
+    let outlook: Outlook = doubt ? { kind: "might-run", reason: doubt } : { kind: "reused", trace };
     if (action.kind === "block") outlook = { kind: "blocked", reason: action.reason };
     if (action.kind === "execute") outlook = { kind: "will-run", reason: action.reason };
     outlooks.set(step.id, outlook);

@@ -1,6 +1,6 @@
 import { messageOf } from "../../analyzers/errors.js";
 import type { Kernel, KernelOptions } from "../../runtime/kernel.js";
-import type { Location, Ran, Requests, ViewChanges } from "../../runtime/protocol.js";
+import type { Analysis, Location, Ran, Requests, ViewChanges } from "../../runtime/protocol.js";
 import { startKernel } from "../../runtime/start.js";
 import type { Version } from "../store/records.js";
 import type { Store } from "../store/store.js";
@@ -56,6 +56,12 @@ export class KernelLink {
     this.#told.clear();
     for (const location of this.#timeline.slots.keys()) this.#moved.add(location);
     await (await starting?.catch(() => undefined))?.kill();
+  }
+
+  /** What the source alone says; nothing, if the kernel does not survive reading it. */
+  async analyze(source: string): Promise<Analysis> {
+    const kernel = await this.kernel();
+    return kernel.request("analyze", { source }).catch(() => ({ reads: [], writes: [], mutates: [] }));
   }
 
   /** How the state at the cursor differs from what the kernel last heard. */
@@ -117,7 +123,7 @@ export class KernelLink {
     for (const [token, { version }] of wanted) {
       const blobs = (version.blobs ?? []).map((hash) => this.#store.values.get(hash));
       if (blobs.includes(undefined)) giveUp(token, "it is missing from the store or damaged");
-      else parts.push(...(blobs as Uint8Array[]));
+      else for (const blob of blobs) parts.push(blob as Uint8Array);
     }
     if (lost().length) return lost();
 

@@ -1,8 +1,8 @@
-import fs from "node:fs";
-import { tmpdir } from "node:os";
-import path from "node:path";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
-import type { Limits, SessionOptions } from "./types.js";
+import { inspect } from "node:util";
+import * as z from "zod";
+import { StepgraphError } from "../../analyzers/errors.js";
+import { flagsOf } from "./program.js";
+import type { Limits, RunOptions, SessionOptions, StepDefinition, StepFlags } from "./types.js";
 
 const MB = 1024 * 1024;
 
@@ -20,31 +20,69 @@ export function check(holds: unknown, message: string): asserts holds {
   if (!holds) throw new StepgraphError("BAD_ARGUMENT", message);
 }
 
-const show = (value: unknown) => (typeof value === "string" ? JSON.stringify(value) : String(value));
+const show = (value: unknown) => inspect(value, { depth: 0, maxStringLength: 80, breakLength: Infinity });
 
-export function checkOptions(options: SessionOptions): Limits {
-  const oneOf = (name: "runtime" | "sandbox", allowed: readonly string[]) => {
-    const value = options[name];
-    check(
-      value === undefined || allowed.includes(value),
-      `${name} is ${show(value)}; use one of ${allowed.join(", ")}.`,
-    );
-  };
-  oneOf("runtime", ["pyodide", "cpython", "javascript"]);
-  oneOf("sandbox", ["auto", "required", "off"]);
-  for (const name of Object.keys(options.limits ?? {})) {
-    check(name in DEFAULT_LIMITS, `There is no limit ${name}; there are ${Object.keys(DEFAULT_LIMITS).join(", ")}.`);
-  }
-  const numbers = { timeoutMs: options.timeoutMs, memoryMb: options.memoryMb, ...options.limits };
-  const given = Object.entries(numbers).filter(([, value]) => value !== undefined);
-  for (const [name, value] of given) {
-    check(typeof value === "number" && value > 0, `${name} must be a number above 0, not ${show(value)}.`);
-  }
-  for (const name of Object.keys(options.functions ?? {})) checkName(name);
-  return { ...DEFAULT_LIMITS, ...Object.fromEntries(given.filter(([name]) => name in DEFAULT_LIMITS)) };
+const text = z.string().refine((value) => !value.includes("\0"), "expected text without a NUL character");
+const filled = text.min(1);
+const positive = z.custom((value) => typeof value === "number" && value > 0, "expected a number above 0");
+const limitNames = Object.keys(DEFAULT_LIMITS);
+
+const sessionOptions = z
+  .object({
+    runtime: z.enum(["pyodide", "cpython", "javascript"]),
+    sandbox: z.enum(["auto", "required", "off"]),
+    ...{ python: filled, workspace: filled, stateDir: filled, packageBaseUrl: filled },
+    ...{ timeoutMs: positive, memoryMb: positive },
+    ...{ allowNetwork: z.boolean(), replayEffects: z.boolean(), readOnly: z.boolean() },
+    ...{ readable: z.array(filled), hidden: z.array(filled), statelessPackages: z.array(filled) },
+    launcher: z.array(text),
+    // `process.env` is no plain object.
+    env: z.preprocess((env) => (typeof env === "object" ? { ...env } : env), z.record(text, text.optional())),
+    functions: z.record(
+      z.string(),
+      z.custom((value) => typeof value === "function", "expected a function"),
+    ),
+    document: z.object({ path: text, kind: z.enum(["script", "cells", "notebook"]) }),
+    limits: z.strictObject(Object.fromEntries(limitNames.map((name) => [name, positive.optional()]))),
+  })
+  .partial();
+const stepOptions = z
+  .object({ before: z.string(), volatile: z.boolean(), once: z.boolean(), mayRaise: z.boolean() })
+  .partial();
+const runOptions = z
+  .object({
+    signal: z.instanceof(AbortSignal),
+    force: z.array(z.string()),
+    ...{ stopOnFailure: z.boolean(), retryFailed: z.boolean() },
+  })
+  .partial();
+
+/** The value at fault stays out of the message, since it may be a secret. */
+function conform(schema: z.ZodType, options: unknown): void {
+  const issue = schema.safeParse(options).error?.issues[0];
+  if (issue) throw new StepgraphError("BAD_ARGUMENT", `Bad ${issue.path.join(".") || "options"}. ${issue.message}.`);
 }
 
-export function checkId(id: unknown): asserts id is string {
+export const checkRunOptions = (options: RunOptions): void => conform(runOptions, options);
+export const checkStepOptions = (options: StepFlags | { readonly before?: string }): void =>
+  conform(stepOptions, options);
+
+export function checkOptions(options: SessionOptions): Limits {
+  conform(sessionOptions, options);
+  for (const name of Object.keys(options.functions ?? {})) checkName(name);
+  const given = Object.entries(options.limits ?? {}).filter(([, value]) => value !== undefined);
+  return { ...DEFAULT_LIMITS, ...Object.fromEntries(given) };
+}
+
+/** A copy, which the caller cannot change while the call waits for its turn. */
+export function checkStep(step: StepDefinition, limits: Limits): StepDefinition {
+  checkStepOptions(step);
+  checkId(step.id);
+  checkSource(step.id, step.source, limits);
+  return { id: step.id, source: step.source, ...flagsOf(step) };
+}
+
+function checkId(id: unknown): asserts id is string {
   const valid = typeof id === "string" && /^[^\p{Cc}\p{Cs}]{1,256}$/u.test(id);
   check(valid, `A step's id is 1 to 256 characters, none of them a control character; got ${show(id)}.`);
 }
@@ -60,18 +98,4 @@ export function checkSource(id: string, source: unknown, { sourceBytes }: Limits
   if (bytes <= sourceBytes) return;
   const advice = "Put the data in a file, or raise limits.sourceBytes.";
   throw new StepgraphError("LIMIT", `The source of step ${id} has ${bytes} bytes, over ${sourceBytes}. ${advice}`);
-}
-
-/** The real path of a folder, made if need be. An omitted one is new, and is added to `temporary`. */
-export function folderFor(given: string | undefined, what: string, temporary: string[]): string {
-  try {
-    if (given !== undefined) fs.mkdirSync(given, { recursive: true });
-    const folder = fs.realpathSync.native(given ?? fs.mkdtempSync(path.join(tmpdir(), `stepgraph-${what}-`)));
-    if (given === undefined) temporary.push(folder);
-    return folder;
-  } catch (cause) {
-    throw new StepgraphError("BAD_ARGUMENT", `Cannot use ${given} as the ${what} folder: ${messageOf(cause)}`, {
-      cause,
-    });
-  }
 }

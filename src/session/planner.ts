@@ -1,6 +1,6 @@
 // What to do with the next step. Everything here is a function of plain data, and knows no language.
 import type { Analysis, Location } from "../../runtime/protocol.js";
-import type { Trace } from "../store/records.js";
+import { actsOutside, leftItsMark, type Trace } from "../store/records.js";
 import { describe, nameOf, readsAffectedBy } from "./locations.js";
 import { inputName, type ProgramStep } from "./program.js";
 import type { Reason } from "./types.js";
@@ -35,9 +35,6 @@ export type Action =
 
 export type BlockedReason = Extract<Reason, { kind: "blocked" }>;
 
-export const actsOutside = ({ effects }: Pick<Trace, "effects">): boolean =>
-  effects.some((effect) => effect !== "clock" && effect !== "entropy");
-
 export function decide(step: ProgramStep, records: Records, state: State, policy: Policy): Action {
   const { traces } = records;
   // Compare what the step saw, not who wrote it: a step that ran again and produced the same value leaves its
@@ -48,13 +45,15 @@ export function decide(step: ProgramStep, records: Records, state: State, policy
       (age === 0 || !(trace.failure || actsOutside(trace))) &&
       firstChanged(trace, state) === undefined,
   );
-  const blocked = match && blockedReason(Object.keys(match.reads), state.tainted);
+  // What a failed step should have written is no reason to execute its reader, only to find it blocked.
+  const known = match ?? traces.find((trace) => isOnlyWaiting(step, trace, state));
+  const blocked = known && blockedReason(Object.keys(known.reads), state.tainted);
   if (blocked) return { kind: "block", reason: blocked };
 
   const reason = match ? reasonDespite(match, step, policy) : reasonWithout(step, records, state);
   if (match && !reason) return { kind: match.failure ? "keep-failure" : "reuse", trace: match };
   if (policy.forced && !policy.fresh) return { kind: "execute", reason: { kind: "forced", message: "it was forced" } };
-  if (step.once && traces.some((trace) => !trace.failure || actsOutside(trace))) {
+  if (step.once && traces.some(leftItsMark)) {
     const message = `it may execute only once, but ${reason?.message}; force it to execute it again`;
     return { kind: "block", reason: { kind: "blocked", by: [step.id], message } };
   }
@@ -64,6 +63,14 @@ export function decide(step: ProgramStep, records: Records, state: State, policy
 function firstChanged(trace: Trace, state: State): Location | undefined {
   for (const location in trace.reads) if (state.fingerprint(location) !== trace.reads[location]) return location;
   return undefined;
+}
+
+/** Whether the trace differs from the state only in what is tainted. A `once` step may not execute to find out. */
+function isOnlyWaiting(step: ProgramStep, { source, reads }: Trace, state: State): boolean {
+  if (source !== step.hash || state.tainted.size === 0) return false;
+  const doubtful = new Set([...state.tainted.keys()].flatMap(readsAffectedBy));
+  const holds = (location: Location) => doubtful.has(location) || state.fingerprint(location) === reads[location];
+  return step.once || Object.keys(reads).every(holds);
 }
 
 /** Why a step executes although a trace matches. */
@@ -108,8 +115,7 @@ export function blockedReason(
 }
 
 /** What later steps may not read while this one has no result. */
-export function spoiledBy(traces: readonly Trace[], analysis: Analysis | undefined, failed?: Trace): Location[] {
-  const lastGood = traces.find((trace) => !trace.failure);
+export function spoiledBy(lastGood: Trace | undefined, analysis: Analysis | undefined, failed?: Trace): Location[] {
   const written = Object.entries(lastGood?.writes ?? {}).filter(([, version]) => !version?.incidental);
   const all = [
     ...(analysis?.writes ?? []),

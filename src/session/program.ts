@@ -15,9 +15,9 @@ export const inputName = (id: string): string | undefined => (id.startsWith(INPU
 export const isInput = (id: string): boolean => id.startsWith(INPUT);
 
 export const flagsOf = ({ volatile, once, mayRaise }: StepFlags): StepFlags => ({
-  ...(volatile && { volatile }),
-  ...(once && { once }),
-  ...(mayRaise && { mayRaise }),
+  ...(volatile && { volatile: true }),
+  ...(once && { once: true }),
+  ...(mayRaise && { mayRaise: true }),
 });
 const rowOf = (step: StepDefinition, position: number): StepRow => ({
   id: step.id,
@@ -71,15 +71,22 @@ export class Program {
 
   /** The execution whose outputs the step shows. */
   shownTrace(id: string): Trace | undefined {
-    const { trace } = this.standing(id);
-    return this.#store.traces(id).find((one) => one.id === trace);
+    return this.#traceOf(id, this.standing(id).trace);
   }
 
-  setStanding(id: string, standing: Standing): void {
-    const old = this.standing(id);
-    if (old.trace === standing.trace && String(old.heldBy) === String(standing.heldBy)) return;
-    this.#store.standings.set(id, standing);
-    this.#standings.set(id, standing);
+  /** The last successful one that it showed. */
+  goodTrace(id: string): Trace | undefined {
+    const shown = this.shownTrace(id);
+    return shown?.failure ? this.#traceOf(id, this.standing(id).good) : shown;
+  }
+
+  show(trace: Trace): void {
+    this.#setStanding(trace.step, { trace: trace.id, good: trace.failure && this.goodTrace(trace.step)?.id });
+  }
+
+  /** The run has passed over a step, because of these steps if any. */
+  hold(id: string, by: readonly string[]): void {
+    this.#setStanding(id, { ...this.standing(id), heldBy: by });
   }
 
   add(step: StepDefinition, before: string | undefined): void {
@@ -146,6 +153,16 @@ export class Program {
       .filter(({ id }) => id !== step.id && !isInput(id))
       .flatMap((other) => (other.id === before ? [step, other] : [other]))
       .map((one, at) => rowOf(one, at + 1));
+  }
+
+  #traceOf(id: string, trace: number | undefined): Trace | undefined {
+    return this.#store.traces(id).find((one) => one.id === trace);
+  }
+
+  #setStanding(id: string, standing: Standing): void {
+    if (JSON.stringify(this.standing(id)) === JSON.stringify(standing)) return;
+    this.#store.standings.set(id, standing);
+    this.#standings.set(id, standing);
   }
 
   #find(id: string): ProgramStep | undefined {

@@ -35,7 +35,7 @@ export async function plan(engine: Engine): Promise<Plan> {
   for (const { id, source, hash } of program.steps) {
     if (store.traces(id).some((trace) => trace.source === hash)) continue;
     const bound = { reads: [], writes: [`name:${id.slice(1)}`], mutates: [] };
-    analyses.set(id, isInput(id) ? bound : await (await link.kernel()).request("analyze", { source }));
+    analyses.set(id, isInput(id) ? bound : await link.analyze(source));
   }
   const outlooks = forecast({
     steps: program.steps,
@@ -53,6 +53,7 @@ export async function plan(engine: Engine): Promise<Plan> {
     willRun: those("will-run"),
     mightRun: those("might-run"),
     reused: those("reused"),
+    blocked: those("blocked"),
     reasons: Object.fromEntries(reasons),
   };
 }
@@ -63,7 +64,9 @@ export function describeStep(engine: Engine, step: ProgramStep, outlook: () => O
   const statusOf = (): StepStatus => {
     if (engine.executing === step.id) return StepStatus.EXECUTING;
     if (!trace) return StepStatus.PENDING;
-    if (heldBy || trace.source !== step.hash || (outlook()?.kind ?? "reused") !== "reused") return StepStatus.STALE;
+    if (heldBy || trace.source !== step.hash) return StepStatus.STALE;
+    const ahead = outlook();
+    if (ahead && (ahead.kind !== "reused" || ahead.trace !== trace)) return StepStatus.STALE;
     return trace.failure ? StepStatus.FAILED : StepStatus.SUCCESS;
   };
   const reads = Object.keys(trace?.reads ?? {});

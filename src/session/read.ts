@@ -1,8 +1,20 @@
 import { StepgraphError } from "../../analyzers/errors.js";
 import type { Location, Requests } from "../../runtime/protocol.js";
+import { fromWire } from "../../runtime/values.js";
 import type { Engine } from "./engine.js";
-import { restart } from "./execute.js";
+import { inputId } from "./program.js";
 import { Run } from "./run.js";
+import type { Entry } from "./timeline.js";
+
+/** An input is known without a run, unless a step has rebound, changed or deleted it. */
+export async function readValue(engine: Engine, name: string, signal: AbortSignal): Promise<unknown> {
+  const { program, timeline } = engine;
+  const touched = (entry: Entry) => entry.step !== inputId(name) && entry.trace?.writes[`name:${name}`] !== undefined;
+  if (program.has(inputId(name)) && !timeline.entries.some(touched)) {
+    return fromWire(JSON.parse(program.get(inputId(name)).source));
+  }
+  return fromWire(await readVariable(engine, { name, form: "value" }, signal));
+}
 
 /** A variable as the last run left it, or as it was before a step. It is restored, or rebuilt, if need be. */
 export async function readVariable(
@@ -28,7 +40,7 @@ export async function readVariable(
       const reply = await kernel.request("read", { view: link.view(), name, form }, { onCall });
       if (reply.kind === "unconvertible")
         throw new StepgraphError("UNCONVERTIBLE", `Cannot get \`${name}\`: ${reply.message}`);
-      if (reply.kind === "restart") await restart(engine, reply.why);
+      if (reply.kind === "restart") await engine.restart(reply.why);
       else if (reply.kind === "missing") {
         const lost = await link.restore(reply.locations);
         if (lost.length) return lost;

@@ -3,14 +3,14 @@ import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import type { Location, Ran } from "../../runtime/protocol.js";
 import { contentOf } from "../store/file-version.js";
-import { sha256, type Trace, type Version } from "../store/records.js";
+import { bufferOf } from "../store/io.js";
+import { actsOutside, sha256, type Trace, type Version } from "../store/records.js";
 import type { Attempt } from "./attempt.js";
 import type { Engine } from "./engine.js";
 import type { FileChange } from "./files/step-files.js";
 import { fileLocation } from "./files/workspace.js";
 import { inWorkspace, inWorld, kindOf, PLACE, subjectOf } from "./locations.js";
-import { bounded, type Outputs } from "./outputs.js";
-import { actsOutside } from "./planner.js";
+import { bounded, NO_OUTPUTS, type Outputs } from "./outputs.js";
 import type { ProgramStep } from "./program.js";
 import type { Reason, StepError } from "./types.js";
 
@@ -26,6 +26,12 @@ export interface Execution {
   readonly repeats?: Trace;
 }
 
+interface Recorded {
+  readonly trace: Trace;
+  /** A replay wrote something else than the execution that it repeats. */
+  readonly diverged: boolean;
+}
+
 /** All that the step read of the kernel and the workspace. */
 export function readsOf({ workspace }: Engine, { attempt, ran }: Execution): Location[] {
   const tracked = (location: Location) =>
@@ -33,19 +39,33 @@ export function readsOf({ workspace }: Engine, { attempt, ran }: Execution): Loc
   return [...new Set([...ran.reads.filter(tracked), ...(attempt.files.untracked ? ["file:*"] : [])])];
 }
 
-export function recordSuccess(engine: Engine, execution: Execution): { trace: Trace; diverged: boolean } {
+/** Stands for an execution until its real trace is stored, so that a `once` step is not repeated after a crash. */
+export function recordStart({ store }: Engine, step: ProgramStep): Trace {
+  const record = {
+    ...{ step: step.id, source: step.hash, reads: {}, writes: {}, effects: [], durationMs: 0 },
+    analysis: { reads: [], writes: [], mutates: [] },
+    failure: { changed: [], unseen: true },
+    unrepeatable: "it was cut short last time",
+  };
+  return store.addTrace(record, JSON.stringify(NO_OUTPUTS));
+}
+
+export async function recordSuccess(engine: Engine, execution: Execution): Promise<Recorded> {
   const { step, attempt, ran, repeats } = execution;
   const { workspace } = engine;
-  engine.secrets.expose(Object.keys(ran.probes));
+  const outputs = await conceal(engine, execution, ran.error);
   const changes = attempt.files.changes();
-  // A path that the step may have written but left as it was counts as read.
-  const untouched = [...attempt.files.intended].filter((file) => !changes.has(file)).map(fileLocation);
-  const locations = [...readsOf(engine, execution), ...untouched];
+  // A path that the step may have written but left as it was counts as read, and so does one that it only chmodded.
+  const keptContent = (change?: FileChange) =>
+    !change || contentHash(change.before) === (contentHash(change.after) ?? "");
+  const untouched = [...attempt.files.intended].filter((file) => keptContent(changes.get(file))).map(fileLocation);
+  const locations = [...readsOf(engine, execution), ...untouched, ...outputs.reads];
   const movedUnder = subjectsRead(locations).find(
     (file) =>
       !attempt.files.intended.has(file) && !changes.has(file) && workspace.disk.changedSince(file, attempt.sentAt),
   );
-  if (namesWorkspace(engine, execution, changes)) locations.push(PLACE);
+  if (outputs.json.includes(workspace.disk.root) || savesWorkspacePath(engine, execution, changes))
+    locations.push(PLACE);
 
   try {
     for (const [file, { before, after }] of changes) workspace.adopt(file, before, after);
@@ -58,8 +78,9 @@ export function recordSuccess(engine: Engine, execution: Execution): { trace: Tr
       exited: ran.exited,
       durationMs: ran.durationMs,
     };
-    const outputs = repeats && !diverged ? engine.outputs(repeats) : outputsOf(engine, execution, ran.error);
-    const trace = store(engine, record, outputs, repeats, () => {
+    // A faithful replay leaves the step showing what it showed.
+    const json = (repeats && !diverged && engine.store.outputs(repeats)) || outputs.json;
+    const trace = store(engine, record, json, repeats, () => {
       saveContents(engine, writes, attempt, changes);
       for (const file of changes.keys()) workspace.persist(file);
       attempt.files.release();
@@ -71,21 +92,37 @@ export function recordSuccess(engine: Engine, execution: Execution): { trace: Tr
   }
 }
 
-export function recordFailure(engine: Engine, execution: Execution): Trace {
+export async function recordFailure(engine: Engine, execution: Execution): Promise<Recorded> {
   const { step, attempt, ran } = execution;
-  engine.secrets.expose(Object.keys(ran.probes));
+  const outputs = await conceal(engine, execution, errorOf(execution));
   const files = attempt.files.rollBack(`step ${step.id} had changed it, and failed`);
   const kernelChanges = ran.copies.flatMap(({ members }) => members.filter(({ incidental }) => !incidental));
   const record = {
     ...{ step: step.id, source: step.hash, writes: {}, analysis: ran.analysis, effects: ran.effects },
-    reads: fingerprints(engine, readsOf(engine, execution), ran),
+    reads: fingerprints(engine, [...readsOf(engine, execution), ...outputs.reads], ran),
     failure: {
       changed: [...ran.changed, ...kernelChanges.map(({ location }) => location), ...files.map(fileLocation)],
+      unseen: attempt.died || undefined,
     },
     unrepeatable: attempt.stop?.type === "Cancelled" ? "it was cancelled last time" : undefined,
     durationMs: ran.durationMs,
   };
-  return store(engine, record, outputsOf(engine, execution, errorOf(execution)), undefined, () => {});
+  return { trace: store(engine, record, outputs.json), diverged: false };
+}
+
+const contentHash = (version: Version) => contentOf(version)?.hash;
+
+/** The outputs as they are stored, and the variables whose values they show. */
+async function conceal(engine: Engine, execution: Execution, error: StepError | undefined) {
+  const { secrets, world } = engine;
+  const { attempt, ran } = execution;
+  const outputs = secrets.conceal(outputsOf(engine, execution, error));
+  // Code that ran unseen may have read any of them.
+  const unseen = attempt.died || attempt.files.untracked ? ["inherited:*"] : [];
+  secrets.expose([...Object.keys(ran.probes), ...outputs.reads, ...unseen]);
+  const unprobed = outputs.reads.filter((one) => !(one in ran.probes) && world.fingerprint(one) === undefined);
+  if (unprobed.length) await world.look(unprobed);
+  return outputs;
 }
 
 function errorOf({ attempt: { stop }, ran: { error } }: Execution): StepError {
@@ -112,9 +149,9 @@ function outputsOf(engine: Engine, { attempt, ran, reason }: Execution, error: S
 function store(
   engine: Engine,
   record: Omit<Trace, "id">,
-  outputs: Outputs,
-  repeats: Trace | undefined,
-  alongside: () => void,
+  outputs: string,
+  repeats?: Trace,
+  alongside?: () => void,
 ): Trace {
   const inputs = JSON.stringify(record.reads);
   // Of two executions on the same inputs only the later can ever be reused. A failure outdates no good result,
@@ -124,9 +161,9 @@ function store(
     (old.failure
       ? !actsOutside(old) || actsOutside(record)
       : !record.failure && old.source === record.source && JSON.stringify(old.reads) === inputs);
-  return engine.store.addTrace(record, engine.secrets.conceal(outputs), supersedes, (trace) => {
-    alongside();
-    engine.program.setStanding(record.step, { trace: trace.id });
+  return engine.store.addTrace(record, outputs, supersedes, (trace) => {
+    alongside?.();
+    engine.program.show(trace);
   });
 }
 
@@ -156,7 +193,7 @@ function writesOf(
   let history: string | undefined;
   for (const location of ran.removed.filter(owned)) writes[location] = null;
   for (const { token, members, links, blobs } of ran.copies) {
-    const isSecret = engine.secrets.any && blobs?.some((hash) => holdsSecret(engine, attempt.blobs.get(hash)));
+    const isSecret = engine.secrets.anyExposed && blobs?.some((hash) => holdsSecret(engine, attempt.blobs.get(hash)));
     for (const { location, fingerprint, incidental } of members.filter((member) => owned(member.location))) {
       if (fingerprint === null) history ??= repeatable ? sha256(JSON.stringify([step.hash, reads])) : randomUUID();
       writes[location] = {
@@ -177,33 +214,29 @@ function saveContents(
   attempt: Attempt,
   changes: ReadonlyMap<string, FileChange>,
 ): void {
-  const { disk } = engine.workspace;
   for (const hash of new Set(Object.values(writes).flatMap((version) => version?.blobs ?? []))) {
     const data = attempt.blobs.get(hash);
     if (data) engine.store.values.put(hash, data);
   }
   for (const [file, { after }] of changes) {
     const size = contentOf(after)?.size;
-    if (size === undefined || size > engine.settings.limits.savedFileBytes) continue;
-    if (!engine.secrets.any || !engine.secrets.within(fs.readFileSync(disk.absolute(file)))) disk.save(file, after);
+    if (size !== undefined && size <= engine.settings.limits.savedFileBytes) engine.workspace.save(file, after);
   }
 }
 
-function namesWorkspace(
-  engine: Engine,
-  { attempt, ran }: Execution,
+function savesWorkspacePath(
+  { workspace: { disk }, store: { values } }: Engine,
+  { attempt: { blobs }, ran }: Execution,
   changes: ReadonlyMap<string, FileChange>,
 ): boolean {
-  const { disk } = engine.workspace;
-  const holds = (data: Uint8Array) =>
-    data.length <= SEARCHED_BYTES && Buffer.from(data.buffer, data.byteOffset, data.length).includes(disk.root);
+  const holds = (size: number | undefined, read: () => Uint8Array | undefined) =>
+    (size ?? Infinity) <= SEARCHED_BYTES && bufferOf(read() ?? new Uint8Array()).includes(disk.root);
+  // A kernel does not send what the store already has.
+  const inBlob = (hash: string) =>
+    holds(blobs.sizeOf(hash) ?? values.sizeOf(hash), () => blobs.get(hash) ?? values.get(hash));
   return (
-    `${attempt.stdout}${ran.repr}`.includes(disk.root) ||
-    [...attempt.blobs.values()].some(holds) ||
-    [...changes].some(
-      ([file, { after }]) =>
-        (contentOf(after)?.size ?? Infinity) <= SEARCHED_BYTES && holds(fs.readFileSync(disk.absolute(file))),
-    )
+    ran.copies.some((copy) => copy.blobs?.some(inBlob)) ||
+    [...changes].some(([file, { after }]) => holds(contentOf(after)?.size, () => fs.readFileSync(disk.absolute(file))))
   );
 }
 

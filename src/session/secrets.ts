@@ -1,24 +1,30 @@
+import fs from "node:fs";
 import type { Location } from "../../runtime/protocol.js";
+import { bufferOf, readAt, withFile } from "../store/io.js";
 import { kindOf, subjectOf } from "./locations.js";
 
 /** These name places and settings, and turn up in ordinary paths and output. */
 const HARMLESS =
-  /^(HOME|PATH|(OLD)?PWD|SHELL|TERM|LANG(UAGE)?|LC_\w+|TZ|USER|LOGNAME|TMPDIR|VIRTUAL_ENV|CONDA_PREFIX|_)$/;
+  /^(HOME|\w*PATH|(OLD)?PWD|INIT_CWD|SHELL|TERM|LANG(UAGE)?|LC_\w+|TZ|USER|LOGNAME|TMPDIR|VIRTUAL_ENV|CONDA_PREFIX|_)$/;
 const SHORTEST = 8;
-const MARK = /\\u0000inherited:(\w+)\\u0000/g;
+const MARK = /\\u0000inherited:([0-9a-f]+)\\u0000/g;
+const PIECE_BYTES = 64 << 20;
 
 const escaped = (text: string) => JSON.stringify(text).slice(1, -1);
 
-/** Keeps the values of inherited environment variables out of the state folder, once a step has read them. */
+/** Keeps the values of inherited environment variables out of the state folder. */
 export class Secrets {
-  readonly #env: Readonly<Record<string, string>>;
-  readonly #exposed = new Map<string, string>();
+  /** By name, the longest value first, since one may hold another. */
+  readonly #all: ReadonlyMap<string, string>;
+  /** Those that a step has read, in the encodings of saved text. Searching large data for all would be slow. */
+  readonly #exposed = new Map<string, readonly Buffer[]>();
 
   constructor(env: Readonly<Record<string, string>>) {
-    this.#env = env;
+    const all = Object.entries(env).filter(([name, value]) => value.length >= SHORTEST && !HARMLESS.test(name));
+    this.#all = new Map(all.sort(([, a], [, b]) => b.length - a.length));
   }
 
-  get any(): boolean {
+  get anyExposed(): boolean {
     return this.#exposed.size > 0;
   }
 
@@ -26,30 +32,66 @@ export class Secrets {
   expose(reads: Iterable<Location>): void {
     for (const location of reads) {
       if (kindOf(location) !== "inherited") continue;
-      for (const name of subjectOf(location) === "*" ? Object.keys(this.#env) : [subjectOf(location)]) {
-        const value = Object.hasOwn(this.#env, name) ? (this.#env[name] as string) : "";
-        if (value.length >= SHORTEST && /^\w+$/.test(name) && !HARMLESS.test(name)) this.#exposed.set(name, value);
+      for (const name of subjectOf(location) === "*" ? this.#all.keys() : [subjectOf(location)]) {
+        const value = this.#all.get(name);
+        if (value !== undefined) this.#exposed.set(name, [Buffer.from(value), Buffer.from(value, "utf16le")]);
       }
     }
   }
 
-  /** Whether the bytes hold one. */
+  /** Whether the bytes hold an exposed one. */
   within(data: Uint8Array): boolean {
-    const buffer = Buffer.from(data.buffer, data.byteOffset, data.length);
-    return [...this.#exposed.values()].some((value) => buffer.includes(value));
+    return this.#search(data.length, (at, size) => bufferOf(data.subarray(at, at + size)));
   }
 
-  /** As JSON in which each secret in a string is replaced by its variable's name. */
-  conceal(value: unknown): string {
-    if (!this.any) return JSON.stringify(value);
-    const longestFirst = [...this.#exposed].sort(([, a], [, b]) => b.length - a.length);
-    const hide = (text: string) =>
-      longestFirst.reduce((rest, [name, secret]) => rest.replaceAll(secret, () => `\0inherited:${name}\0`), text);
-    return JSON.stringify(value, (_, item) => (typeof item === "string" ? hide(item) : item));
+  withinFile(file: string): boolean {
+    if (!this.anyExposed) return false;
+    return withFile(file, "r", (descriptor) =>
+      this.#search(fs.fstatSync(descriptor).size, (at, size) => readAt(descriptor, at, size)),
+    );
   }
 
-  /** A trace is reused only while the variables that it read are the same, so this gives the original. */
+  /** The bytes with `$NAME` for each exposed one. */
+  redact(data: Buffer): Buffer {
+    let text = data.toString("latin1");
+    for (const name of this.#all.keys()) {
+      for (const form of this.#exposed.get(name) ?? [])
+        text = text.replaceAll(form.toString("latin1"), () => `$${name}`);
+    }
+    return Buffer.from(text, "latin1");
+  }
+
+  /** JSON in which a mark stands for each secret, and those variables as locations. */
+  conceal(value: unknown): { json: string; reads: Location[] } {
+    const plain = JSON.stringify(value);
+    const found = [...this.#all].filter(([, secret]) => plain.includes(escaped(secret)));
+    if (found.length === 0) return { json: plain, reads: [] };
+    const mark = (name: string) => `\0inherited:${Buffer.from(name).toString("hex")}\0`;
+    const hide = (text: string) => found.reduce((rest, [name, secret]) => rest.replaceAll(secret, mark(name)), text);
+    const json = JSON.stringify(value, (_, item) => {
+      if (typeof item === "string") return hide(item);
+      if (typeof item !== "object" || item === null || Array.isArray(item)) return item;
+      return Object.fromEntries(Object.entries(item).map(([key, inner]) => [hide(key), inner]));
+    });
+    return { json, reads: found.map(([name]) => `inherited:${name}`) };
+  }
+
+  /** A trace has read the variables that its outputs conceal, so wherever it is reused this gives the original. */
   reveal(json: string): unknown {
-    return JSON.parse(json.replace(MARK, (_, name: string) => escaped(this.#env[name] ?? `$${name}`)));
+    const unmark = (_: string, hex: string) => {
+      const name = Buffer.from(hex, "hex").toString();
+      return escaped(this.#all.get(name) ?? `$${name}`);
+    };
+    return JSON.parse(json.replace(MARK, unmark));
+  }
+
+  #search(size: number, read: (at: number, size: number) => Buffer): boolean {
+    const forms = [...this.#exposed.values()].flat();
+    const overlap = Math.max(0, ...forms.map((form) => form.length));
+    for (let at = 0; at < size && forms.length > 0; at += PIECE_BYTES) {
+      const piece = read(at, Math.min(PIECE_BYTES + overlap, size - at));
+      if (forms.some((form) => piece.includes(form))) return true;
+    }
+    return false;
   }
 }

@@ -1,24 +1,23 @@
-import fs from "node:fs";
-import path from "node:path";
 import { StepgraphError } from "../../analyzers/errors.js";
-import type { Runtime } from "../../runtime/kernel.js";
 import { valueSummary } from "../../runtime/protocol.js";
-import { sandboxLevel } from "../../runtime/start.js";
 import { fromWire, toWire } from "../../runtime/values.js";
 import { collect, storedBytes } from "../store/gc.js";
 import { Store } from "../store/store.js";
-import { Engine, kernelOptions, type Settings } from "./engine.js";
+import type { Engine } from "./engine.js";
 import { trashFolder } from "./files/trash.js";
+import { Folders, removeTree } from "./folders.js";
 import type { Outlook } from "./forecast.js";
 import { subjectsOf } from "./locations.js";
-import { check, checkId, checkName, checkOptions, checkSource, folderFor } from "./options.js";
+import { type Opened, open, openFork } from "./open.js";
+import { check, checkName, checkRunOptions, checkSource, checkStep, checkStepOptions } from "./options.js";
 import { inputId, inputName, isInput } from "./program.js";
 import * as queries from "./queries.js";
-import { readVariable } from "./read.js";
+import { readValue, readVariable } from "./read.js";
 import { Run } from "./run.js";
 import type * as types from "./types.js";
 
-const languageOf = (runtime: string) => (runtime === "javascript" ? "javascript" : "python");
+/** How long `close` waits for a call that is under way before it ends the kernel. */
+const CLOSING_MS = 5000;
 
 /**
  * An ordered list of steps that share one namespace and one workspace. After `run()` the outputs, the variables and
@@ -27,62 +26,21 @@ const languageOf = (runtime: string) => (runtime === "javascript" ? "javascript"
 export class Session {
   readonly info: types.SessionInfo;
   readonly #engine: Engine;
-  readonly #temporary: readonly string[];
+  readonly #folders: Folders;
   readonly #closing = new AbortController();
   #queue: Promise<unknown> = Promise.resolve();
   #closed: Promise<void> | undefined;
   #ended = false;
   #outlooks: Map<string, Outlook> | undefined;
 
-  private constructor(engine: Engine, info: types.SessionInfo, temporary: readonly string[]) {
+  private constructor({ engine, info, folders }: Opened) {
     this.#engine = engine;
     this.info = info;
-    this.#temporary = temporary;
+    this.#folders = folders;
   }
 
-  static open(options: types.SessionOptions = {}): Promise<Session> {
-    return Session.#open(options, []);
-  }
-
-  static async #open(options: types.SessionOptions, temporary: string[]): Promise<Session> {
-    let store: Store | undefined;
-    let engine: Engine | undefined;
-    try {
-      const limits = checkOptions(options);
-      const { readOnly = false } = options;
-      const stateDir = readOnly
-        ? path.resolve(options.stateDir ?? ".")
-        : folderFor(options.stateDir, "state", temporary);
-      const workspace = folderFor(options.workspace, "workspace", temporary);
-      check(
-        path.relative(stateDir, workspace).startsWith(".."),
-        "The workspace cannot be the state folder or lie in it.",
-      );
-      store = new Store(stateDir, { readOnly });
-      const stored = store.settings.get("runtime") as Runtime | undefined;
-      const runtime = options.runtime ?? (options.python || options.launcher ? "cpython" : (stored ?? "pyodide"));
-      const language = languageOf(runtime);
-      check(!stored || languageOf(stored) === language, `The steps in ${stateDir} are not written in ${language}.`);
-      const document = readOnly && !options.document ? storedDocument(store) : options.document;
-      const settings: Settings = { ...options, runtime, workspace, stateDir, limits, document };
-      const sandbox = readOnly ? "none" : await sandboxLevel(kernelOptions(settings));
-      engine = new Engine(settings, store);
-      if (!readOnly) {
-        engine.recover();
-        await engine.link.kernel();
-        store.settings.set("runtime", runtime);
-        store.settings.set("document", document?.kind ?? "");
-        if (sandbox === "none" && options.sandbox !== "off") {
-          engine.warn("Steps run unconfined, with your rights: bubblewrap is missing or does not work here.");
-        }
-      }
-      return new Session(engine, { runtime, language, sandbox, workspace, stateDir }, temporary);
-    } catch (error) {
-      await engine?.link.stop();
-      store?.close();
-      removeAll(temporary);
-      throw error;
-    }
+  static async open(options: types.SessionOptions = {}): Promise<Session> {
+    return new Session(await open(options, new Folders()));
   }
 
   /**
@@ -93,12 +51,13 @@ export class Session {
     stateDir: string,
     { maxBytes = Infinity, emptyTrash = false }: { maxBytes?: number; emptyTrash?: boolean } = {},
   ): Promise<{ freedBytes: number; keptBytes: number }> {
-    check(maxBytes >= 0, `maxBytes must be a number of 0 or more, not ${maxBytes}.`);
+    check(typeof stateDir === "string", "gc takes the path of a state folder.");
+    check(typeof maxBytes === "number" && maxBytes >= 0, `maxBytes must be a number of 0 or more, not ${maxBytes}.`);
     const store = new Store(stateDir, { mustExist: true });
     try {
       const before = storedBytes(store);
       collect(store, maxBytes, true);
-      if (emptyTrash) removeAll([trashFolder(stateDir)]);
+      if (emptyTrash) removeTree(trashFolder(stateDir));
       return { freedBytes: before - storedBytes(store), keptBytes: storedBytes(store) };
     } finally {
       store.close();
@@ -106,26 +65,31 @@ export class Session {
   }
 
   /** Appends a step, or inserts it `before` another. Like every change, this executes nothing. */
-  addStep(id: string, source: string, options: types.StepFlags & { readonly before?: string } = {}): Promise<string> {
-    return this.#change(({ program, settings }) => {
-      checkId(id);
-      checkSource(id, source, settings.limits);
-      program.add({ ...options, id, source }, options.before);
-      return id;
-    });
+  async addStep(
+    id: string,
+    source: string,
+    options: types.StepFlags & { readonly before?: string } = {},
+  ): Promise<string> {
+    checkStepOptions(options);
+    const step = checkStep({ ...options, id, source }, this.#limits);
+    const { before } = options;
+    await this.#change(({ program }) => program.add(step, before));
+    return id;
   }
 
   /** Flags that are not given stay as they are. */
-  editStep(id: string, source: string, flags: types.StepFlags = {}): Promise<void> {
-    return this.#change(({ program, settings }) => {
-      checkSource(id, source, settings.limits);
-      program.edit(id, source, flags);
-    });
+  async editStep(id: string, source: string, flags: types.StepFlags = {}): Promise<void> {
+    checkStepOptions(flags);
+    checkSource(id, source, this.#limits);
+    const given = { ...flags };
+    await this.#change(({ program }) => program.edit(id, source, given));
   }
 
   /** To the end, without `before`. */
-  moveStep(id: string, { before }: { readonly before?: string } = {}): Promise<void> {
-    return this.#change(({ program }) => program.move(id, before));
+  async moveStep(id: string, options: { readonly before?: string } = {}): Promise<void> {
+    checkStepOptions(options);
+    const { before } = options;
+    await this.#change(({ program }) => program.move(id, before));
   }
 
   removeStep(id: string): Promise<void> {
@@ -133,22 +97,17 @@ export class Session {
   }
 
   /** Replaces the whole program in one change. A step keeps its results by keeping its id. */
-  setSteps(steps: readonly types.StepDefinition[]): Promise<void> {
-    return this.#change(({ program, settings }) => {
-      for (const { id, source } of steps) {
-        checkId(id);
-        checkSource(id, source, settings.limits);
-      }
-      program.replaceAll(steps);
-    });
+  async setSteps(steps: readonly types.StepDefinition[]): Promise<void> {
+    check(Array.isArray(steps), "setSteps takes an array of steps.");
+    const checked = steps.map((step) => checkStep(step, this.#limits));
+    await this.#change(({ program }) => program.replaceAll(checked));
   }
 
   /** Gives a variable a value before the first step. Changing it makes its readers stale. */
-  set(name: string, value: unknown): Promise<void> {
-    return this.#change(({ program, settings }) => {
-      checkName(name);
-      program.setInput(name, JSON.stringify(toWire(value, settings.limits.nesting)));
-    });
+  async set(name: string, value: unknown): Promise<void> {
+    checkName(name);
+    const source = JSON.stringify(toWire(value, this.#limits.nesting));
+    await this.#change(({ program }) => program.setInput(name, source));
   }
 
   unset(name: string): Promise<void> {
@@ -178,14 +137,16 @@ export class Session {
     return this.#turn(queries.plan);
   }
 
-  run(options: types.RunOptions = {}): Promise<types.RunReport> {
+  async run(options: types.RunOptions = {}): Promise<types.RunReport> {
+    checkRunOptions(options);
+    const signal = options.signal ? AbortSignal.any([options.signal, this.#closing.signal]) : this.#closing.signal;
+    const settings = { ...options, force: options.force?.slice(), signal };
     return this.#write(async (engine) => {
-      const signal = options.signal ? AbortSignal.any([options.signal, this.#closing.signal]) : this.#closing.signal;
-      const report = await new Run(engine, { ...options, signal }).complete();
-      const { storeBytes } = engine.settings.limits;
+      const tally = await new Run(engine, settings).complete();
+      const { storeBytes } = this.#limits;
       // Down to well below the cap, so that the next run does not collect again.
       if (storedBytes(engine.store) > storeBytes) collect(engine.store, storeBytes * 0.8, false);
-      return report;
+      return tally.report(engine);
     });
   }
 
@@ -200,6 +161,11 @@ export class Session {
 
   steps(): types.Step[] {
     return this.#live.program.steps.filter(({ id }) => !isInput(id)).map(({ id }) => this.getStep(id));
+  }
+
+  /** The steps as `setSteps` takes them. Unlike `steps`, it loads no outputs. */
+  definitions(): types.StepDefinition[] {
+    return this.#live.program.steps.filter(({ id }) => !isInput(id)).map(queries.definitionOf);
   }
 
   /** The data flow seen in each step's last execution. */
@@ -219,14 +185,7 @@ export class Session {
 
   /** A variable as the last run left it, as a JavaScript value. */
   get(name: string): Promise<unknown> {
-    return this.#write(async (engine) => {
-      const { program, timeline } = engine;
-      const input = program.has(inputId(name)) && program.get(inputId(name));
-      const slot = timeline.slots.get(`name:${name}`);
-      const rebound = slot && timeline.entries[slot.at]?.step !== inputId(name);
-      if (input && !rebound) return fromWire(JSON.parse(input.source));
-      return fromWire(await readVariable(engine, { name, form: "value" }, this.#closing.signal));
-    });
+    return this.#write((engine) => readValue(engine, name, this.#closing.signal));
   }
 
   /** A short account of a variable of any type; with `before`, as that step saw it. */
@@ -246,48 +205,41 @@ export class Session {
 
   /** An independent session with the same steps and results, and a copy of the workspace. It executes nothing. */
   fork(options: types.SessionOptions = {}): Promise<Session> {
-    return this.#turn(async ({ settings, store, workspace: { disk } }) => {
-      const temporary: string[] = [];
-      try {
-        const workspace = folderFor(options.workspace, "workspace", temporary);
-        check(fs.readdirSync(workspace).length === 0, `The workspace of a fork must be empty; ${workspace} is not.`);
-        const stateDir = folderFor(options.stateDir, "state", temporary);
-        store.copyTo(stateDir);
-        disk.copyTo(workspace);
-        const moved = (at: string) => rebase(path.resolve(settings.workspace, at), settings.workspace, workspace);
-        const document = settings.document && {
-          ...settings.document,
-          path: moved(path.resolve(settings.document.path)),
-        };
-        const inherited = { ...settings, document, hidden: settings.hidden?.map(moved), readOnly: false };
-        return await Session.#open({ ...inherited, ...options, workspace, stateDir }, temporary);
-      } catch (error) {
-        removeAll(temporary);
-        throw error;
-      }
-    });
+    return this.#turn(async (engine) => new Session(await openFork(engine, options)));
   }
 
   /** Returns the function that stops listening. */
   on(listener: (event: types.SessionEvent) => void): () => void {
+    check(typeof listener === "function", "on takes one argument, a function that receives every event.");
     this.#engine.listeners.add(listener);
     return () => void this.#engine.listeners.delete(listener);
   }
 
   /** Cancels a run that is under way, ends the kernel and removes the temporary folders. */
   close(): Promise<void> {
-    this.#closing.abort();
-    this.#closed ??= this.#queue.then(async () => {
-      await this.#engine.link.stop();
-      this.#engine.store.close();
-      this.#ended = true;
-      removeAll(this.#temporary);
-    });
+    this.#closed ??= this.#close();
     return this.#closed;
   }
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  async #close(): Promise<void> {
+    const { link, store } = this.#engine;
+    this.#closing.abort(closedError());
+    // Saving, loading or converting a value runs the steps' own code, which may never return.
+    const killer = setInterval(() => void link.stop(), CLOSING_MS);
+    await this.#queue;
+    clearInterval(killer);
+    await link.stop();
+    this.#ended = true;
+    store.close();
+    this.#folders.removeTemporary();
+  }
+
+  get #limits(): types.Limits {
+    return this.#engine.settings.limits;
   }
 
   get #live(): Engine {
@@ -319,18 +271,3 @@ export class Session {
 }
 
 const closedError = () => new StepgraphError("SESSION_CLOSED", "This session is closed.");
-
-function removeAll(folders: readonly string[]): void {
-  for (const folder of folders) fs.rmSync(folder, { recursive: true, force: true });
-}
-
-function rebase(file: string, from: string, to: string): string {
-  const relative = path.relative(from, file);
-  return relative.startsWith("..") ? file : path.join(to, relative);
-}
-
-/** Results depend on the kind of document, which someone who only looks cannot be expected to give. */
-function storedDocument(store: Store): types.SessionOptions["document"] {
-  const kind = store.settings.get("document") as "script" | "cells" | "notebook" | "" | undefined;
-  return kind ? { path: "", kind } : undefined;
-}

@@ -144,6 +144,8 @@ export interface Plan {
   /** These run only if an earlier step's result turns out different. */
   readonly mightRun: readonly string[];
   readonly reused: readonly string[];
+  /** `once` steps that would have to execute again. */
+  readonly blocked: readonly string[];
   readonly reasons: Readonly<Record<string, Reason>>;
 }
 
@@ -160,7 +162,7 @@ export interface RunOptions {
 export interface DisplacedFile {
   /** Relative to the workspace. */
   readonly path: string;
-  /** Where its content is now. Absent if it was too large to copy, and so was not undone. */
+  /** Where its content is now. Absent if nothing could be kept or undone; `message` says why. */
   readonly trash?: string;
   readonly message: string;
 }

@@ -1,25 +1,11 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { sha256 } from "./records.js";
+import { bufferOf, hashFile, readAt, sha256, withFile, writeAt } from "./io.js";
 import { type Database, storageError } from "./sqlite.js";
 
 /** Smaller blobs are rows, which cost less than a file each. */
 const INLINE_BYTES = 32 * 1024;
-
-export function hashFile(file: string): string {
-  const hash = createHash("sha256");
-  const descriptor = fs.openSync(file, "r");
-  try {
-    const buffer = Buffer.allocUnsafe(Math.min(fs.fstatSync(descriptor).size + 1, 1 << 20));
-    for (let n = fs.readSync(descriptor, buffer); n > 0; n = fs.readSync(descriptor, buffer)) {
-      hash.update(buffer.subarray(0, n));
-    }
-  } finally {
-    fs.closeSync(descriptor);
-  }
-  return hash.digest("hex");
-}
 
 /** Content by its SHA-256, checked whenever it is read. A blob found damaged is forgotten. */
 export class Blobs {
@@ -48,16 +34,22 @@ export class Blobs {
     return new Map(rows.map(({ hash, size }) => [hash, size]));
   }
 
+  sizeOf(hash: string): number | undefined {
+    return this.#db.get<{ size: number }>(`SELECT size FROM ${this.#table} WHERE hash = ?`, hash)?.size;
+  }
+
   has(hash: string): boolean {
-    const row = this.#db.get<{ size: number }>(`SELECT size FROM ${this.#table} WHERE hash = ?`, hash);
-    if (!row) return false;
-    return row.size <= INLINE_BYTES || fs.statSync(this.#file(hash), { throwIfNoEntry: false })?.size === row.size;
+    const size = this.sizeOf(hash);
+    if (size === undefined) return false;
+    return size <= INLINE_BYTES || fs.statSync(this.#file(hash), { throwIfNoEntry: false })?.size === size;
   }
 
   put(hash: string, data: Uint8Array): void {
-    if (data.length > INLINE_BYTES && this.has(hash)) return;
-    if (data.length > INLINE_BYTES) this.#write(hash, (temporary) => fs.writeFileSync(temporary, data));
-    this.#record(hash, data.length, data.length > INLINE_BYTES ? null : data);
+    if (data.length <= INLINE_BYTES) this.#record(hash, data.length, data);
+    else if (!this.has(hash)) {
+      this.#write(hash, (temporary) => withFile(temporary, "w", (descriptor) => writeAt(descriptor, 0, data)));
+      this.#record(hash, data.length, null);
+    }
   }
 
   /** `hash` and `size` are what the caller just found the file to have. */
@@ -74,7 +66,7 @@ export class Blobs {
   get(hash: string): Uint8Array | undefined {
     const row = this.#row(hash);
     if (!row) return undefined;
-    const data = row.size > INLINE_BYTES ? readIfThere(this.#file(hash)) : new Uint8Array(row.data ?? []);
+    const data = row.size > INLINE_BYTES ? readIfThere(this.#file(hash), row.size) : new Uint8Array(row.data ?? []);
     if (data && sha256(data) === hash) return data;
     this.delete(hash);
     return undefined;
@@ -133,8 +125,7 @@ export class Blobs {
   }
 
   #record(hash: string, size: number, data: Uint8Array | null): void {
-    const buffer = data && Buffer.from(data.buffer, data.byteOffset, data.length);
-    this.#db.run(`INSERT OR REPLACE INTO ${this.#table} VALUES (?, ?, ?)`, hash, size, buffer);
+    this.#db.run(`INSERT OR REPLACE INTO ${this.#table} VALUES (?, ?, ?)`, hash, size, data && bufferOf(data));
     // May count a blob twice, which only brings the next exact count forward.
     if (this.#bytes !== undefined) this.#bytes += size;
   }
@@ -152,6 +143,6 @@ export class Blobs {
   }
 }
 
-function readIfThere(file: string): Uint8Array | undefined {
-  return fs.existsSync(file) ? fs.readFileSync(file) : undefined;
+function readIfThere(file: string, size: number): Uint8Array | undefined {
+  return fs.existsSync(file) ? withFile(file, "r", (descriptor) => readAt(descriptor, 0, size)) : undefined;
 }

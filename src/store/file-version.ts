@@ -5,6 +5,8 @@ import type { Version } from "./records.js";
 export const ABSENT: Version = { fingerprint: "absent" };
 export const FOLDER: Version = { fingerprint: "folder" };
 
+export const folderVersion = (mode: number): Version => ({ ...FOLDER, mode: mode & 0o7777 });
+
 export const fileVersion = (hash: string, size: number, mode: number): Version => ({
   fingerprint: `file:${hash}:${size}${mode & 0o100 ? ":x" : ""}`,
   mode: mode & 0o7777,
@@ -18,4 +20,9 @@ export function contentOf({ fingerprint }: Version): { hash: string; size: numbe
 export const linkTarget = ({ fingerprint }: Version): string | undefined =>
   fingerprint.startsWith("link:") ? fingerprint.slice("link:".length) : undefined;
 
+/** `absent`, `folder`, `other`, `link` or `file`. */
+export const kindOfFile = (fingerprint: string): string => fingerprint.replace(/:.*/s, "");
+
 export const sameContent = (a: Version, b: Version): boolean => a.fingerprint === b.fingerprint;
+
+export const sameContentAndMode = (a: Version, b: Version): boolean => sameContent(a, b) && a.mode === b.mode;

@@ -1,5 +1,5 @@
 import { contentOf } from "./file-version.js";
-import type { Trace } from "./records.js";
+import { leftItsMark, type Trace } from "./records.js";
 import type { Store } from "./store.js";
 
 export const storedBytes = (store: Store): number => store.values.bytes + store.files.bytes;
@@ -10,7 +10,9 @@ export const storedBytes = (store: Store): number => store.values.bytes + store.
  * The earlier content of a user's file cannot, and always stays.
  */
 export function collect(store: Store, maxBytes: number, dropOld: boolean): void {
-  const shown = new Set([...store.standings.all().values()].map(({ trace }) => trace));
+  const standings = [...store.standings.all().values()];
+  const shown = new Set(standings.map(({ trace }) => trace));
+  const lastGood = new Set(standings.map(({ good }) => good));
   const managed = [...store.managed.all().values()];
   const journalled = [...store.journal.all().values()].flat().map(([, version]) => version);
   const pinned = new Set([...managed.map(({ base }) => base), ...journalled].map((one) => contentOf(one)?.hash));
@@ -21,8 +23,9 @@ export function collect(store: Store, maxBytes: number, dropOld: boolean): void 
   const byWorth = (a: Trace, b: Trace) => Number(shown.has(b.id)) - Number(shown.has(a.id)) || b.id - a.id;
   for (const trace of store.allTraces().sort(byWorth)) {
     if (dropOld && !shown.has(trace.id)) {
-      // A step's latest trace says that it has acted on the outside, which `once` must not forget.
-      if (store.traces(trace.step)[0] !== trace) store.deleteTrace(trace);
+      // These say that a `once` step has executed, and what the readers of a failed step wait for.
+      const [latest, evidence] = [store.traces(trace.step)[0], store.traces(trace.step).find(leftItsMark)];
+      if (trace !== latest && trace !== evidence && !lastGood.has(trace.id)) store.deleteTrace(trace);
       continue;
     }
     for (const version of Object.values(trace.writes)) {

@@ -1,8 +1,7 @@
 // What a state folder holds. These shapes are stored as JSON: changing one needs a migration in store.ts.
-import { createHash } from "node:crypto";
 import type { Analysis, Effect, Location } from "../../runtime/protocol.js";
 
-export const sha256 = (data: string | Uint8Array): string => createHash("sha256").update(data).digest("hex");
+export { sha256 } from "./io.js";
 
 /** One step of the program. Positions give the order and leave room between them. */
 export interface StepRow {
@@ -24,6 +23,8 @@ export interface Change {
 export interface Standing {
   /** The trace whose outputs the step shows. */
   readonly trace?: number;
+  /** While that is a failure: the successful trace that it showed last. */
+  readonly good?: number;
   /** Set when the run passed over the step: the steps that kept it from running, if any. */
   readonly heldBy?: readonly string[];
 }
@@ -36,7 +37,7 @@ export interface Version {
   readonly links?: readonly Location[];
   readonly blobs?: readonly string[];
   readonly incidental?: boolean;
-  /** For a file: its permissions. */
+  /** For a file or a folder: its permissions. */
   readonly mode?: number;
   /** For a file: it changed while the step ran, but the step was not seen to change it. */
   readonly unattributed?: boolean;
@@ -54,12 +55,24 @@ export interface Trace {
   readonly writes: Readonly<Record<Location, Version | null>>;
   readonly analysis: Analysis;
   readonly effects: readonly Effect[];
-  /** Set when the step failed: what it changed before that. It then has no writes. */
-  readonly failure?: { readonly changed: readonly Location[] };
+  /** Set when the step failed. It then has no writes. */
+  readonly failure?: {
+    /** What it changed before that. */
+    readonly changed: readonly Location[];
+    /** The kernel or the host died, so nothing is known of its effects. */
+    readonly unseen?: boolean;
+  };
   readonly unrepeatable?: string;
   readonly exited?: boolean;
   readonly durationMs: number;
 }
+
+/** Whether it did, or may have done, what cannot be taken back. */
+export const actsOutside = ({ effects, failure }: Pick<Trace, "effects" | "failure">): boolean =>
+  failure?.unseen === true || effects.some((effect) => effect !== "clock" && effect !== "entropy");
+
+/** Whether it counts as the one execution of a `once` step. A failure that was wholly rolled back does not. */
+export const leftItsMark = (trace: Trace): boolean => !trace.failure || actsOutside(trace);
 
 /** A workspace path that a step has changed. */
 export interface ManagedFile {

@@ -16,24 +16,19 @@ export class Database {
    */
   constructor(file: string, migrations: readonly string[]) {
     this.#file = file;
-    this.#db = this.#guard(() => new Libsql(file));
+    // libsql closes a connection only once its statements have been collected, but detaches a file at once.
+    this.#db = new Libsql(":memory:");
     try {
       this.#exec("PRAGMA busy_timeout = 10000");
-      const version = () => this.get<{ user_version: number }>("PRAGMA user_version")?.user_version ?? 0;
-      if (version() > migrations.length) {
-        const formats = `format ${version()}, and this stepgraph reads up to ${migrations.length}`;
+      this.run("ATTACH ? AS file", file);
+      if (this.#version > migrations.length) {
+        const formats = `format ${this.#version}, and this stepgraph reads up to ${migrations.length}`;
         throw new StepgraphError("STATE_NEWER", `${file} has the newer ${formats}. Upgrade stepgraph.`);
       }
-      if (version() === 0) this.#exec("PRAGMA auto_vacuum = INCREMENTAL");
-      this.#exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
-      if (version() < migrations.length) {
-        this.transaction(() => {
-          for (const migration of migrations.slice(version())) this.#exec(migration);
-          this.#exec(`PRAGMA user_version = ${migrations.length}`);
-        });
-      }
+      if (this.#version < migrations.length) this.#guard(() => this.#migrate(migrations));
+      this.#exec("PRAGMA file.journal_mode = WAL; PRAGMA file.synchronous = NORMAL");
     } catch (error) {
-      this.#db.close();
+      this.close();
       throw error;
     }
   }
@@ -72,19 +67,44 @@ export class Database {
 
   /** Gives the space of deleted rows back to the file system. */
   shrink(): void {
-    this.all("PRAGMA incremental_vacuum");
-    this.all("PRAGMA wal_checkpoint(TRUNCATE)");
+    this.all("PRAGMA file.incremental_vacuum");
+    this.all("PRAGMA file.wal_checkpoint(TRUNCATE)");
+  }
+
+  copyTo(file: string): void {
+    this.run("VACUUM file INTO ?", file);
   }
 
   close(): void {
     try {
-      // libsql closes the file only once its statements are collected, so leave nothing in the log.
-      this.#db.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
+      this.#db.exec("PRAGMA busy_timeout = 0; PRAGMA file.wal_checkpoint(TRUNCATE)");
     } catch {
       // The log stays, and the next reader applies it.
     }
+    try {
+      this.#db.exec("DETACH file");
+    } catch {
+      // It was never attached, or a statement that failed holds it until that is collected.
+    }
     this.#statements.clear();
     this.#db.close();
+  }
+
+  get #version(): number {
+    return this.get<{ user_version: number }>("PRAGMA file.user_version")?.user_version ?? 0;
+  }
+
+  /** Through a connection of its own, where a table with a plain name is made in the file. */
+  #migrate(migrations: readonly string[]): void {
+    const db = new Libsql(this.#file);
+    try {
+      db.exec("PRAGMA busy_timeout = 10000; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL");
+      db.exec("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE");
+      for (const migration of migrations.slice(this.#version)) db.exec(migration);
+      db.exec(`PRAGMA user_version = ${migrations.length}; COMMIT`);
+    } finally {
+      db.close();
+    }
   }
 
   #exec(sql: string): void {
@@ -117,8 +137,12 @@ export function storageError(cause: unknown, file: string): StepgraphError {
       cause,
     });
   }
-  const code = /not a database|malformed/.test(text) ? "STATE_DAMAGED" : "STORAGE";
-  return new StepgraphError(code, `Cannot use ${file}: ${text}`, { cause });
+  if (cause instanceof SyntaxError || /not a database|malformed/.test(text)) {
+    return new StepgraphError("STATE_DAMAGED", `${file} is damaged (${text}). Move it away to start afresh.`, {
+      cause,
+    });
+  }
+  return new StepgraphError("STORAGE", `Cannot use ${file}: ${text}`, { cause });
 }
 
 /**

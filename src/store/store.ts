@@ -52,17 +52,20 @@ export class Store {
       throw storageError(error, folder);
     }
     this.#unlock = readOnly ? undefined : takeLock(path.join(folder, "lock"), `The state folder ${folder}`);
+    let db: Database | undefined;
     try {
-      this.#db = new Database(file, MIGRATIONS);
-      for (const { record } of this.#db.all<{ record: string }>("SELECT record FROM traces ORDER BY id")) {
+      db = new Database(file, MIGRATIONS);
+      for (const { record } of db.all<{ record: string }>("SELECT record FROM traces ORDER BY id")) {
         const trace: Trace = JSON.parse(record);
         this.#traces.set(trace.step, [trace, ...this.traces(trace.step)]);
         this.#lastTrace = trace.id;
       }
     } catch (error) {
+      db?.close();
       this.#unlock?.();
       throw storageError(error, file);
     }
+    this.#db = db;
     this.settings = new Table(this.#db, "settings");
     this.steps = new Table(this.#db, "steps");
     this.standings = new Table(this.#db, "standings");
@@ -75,6 +78,21 @@ export class Store {
 
   transaction<T>(work: () => T): T {
     return this.#db.transaction(work);
+  }
+
+  /** Notes that the writer is alive. After a crash, that tells its step's changes from those made since. */
+  beat(): void {
+    const now = new Date();
+    // By path: closing any descriptor of the file would give up the lock.
+    try {
+      fs.utimesSync(path.join(this.folder, "lock"), now, now);
+    } catch {
+      // The folder is gone, which the next write reports.
+    }
+  }
+
+  get lastBeatMs(): number {
+    return fs.statSync(path.join(this.folder, "lock"), { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
   }
 
   /** The latest first. */
@@ -90,8 +108,8 @@ export class Store {
   addTrace(
     record: Omit<Trace, "id">,
     outputs: string,
-    supersedes: (old: Trace) => boolean,
-    alongside: (trace: Trace) => void,
+    supersedes: (old: Trace) => boolean = () => false,
+    alongside?: (trace: Trace) => void,
   ): Trace {
     const trace = { id: ++this.#lastTrace, ...record };
     const earlier = this.traces(trace.step);
@@ -99,7 +117,7 @@ export class Store {
     this.transaction(() => {
       this.#db.run("INSERT INTO traces VALUES (?, ?, ?)", trace.id, JSON.stringify(trace), outputs);
       for (const old of earlier) if (!kept.includes(old)) this.#db.run("DELETE FROM traces WHERE id = ?", old.id);
-      alongside(trace);
+      alongside?.(trace);
     });
     this.#traces.set(trace.step, [trace, ...kept]);
     return trace;
@@ -128,6 +146,11 @@ export class Store {
   }
 
   addVersion(step: string, source: string): void {
+    const last = this.#db.get<{ source: string }>(
+      "SELECT source FROM versions WHERE step = ? ORDER BY id DESC LIMIT 1",
+      step,
+    );
+    if (last?.source === JSON.stringify(source)) return;
     const at = new Date().toISOString();
     this.#db.run("INSERT INTO versions (step, source, at) VALUES (?, ?, ?)", step, JSON.stringify(source), at);
   }
@@ -141,10 +164,9 @@ export class Store {
   /** Makes `folder` an independent store with the same contents, less the trash. */
   copyTo(folder: string): void {
     const file = path.join(folder, "state.db");
-    if (fs.existsSync(file)) throw new StepgraphError("BAD_ARGUMENT", `${folder} already holds a session.`);
     this.values.shareWith(path.join(folder, "blobs", "values"));
     this.files.shareWith(path.join(folder, "blobs", "files"));
-    this.#db.run("VACUUM INTO ?", file);
+    this.#db.copyTo(file);
   }
 
   shrink(): void {

@@ -1,8 +1,16 @@
 import fs from "node:fs";
 import path from "node:path";
 import { StepgraphError } from "../../../analyzers/errors.js";
-import { hashFile } from "../../store/blobs.js";
-import { ABSENT, contentOf, FOLDER, fileVersion, linkTarget } from "../../store/file-version.js";
+import {
+  ABSENT,
+  contentOf,
+  fileVersion,
+  folderVersion,
+  kindOfFile,
+  linkTarget,
+  sameContent,
+} from "../../store/file-version.js";
+import { hashFile } from "../../store/io.js";
 import type { Version } from "../../store/records.js";
 import { storageError } from "../../store/sqlite.js";
 import type { Store } from "../../store/store.js";
@@ -17,13 +25,19 @@ export class Disk {
   readonly root: string;
   readonly #store: Store;
   readonly #hidden: readonly string[];
+  readonly #document: string | undefined;
   readonly #hashes: Map<string, readonly [string, string]>;
+  readonly #newHashes = new Set<string>();
 
-  /** `hidden` holds absolute paths. */
-  constructor(root: string, store: Store, hidden: readonly string[]) {
+  /**
+   * `hidden` and `document` are absolute paths. A scan leaves out the document, which the steps come from: an edit of
+   * it is neither an input of every step nor, when made during a run, the doing of one.
+   */
+  constructor(root: string, store: Store, hidden: readonly string[], document: string | undefined) {
     this.root = root;
     this.#store = store;
-    this.#hidden = hidden.map((folder) => path.relative(root, folder).split(path.sep).join("/"));
+    this.#hidden = hidden.map((folder) => this.#relative(folder));
+    this.#document = document && this.#relative(document);
     this.#hashes = store.hashes.all();
   }
 
@@ -63,37 +77,41 @@ export class Disk {
     return stats?.isFile() === true && Number(stats.ctimeNs) / 1e6 > timeMs;
   }
 
-  /** The tracked entries of a folder, each with its kind. */
-  list(folder: string): Map<string, string> {
-    return new Map(this.#stat(folder)?.isDirectory() ? this.#entries(folder).map(([file, kind]) => [file, kind]) : []);
+  modifiedSince(file: string, timeMs: number): boolean {
+    return Number(this.#stat(file)?.mtimeMs ?? 0) > timeMs;
   }
 
-  /** Everything below a folder. `all` includes the folders that a scan leaves out. */
+  /** The tracked entries of a folder, each with its kind. */
+  list(folder: string): Map<string, string> {
+    return new Map(this.#stat(folder)?.isDirectory() ? this.#entries(folder) : []);
+  }
+
+  /** Everything below a folder. `all` includes what a scan leaves out. */
   scan(folder: string, all = false): Map<string, Version> {
     const found = new Map<string, Version>();
     const folders = this.#stat(folder)?.isDirectory() ? [folder] : [];
-    this.batch(() => {
-      for (const parent of folders) {
-        for (const [file, kind] of this.#entries(parent)) {
-          if (kind === "folder" && !all && this.#skips(file)) continue;
-          found.set(file, kind === "folder" ? FOLDER : this.#versionOf(file, lstat(this.absolute(file))));
-          if (kind === "folder") folders.push(file);
-        }
+    for (const parent of folders) {
+      for (const [file, kind] of this.#entries(parent)) {
+        if (!all && (file === this.#document || (kind === "folder" && this.#skips(file)))) continue;
+        found.set(file, this.#versionOf(file, lstat(this.absolute(file))));
+        if (kind === "folder") folders.push(file);
       }
-    });
+    }
     return found;
   }
 
   /** Whether a scan of the workspace would come to this path. */
   scans(file: string): boolean {
-    const parent = path.posix.dirname(file);
-    return parent === "." || (!this.#skips(parent) && this.scans(parent));
+    return file === "." || (file !== this.#document && !this.#skips(file) && this.scans(path.posix.dirname(file)));
   }
 
-  /** Stores in one go what `work` learns or saves. */
-  batch(work: () => void): void {
-    if (!this.#store.readOnly) this.#store.transaction(work);
-    else work();
+  /** Stores the hashes taken since the last call, which spares a later session from reading those files. */
+  rememberHashes(): void {
+    if (this.#newHashes.size === 0) return;
+    this.#store.transaction(() => {
+      for (const file of this.#newHashes) this.#store.hashes.set(file, this.#hashes.get(file) as [string, string]);
+    });
+    this.#newHashes.clear();
   }
 
   /** Copies a file's present content, which is `version`, into the store. */
@@ -107,42 +125,20 @@ export class Disk {
     return content ? this.#store.files.has(content.hash) : version.fingerprint !== "other";
   }
 
-  /** False if a folder is not empty. */
-  remove(file: string): boolean {
-    const stats = this.#stat(file);
-    if (stats?.isDirectory()) {
-      const names = fs.readdirSync(this.absolute(file));
-      if (names.some((name) => name !== "__pycache__")) return false;
+  /** Gives each path its version, and returns those for which that could not be done. */
+  putBack(targets: ReadonlyMap<string, Version>): string[] {
+    const changes = [...targets].sort(([a], [b]) => (a < b ? -1 : 1));
+    const inPlace = new Set(changes.filter(([file, to]) => sameContent(to, this.inspect(file))).map(([file]) => file));
+    const failed = new Set(changes.filter(([file, to]) => !inPlace.has(file) && !this.isSaved(to)).map(([f]) => f));
+    const open = () => changes.filter(([file]) => !inPlace.has(file) && !failed.has(file));
+    for (const [file, to] of open().reverse()) {
+      if (kindOfFile(to.fingerprint) !== kindOfFile(this.glance(file)) && !this.#remove(file)) failed.add(file);
     }
-    if (stats) fs.rmSync(this.absolute(file), { recursive: true });
-    return true;
-  }
-
-  /**
-   * Puts a folder, link or file in place; false if its content is lost or its folder is not there.
-   * A file always gets a new inode, by which a kernel tells that its open handles are out of date.
-   */
-  write(file: string, version: Version): boolean {
-    const target = this.absolute(file);
-    if (!this.#stat(path.posix.dirname(file))?.isDirectory()) return false;
-    const part = path.join(path.dirname(target), PART);
-    try {
-      if (version.fingerprint === FOLDER.fingerprint) {
-        fs.mkdirSync(target, { recursive: true });
-        return true;
-      }
-      const link = linkTarget(version);
-      const content = contentOf(version);
-      fs.rmSync(part, { force: true });
-      if (link !== undefined) fs.symlinkSync(link, part);
-      else if (content && this.#store.files.copyTo(content.hash, part)) fs.chmodSync(part, version.mode ?? 0o644);
-      else return false;
-      fs.renameSync(part, target);
-      return true;
-    } catch (error) {
-      fs.rmSync(part, { force: true });
-      throw storageError(error, target);
+    for (const [file, to] of open()) if (!sameContent(to, ABSENT) && !this.#write(file, to)) failed.add(file);
+    for (const [file, { mode }] of changes.reverse()) {
+      if (mode !== undefined && !failed.has(file)) this.#alter(file, (target) => fs.chmodSync(target, mode));
     }
+    return [...failed];
   }
 
   /** Copies all that is tracked. */
@@ -150,15 +146,78 @@ export class Disk {
     const filter = (source: string) => {
       const stats = lstat(source);
       const plain = stats?.isFile() || stats?.isDirectory() || stats?.isSymbolicLink();
-      return plain === true && this.tracks(path.relative(this.root, source).split(path.sep).join("/") || ".");
+      return plain === true && this.tracks(this.#relative(source) || ".");
     };
     const keep = { verbatimSymlinks: true, preserveTimestamps: true, mode: fs.constants.COPYFILE_FICLONE };
-    fs.cpSync(this.root, folder, { recursive: true, filter, ...keep });
+    try {
+      fs.cpSync(this.root, folder, { recursive: true, filter, ...keep });
+    } catch (error) {
+      throw storageError(error, folder);
+    }
   }
 
-  /** Removes what a crash during `write` may have left. */
+  /** Removes what a crash during `putBack` may have left. */
   tidy(file: string): void {
-    this.remove(path.posix.join(path.posix.dirname(file), PART));
+    this.#remove(path.posix.join(path.posix.dirname(file), PART));
+  }
+
+  /** False if a folder is not empty. */
+  #remove(file: string): boolean {
+    const stats = this.#stat(file);
+    if (!stats) return true;
+    return this.#alter(file, (target) => {
+      if (stats.isDirectory() && fs.readdirSync(target).some((name) => name !== "__pycache__")) return false;
+      fs.rmSync(target, { recursive: true });
+      return true;
+    });
+  }
+
+  /**
+   * Puts a folder, link or file in place; false if its content is lost or its folder is not there.
+   * A file always gets a new inode, by which a kernel tells that its open handles are out of date.
+   */
+  #write(file: string, version: Version): boolean {
+    if (!this.#stat(path.posix.dirname(file))?.isDirectory()) return false;
+    const [link, content] = [linkTarget(version), contentOf(version)];
+    return this.#alter(file, (target) => {
+      const part = path.join(path.dirname(target), PART);
+      if (link === undefined && !content) {
+        fs.mkdirSync(target, { recursive: true });
+        return true;
+      }
+      try {
+        fs.rmSync(part, { force: true });
+        if (link !== undefined) fs.symlinkSync(link, part);
+        else if (content && this.#store.files.copyTo(content.hash, part)) fs.chmodSync(part, version.mode ?? 0o644);
+        else return false;
+        fs.renameSync(part, target);
+        return true;
+      } finally {
+        fs.rmSync(part, { force: true });
+      }
+    });
+  }
+
+  /** Changes a path, though a step has made its folder read-only. */
+  #alter<T>(file: string, change: (target: string) => T): T {
+    const target = this.absolute(file);
+    const folder = path.dirname(target);
+    try {
+      const { mode } = fs.statSync(folder);
+      if (mode & 0o200) return change(target);
+      fs.chmodSync(folder, mode | 0o200);
+      try {
+        return change(target);
+      } finally {
+        fs.chmodSync(folder, mode);
+      }
+    } catch (error) {
+      throw storageError(error, target);
+    }
+  }
+
+  #relative(absolute: string): string {
+    return path.relative(this.root, absolute).split(path.sep).join("/");
   }
 
   #skips(folder: string): boolean {
@@ -192,7 +251,7 @@ export class Disk {
 
   #versionOf(file: string, stats: fs.BigIntStats | undefined): Version {
     if (!stats) return ABSENT;
-    if (stats.isDirectory()) return FOLDER;
+    if (stats.isDirectory()) return folderVersion(Number(stats.mode));
     if (stats.isSymbolicLink()) return { fingerprint: `link:${fs.readlinkSync(this.absolute(file))}` };
     const hash = stats.isFile() ? this.#hash(file, stats) : undefined;
     return hash ? fileVersion(hash, Number(stats.size), Number(stats.mode)) : { fingerprint: "other" };
@@ -213,7 +272,7 @@ export class Disk {
     const tickMs = stats.ctimeNs % 1_000_000_000n === 0n ? 2500 : 25;
     if (startedAt - Number(stats.ctimeMs) > tickMs) {
       this.#hashes.set(file, [signature, hash]);
-      if (!this.#store.readOnly) this.#store.hashes.set(file, [signature, hash]);
+      this.#newHashes.add(file);
     }
     return hash;
   }

@@ -1,9 +1,10 @@
 import path from "node:path";
 import type { Location } from "../../../runtime/protocol.js";
-import { ABSENT, contentOf, FOLDER, sameContent } from "../../store/file-version.js";
+import { ABSENT, contentOf, FOLDER, kindOfFile, sameContent, sameContentAndMode } from "../../store/file-version.js";
 import { type ManagedFile, sha256, type Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
 import { kindOf, PLACE, subjectOf } from "../locations.js";
+import type { Secrets } from "../secrets.js";
 import type { Timeline } from "../timeline.js";
 import type { Disk } from "./disk.js";
 import type { Trash } from "./trash.js";
@@ -21,29 +22,29 @@ export class Workspace {
   readonly disk: Disk;
   readonly trash: Trash;
   readonly #store: Store;
-  readonly #document: string | undefined;
+  readonly #secrets: Secrets;
   readonly #managed: Map<string, ManagedFile>;
   /** Each fact about the user's files that a verdict rests on, and how to look again. */
   readonly #facts = new Map<string, { readonly seen: string; readonly look: () => string }>();
   /** Managed paths whose content on disk may not be the one that belongs at the cursor. */
   readonly #unsynced = new Set<string>();
-  readonly #unattributed = new Map<string, Version>();
+  /** Undone in this run and put in the trash, since they may be the user's work. Most come back before it ends. */
+  readonly #unattributed = new Set<readonly [string, Version]>();
   #tree: Map<string, Version> | undefined;
   #changed = false;
 
-  /** `document` is the file that the steps come from: an edit of one step must not count as an input of the others. */
-  constructor(disk: Disk, trash: Trash, store: Store, document: string | undefined) {
+  constructor(disk: Disk, trash: Trash, store: Store, secrets: Secrets) {
     this.disk = disk;
     this.trash = trash;
     this.#store = store;
-    this.#document = document;
+    this.#secrets = secrets;
     this.#managed = store.managed.all();
-    for (const file of this.#managed.keys()) this.#unsynced.add(file);
   }
 
-  /** After a crash during `sync`, the disk may hold either side of a replacement. */
+  /** After a crash or an error during `sync`, the disk may hold either side of a replacement. */
   recover(): void {
     for (const [file, { was, ...record }] of this.#managed) {
+      this.#unsynced.add(file);
       if (!was) continue;
       this.disk.tidy(file);
       const now = this.disk.inspect(file);
@@ -62,8 +63,7 @@ export class Workspace {
   }
 
   /** What is on disk. If that is someone's change to a managed path, it is an input from now on. */
-  notice(file: string): Version {
-    const now = this.disk.inspect(file);
+  notice(file: string, now = this.disk.inspect(file)): Version {
     const record = this.#managed.get(file);
     if (record && !sameContent(record.disk, now)) {
       this.#record(file, { base: now, disk: now, foreign: !sameContent(record.base, now) });
@@ -85,6 +85,18 @@ export class Workspace {
     return version ? glanceAt(version) : this.#fact(location, () => this.#baseGlance(file));
   }
 
+  /** Copies a file into the store, unless a step made it and it holds a secret: a replay brings that back. */
+  save(file: string, version: Version): void {
+    if (this.disk.isSaved(version) || !contentOf(version)) return;
+    if (!this.#isMade(file, version) || !this.#secrets.withinFile(this.disk.absolute(file)))
+      this.disk.save(file, version);
+  }
+
+  /** Whether a path can be given this version again, from the store or by a replay. */
+  canBringBack(file: string, version: Version): boolean {
+    return this.#isMade(file, version) || this.disk.isSaved(version);
+  }
+
   /** Takes note of what a step did on disk. Call `persist` with the step's trace. */
   adopt(file: string, before: Version, after: Version): void {
     const record = this.#managed.get(file);
@@ -104,12 +116,21 @@ export class Workspace {
     else this.#managed.delete(file);
   }
 
-  /** A path that could not be put back is taken as it is. */
-  giveUp(file: string): void {
+  /** A path could not be given `wanted`. A replay mends a step's file; any other is taken as it is. */
+  giveUp(file: string, wanted: Version): void {
     const now = this.disk.inspect(file);
-    if (this.#managed.has(file)) this.#record(file, { base: now, disk: now });
+    const record = this.#managed.get(file);
+    if (record && this.#isMade(file, wanted) && !this.disk.isSaved(wanted)) {
+      this.#record(file, { base: record.base, disk: now });
+      this.#unsynced.add(file);
+      return;
+    }
+    if (record) this.#record(file, { base: now, disk: now });
     this.#changed = true;
-    this.trash.notUndone(file);
+    let why = "there is no copy of what it held before";
+    if (this.disk.isSaved(wanted))
+      why = sameContent(now, FOLDER) ? "it holds files that no step made" : "its folder is gone";
+    this.trash.notKept(file, `it was not undone: ${why}`);
   }
 
   /** Makes the disk what belongs at the cursor. Returns the files that only a replay can bring back. */
@@ -122,29 +143,23 @@ export class Workspace {
     for (const file of this.#unsynced) {
       const now = this.notice(file);
       const wanted = this.#wanted(file, timeline);
-      if (wanted && !sameContent(wanted, now)) targets.set(file, wanted);
+      // Someone's chmod of a file that is as it should be is left alone.
+      const ours = this.#managed.get(file)?.disk ?? now;
+      if (wanted && !(sameContent(wanted, now) && sameContentAndMode(wanted, ours))) targets.set(file, wanted);
     }
-    const written = (file: string) => timeline.slots.has(fileLocation(file));
-    let lost = [...targets].filter(([file, version]) => written(file) && !this.disk.isSaved(version)).map(([f]) => f);
-    if (lost.length === 0) {
-      this.#unsynced.clear();
-      const failed = targets.size ? this.#replace(targets) : [];
-      lost = failed.filter((file) => written(file) && !this.disk.isSaved(targets.get(file) as Version));
-      for (const file of failed) {
-        if (lost.includes(file)) this.#unsynced.add(file);
-        else this.giveUp(file);
-      }
-    }
-    return lost.map(fileLocation);
+    const failed = targets.size ? this.#replace(targets) : [];
+    this.#unsynced.clear();
+    for (const file of failed) this.giveUp(file, targets.get(file) as Version);
+    return [...this.#unsynced].map(fileLocation);
   }
 
-  /** At the end of a run: what could not be attributed and has not come back goes to the trash. */
+  /** At the end of a run. */
   settle(): void {
     for (const [file, version] of this.#unattributed) {
-      if (sameContent(version, this.disk.inspect(file))) continue;
-      this.trash.keep(file, version, "it changed while a step ran code that writes unseen, and has been undone");
+      if (sameContent(version, this.disk.inspect(file))) this.trash.withdraw(file, version);
     }
     this.#unattributed.clear();
+    this.disk.rememberHashes();
   }
 
   #replace(targets: Map<string, Version>): string[] {
@@ -152,25 +167,33 @@ export class Workspace {
       for (const [file, version] of targets) {
         const now = this.disk.inspect(file);
         const record = this.#managed.get(file) ?? { base: now, disk: now };
-        this.disk.save(file, now);
+        this.#managed.set(file, record);
+        this.save(file, now);
         if (record.foreign && sameContent(record.base, now)) this.#setAsideForeign(file, now);
-        if (record.disk.unattributed) this.#unattributed.set(file, now);
+        if (record.disk.unattributed && this.disk.isSaved(version)) this.#setAsideUnattributed(file, now);
         this.#record(file, { base: record.base, disk: version, was: now });
       }
     });
-    let failed = [...targets.keys()];
-    try {
-      failed = putBack(this.disk, targets);
-    } finally {
-      this.#store.transaction(() => {
-        for (const file of targets.keys()) {
-          const { base, disk } = this.#managed.get(file) as ManagedFile;
-          this.#record(file, { base, disk: failed.includes(file) ? this.disk.inspect(file) : disk });
-          if (failed.includes(file)) this.#unsynced.add(file);
-        }
-      });
-    }
+    const failed = this.disk.putBack(targets);
+    const missed = new Set(failed);
+    this.#store.transaction(() => {
+      for (const [file, version] of targets) {
+        this.#record(file, { base: this.#base(file), disk: missed.has(file) ? this.disk.inspect(file) : version });
+      }
+    });
     return failed;
+  }
+
+  /** Whether this is a step's version of the path, as against what was there before any step. */
+  #isMade(file: string, version: Version): boolean {
+    const record = this.#managed.get(file);
+    return record !== undefined && !sameContent(record.base, version);
+  }
+
+  #setAsideUnattributed(file: string, version: Version): void {
+    const why = "it changed while a step ran code that writes unseen, and has been undone";
+    this.trash.keep(file, version, why, this.disk.absolute(file));
+    this.#unattributed.add([file, version]);
   }
 
   #setAsideForeign(file: string, version: Version): void {
@@ -225,7 +248,7 @@ export class Workspace {
         this.#overlay(
           this.disk.list(folder),
           (file) => path.posix.dirname(file) === folder,
-          (file) => kindOfFile(versionOf(file) ?? ABSENT),
+          (file) => kindOfFile((versionOf(file) ?? ABSENT).fingerprint),
         ),
       );
     this.#fact(`dir:${folder}`, () => listing((file) => this.#base(file)));
@@ -242,7 +265,6 @@ export class Workspace {
         () => true,
         (file) => (versionOf(file) ?? ABSENT).fingerprint,
       );
-      if (this.#document) entries.delete(this.#document);
       return digest(entries);
     };
     if (!this.#facts.has("file:*")) this.#fact("file:*", () => tree((file) => this.#base(file)));
@@ -250,25 +272,8 @@ export class Workspace {
   }
 }
 
-const kindOfFile = ({ fingerprint }: Version): string => fingerprint.replace(/:.*/s, "");
-
 /** What `Disk.glance` gives for a path in this state. */
 function glanceAt(version: Version): string {
   const content = contentOf(version);
   return content ? `file:${content.size}` : version.fingerprint;
-}
-
-/** Gives each path its version, and returns those for which that could not be done. */
-export function putBack(disk: Disk, targets: ReadonlyMap<string, Version>): string[] {
-  const files = [...targets.keys()].sort();
-  const failed = new Set(files.filter((file) => !disk.isSaved(targets.get(file) as Version)));
-  for (const file of files.toReversed()) {
-    const replacedInPlace = kindOfFile(targets.get(file) as Version) === disk.glance(file).replace(/:.*/s, "");
-    if (!failed.has(file) && !replacedInPlace && !disk.remove(file)) failed.add(file);
-  }
-  for (const file of files) {
-    const version = targets.get(file) as Version;
-    if (!failed.has(file) && !sameContent(version, ABSENT) && !disk.write(file, version)) failed.add(file);
-  }
-  return [...failed];
 }

@@ -1,0 +1,86 @@
+import fs from "node:fs";
+import path from "node:path";
+import type { Runtime } from "../../runtime/kernel.js";
+import { sandboxLevel } from "../../runtime/start.js";
+import { storageError } from "../store/sqlite.js";
+import { Store } from "../store/store.js";
+import { Engine, kernelOptions, type Settings } from "./engine.js";
+import { Folders, isWithin } from "./folders.js";
+import { check, checkOptions } from "./options.js";
+import type { SessionInfo, SessionOptions } from "./types.js";
+
+export interface Opened {
+  readonly engine: Engine;
+  readonly info: SessionInfo;
+  readonly folders: Folders;
+}
+
+const languageOf = (runtime: string) => (runtime === "javascript" ? "javascript" : "python");
+
+/** If it throws, it leaves no process, lock or temporary folder behind. */
+export async function open(options: SessionOptions, folders: Folders): Promise<Opened> {
+  let store: Store | undefined;
+  let engine: Engine | undefined;
+  try {
+    const limits = checkOptions(options);
+    const { readOnly = false } = options;
+    check(!readOnly || options.stateDir, "readOnly needs a stateDir to look at.");
+    const absent = readOnly && !fs.existsSync(options.stateDir as string);
+    const stateDir = absent ? path.resolve(options.stateDir as string) : folders.resolve("state", options.stateDir);
+    const workspace = folders.resolve("workspace", options.workspace);
+    check(!isWithin(stateDir, workspace), "The workspace cannot be the state folder or lie in it.");
+    store = new Store(stateDir, { readOnly });
+    const stored = store.settings.get("runtime") as Runtime | undefined;
+    const runtime = options.runtime ?? (options.python || options.launcher ? "cpython" : (stored ?? "pyodide"));
+    const language = languageOf(runtime);
+    check(!stored || languageOf(stored) === language, `The steps in ${stateDir} are not written in ${language}.`);
+    const document = readOnly && !options.document ? storedDocument(store) : options.document;
+    const settings: Settings = { ...options, runtime, workspace, stateDir, limits, document };
+    const sandbox = readOnly ? "none" : sandboxLevel(kernelOptions(settings));
+    engine = new Engine(settings, store);
+    if (!readOnly) {
+      engine.recover();
+      await engine.link.kernel();
+      store.settings.set("runtime", runtime);
+      store.settings.set("document", document?.kind ?? "");
+      if (sandbox === "none" && options.sandbox !== "off") {
+        engine.warn("Steps run unconfined, with your rights: bubblewrap is missing or does not work here.");
+      }
+    }
+    return { engine, info: { runtime, language, sandbox, workspace, stateDir }, folders };
+  } catch (error) {
+    await engine?.link.stop();
+    store?.close();
+    folders.removeTemporary();
+    throw error instanceof SyntaxError && store ? storageError(error, store.folder) : error;
+  }
+}
+
+export async function openFork(parent: Engine, options: SessionOptions): Promise<Opened> {
+  const { settings } = parent;
+  const folders = new Folders();
+  try {
+    checkOptions(options);
+    const workspace = folders.resolve("workspace", options.workspace);
+    check(fs.readdirSync(workspace).length === 0, `The workspace of a fork must be empty; ${workspace} is not.`);
+    const stateDir = folders.resolve("state", options.stateDir);
+    check(fs.readdirSync(stateDir).length === 0, `The state folder of a fork must be empty; ${stateDir} is not.`);
+    parent.recover();
+    parent.workspace.disk.copyTo(workspace);
+    parent.store.copyTo(stateDir);
+    const moved = (file: string) =>
+      isWithin(settings.workspace, file) ? path.join(workspace, path.relative(settings.workspace, file)) : file;
+    const document = settings.document && { ...settings.document, path: moved(path.resolve(settings.document.path)) };
+    const hidden = settings.hidden?.map((at) => moved(path.resolve(settings.workspace, at)));
+    return await open({ ...settings, document, hidden, readOnly: false, ...options, workspace, stateDir }, folders);
+  } catch (error) {
+    folders.removeTemporary();
+    throw error;
+  }
+}
+
+/** Results depend on the kind of document, which someone who only looks cannot be expected to give. */
+function storedDocument(store: Store): SessionOptions["document"] {
+  const kind = store.settings.get("document") as "script" | "cells" | "notebook" | "" | undefined;
+  return kind ? { path: "", kind } : undefined;
+}
