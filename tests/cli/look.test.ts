@@ -82,3 +82,12 @@ test("gc frees what no step shows, and the results stay", async (context) => {
   expect(existsSync(project.path(".stepgraph/a.py"))).toBe(true);
   expect(await project.json("run", "a.py", ...flags)).toMatchObject({ ok: true, executed: [] });
 });
+
+test("gc empties the trash only when told to", async () => {
+  const project = new Project({ "a.js": '// %%\nrequire("fs").writeFileSync("half", "done");\nthrow new Error();' });
+  const trashed = (await project.json("run", "a.js")).displacedFiles[0]!.trash!;
+  await project.call("gc");
+  expect(existsSync(trashed)).toBe(true);
+  await project.call("gc", "--empty-trash");
+  expect(existsSync(trashed)).toBe(false);
+});

@@ -138,6 +138,18 @@ test("the active virtual environment is used, and else Pyodide, which sees only 
   });
 });
 
+test("--sandbox refuses where there is no bubblewrap, and says how to go on", async () => {
+  const project = new Project({ "a.js": "console.log(1)" });
+  const { ended } = project.start(["run", "a.js", "--sandbox"], { PATH: project.folder });
+  expect(await ended).toEqual({ status: 2, stdout: "", stderr: expect.stringContaining("--no-sandbox") });
+});
+
+test("a confined step reads outside the workspace only with --read, and --quiet shows only its output", async () => {
+  const project = new Project({ "w/a.js": 'console.log(require("fs").readFileSync("../in/x", "utf8"))', "in/x": "x" });
+  expect((await project.call("run", "w/a.js")).status).toBe(1);
+  expect(await project.call("run", "w/a.js", "--read", "in", "-q")).toEqual({ status: 0, stdout: "x\n", stderr: "" });
+});
+
 test("--workspace and --state move the two folders", async (context) => {
   const project = onCPython(context, {
     "src/a.py": "import helper\nopen('out', 'w').write(helper.X)",
