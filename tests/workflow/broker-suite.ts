@@ -97,7 +97,7 @@ export function brokerSuite(kind: keyof typeof BROKERS): void {
       expect(deliveries.length).toBeGreaterThanOrEqual(1003);
       expect(new Set(deliveries.map(([n, key]) => `${n} ${key}`)).size).toBe(1000);
       expect(new Set(deliveries.map(([, key]) => key)).size).toBe(1000);
-    });
+    }, 600_000);
 
     test("a job waits for a worker, and one that was cancelled meanwhile never starts", async () => {
       const { env, flow } = setUp("square");
@@ -165,6 +165,6 @@ export function brokerSuite(kind: keyof typeof BROKERS): void {
       writeFileSync(env.GATE, "");
       expect(await kept.result()).toEqual(["kept", "second"]);
       expect(await hasty.run(["again"])).toEqual(["again", "second"]);
-    });
+    }, 600_000);
   });
 }

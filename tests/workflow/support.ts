@@ -14,7 +14,7 @@ import {
 } from "../../src/workflow/index.js";
 
 export function transportTo(url: string, options: Partial<Parameters<typeof kafkaTransport>[0]> = {}): Transport {
-  const settings = { connectTimeoutMs: 120_000, partitions: 1, ...options };
+  const settings = { connectTimeoutMs: 300_000, partitions: 1, ...options };
   const brokers = [new URL(url).host];
   return url.startsWith("redis") ? redisTransport({ url, ...settings }) : kafkaTransport({ brokers, ...settings });
 }

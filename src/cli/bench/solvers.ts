@@ -67,7 +67,7 @@ const patcher: Solver = ({ files, given, model, kernel, maxTurns, signal, onSess
       if (event.type === "step-start") onProgram(programOf(session));
     });
     await work(async (feedback) => {
-      const { ok, message, error } = await new Patcher({ model }).repair(session, {
+      const { ok, message, error, attempts } = await new Patcher({ model }).repair(session, {
         feedback,
         maxAttempts: maxTurns,
         signal,
@@ -75,7 +75,8 @@ const patcher: Solver = ({ files, given, model, kernel, maxTurns, signal, onSess
       signal.throwIfAborted();
       if (error && !OWN_FAULTS.has(error.code)) throw error;
       onProgram(programOf(session));
-      return { program: programOf(session), note: ok ? undefined : message };
+      const note = ok ? undefined : `${message} ${attempts.at(-1)?.message ?? ""}`.trim();
+      return { program: programOf(session), note };
     });
   });
 
