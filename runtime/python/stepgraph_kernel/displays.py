@@ -82,7 +82,8 @@ class Displays:
             pyplot.show = show
 
         after_import["matplotlib.pyplot"] = replace_show
-        for module in ("IPython.display", "IPython.core.display_functions"):
+        # Outside a notebook, IPython's `display` prints, and a fresh run would show that.
+        for module in ("IPython.display", "IPython.core.display_functions") if self._kind == "notebook" else ():
             after_import[module] = lambda loaded: setattr(loaded, "display", self.display)
 
     def display(self, *values: Any, **options: Any) -> None:
@@ -125,6 +126,7 @@ class Displays:
             digest, facts = self._digest(figure)
             if only_if_changed and self._shown.get(ident(figure)) == digest:
                 return
+            self._shown[ident(figure)] = digest
             # Drawing makes ticks and moves axes, which a fresh run would not do. So a copy is drawn.
             saved = save({_FIGURE: figure}, {_FIGURE: facts})
             drawn = load([content() for content in saved.contents])[0][_FIGURE] if saved else figure
@@ -136,9 +138,7 @@ class Displays:
         except Exception as error:
             sys.stderr.write(f"A figure could not be drawn: {type(error).__name__}: {error}\n")
             return
-        if self._kind != "notebook":
-            self._shown[ident(figure)] = self._digest(figure)[0]
-        self._send({"text/plain": text_of(figure), "image/png": _encode(image.getvalue())})
+        self._send({"text/plain": text_of(drawn), "image/png": _encode(image.getvalue())})
 
     def _send(self, data: dict[str, str]) -> None:
         flush_streams()

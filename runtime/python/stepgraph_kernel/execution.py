@@ -44,7 +44,7 @@ def execute(interpreter: Interpreter, request: Message) -> Message:
         source = Source(text, file, live.view)
         source.compile(Core.future_flags, not interpreter.document or interpreter.document["kind"] != "script")
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
-        return _invalid(interpreter, error)
+        return _invalid(interpreter, error, failed=not request.get("mayRaise"))
 
     interpreter.channel.ensure_packages({top_level(name) for name in with_parents(source.uses.imports)})
     reach = Reach(interpreter, source, set(request["tainted"]), request["alsoReads"])
@@ -57,14 +57,14 @@ def execute(interpreter: Interpreter, request: Message) -> Message:
     return Execution(interpreter, source, reach, request).complete()
 
 
-def _invalid(interpreter: Interpreter, error: BaseException) -> Message:
+def _invalid(interpreter: Interpreter, error: BaseException, *, failed: bool) -> Message:
     if isinstance(error, RecursionError | MemoryError):
         error = SyntaxError("the step is nested too deeply for Python to compile")
     for kind in ("started", "finished"):
         interpreter.channel.notify({"kind": kind})
     return {
         **{key: [] for key in ("reads", "copies", "removed", "changed", "effects")},
-        **{"kind": "ran", "analysis": NO_NAMES, "failed": True, "durationMs": 0},
+        **{"kind": "ran", "analysis": NO_NAMES, "failed": failed, "durationMs": 0},
         "error": errors.describe(error.with_traceback(None)),
         "probes": {"runtime:version": interpreter.world.fingerprint("runtime:version")},
     }

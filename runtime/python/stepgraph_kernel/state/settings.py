@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import warnings
+from operator import is_
 
 from ..support import ABSENT
 from ..values.definitions import local, portable
@@ -57,9 +58,9 @@ class Setting:
         if self.baseline is None:
             self.baseline = now
         baseline = self.baseline or {}
-        return {
-            key: value for key, value in (now or {}).items() if not _same(baseline.get(key, ABSENT), value)
-        } or ABSENT
+        if now is None or (len(now) == len(baseline) and all(map(is_, now.values(), baseline.values()))):
+            return ABSENT
+        return {key: value for key, value in now.items() if not _same(baseline.get(key, ABSENT), value)} or ABSENT
 
     def put(self, location: str, value: Values) -> None:
         __import__(self.module)

@@ -25,7 +25,9 @@ _VALUES = (int, float, complex, bool, str, bytes, tuple, frozenset, range, type(
 #: Importing these does nothing but print, which a re-executed step must do again.
 _RUN_ON_IMPORT = ("this.py", "__hello__.py")
 _STDLIB = os.path.dirname(os.__file__) + os.sep
-_indexed: set[int] = set()
+_libraries: dict[int, Any] = {}
+_indexed: dict[int, Any] = {}
+_classes_indexed: dict[int, type] = {}
 
 
 def is_library_path(path: str) -> bool:
@@ -36,6 +38,12 @@ def is_library_path(path: str) -> bool:
 
 
 def is_library_module(module: Any) -> bool:
+    if ident(module) not in _libraries and _comes_from_library(module):
+        _libraries[ident(module)] = module
+    return ident(module) in _libraries
+
+
+def _comes_from_library(module: Any) -> bool:
     space = getattr(module, "__dict__", {}) if isinstance(module, types.ModuleType) else {}
     name, file, spec = space.get("__name__"), space.get("__file__"), space.get("__spec__")
     if not isinstance(name, str) or name == "__main__":
@@ -96,7 +104,7 @@ def index(owner: Any, module_name: str, prefix: str = "") -> None:
     """Takes the singletons and tables in a library's module or class to be the library's."""
     if ident(owner) in _indexed:
         return
-    _indexed.add(ident(owner))
+    _indexed[ident(owner)] = owner
     for name, value in list(vars(owner).items()):
         # Classes and functions go by their own names, which do not depend on who imported them.
         named = issubclass(type(value), type) or is_function(value)
@@ -105,6 +113,10 @@ def index(owner: Any, module_name: str, prefix: str = "") -> None:
 
 
 def index_class(cls: type) -> None:
+    if ident(cls) in _classes_indexed:
+        return
+    if library_module(cls.__module__):
+        _classes_indexed[ident(cls)] = cls
     for base in cls.__mro__[:-1]:
         module = library_module(base.__module__)
         if module is not None and base.__module__ != "builtins":

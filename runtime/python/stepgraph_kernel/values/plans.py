@@ -7,6 +7,7 @@ import gc
 import itertools
 import sys
 import types
+from collections import OrderedDict, defaultdict, deque
 from enum import Enum
 
 from ..packages import is_known
@@ -261,8 +262,7 @@ _LIBRARY_PLANS: dict[str, Plan] = {
     "pandas.ExtensionDtype": _inert(tables.reduce_dtype),
 }
 _PLAIN = {"collections.Counter", "collections.OrderedDict", "collections.deque"}
-#: The standard library's classes that pickle to less than they hold.
-_FIELD_BY_FIELD = {"collections.Counter", "collections.OrderedDict", "collections.deque", "collections.defaultdict"}
+_CONTAINERS = (dict, list, OrderedDict, defaultdict, deque)
 _library_plans: dict[type, Plan] = {}
 
 
@@ -306,7 +306,9 @@ def _library_plan(cls: type) -> Plan:
         return Plan(arrays.reduce_array, plain=True) if names[0] == "numpy.ndarray" else Plan(arrays.reduce_subclass)
     raw = instances.reducer_for(cls)
     hooked = any(hook in vars(base) for base in cls.__mro__ if base.__module__ != "builtins" for hook in _PICKLE_HOOKS)
-    if raw and (not hooked or names[0] in _FIELD_BY_FIELD or not is_known(top_level(cls.__module__))):
+    # A container's own pickle, and scikit-learn's, leave attributes out.
+    exact = cls.__module__.startswith("sklearn") or instances.native_base(cls) in _CONTAINERS
+    if raw and (not hooked or exact or not is_known(top_level(cls.__module__))):
         return Plan(raw, plain=names[0] in _PLAIN)
     # A dictionary's iterator pickles to a list's, and an unknown package's pickle may leave things out.
     lossy = cls.__module__ in ("builtins", "itertools") or not is_known(top_level(cls.__module__))

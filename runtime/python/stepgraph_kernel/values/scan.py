@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from _pickle import PickleBuffer
 from enum import EnumMeta
-from hashlib import sha256
+from itertools import count
 from sys import getrefcount
 
 from ..support import ident
@@ -17,6 +17,7 @@ from .arrays import LARGE
 from .buffers import hash_chunks
 from .library import known
 from .plans import plan_for
+from .trees import LONG, Sink, hash_tree, survey
 from .walk import HookedPickler, Walk
 
 TYPE_CHECKING = False
@@ -45,21 +46,11 @@ def _temporaries(objects: list[Any], alone: int) -> list[int]:
     return found
 
 
-_ALONE = next(count for count in range(1, 9) if _temporaries([[]], count))
+_ALONE = next(held for held in range(1, 9) if _temporaries([[]], held))
 
 
 def _hashes_by_address(kind: Any) -> bool:
     return kind.__hash__ is object.__hash__
-
-
-class _Sink:
-    def __init__(self) -> None:
-        self.hash = sha256()
-        self.size = 0
-
-    def write(self, data: bytes) -> None:
-        self.hash.update(data)
-        self.size += len(data)
 
 
 class Scan(Walk):
@@ -77,7 +68,7 @@ class Scan(Walk):
         self._due: Any = None
 
     def run(self, value: Callable[[], Any], temporary: bool) -> Facts:
-        sink = _Sink()
+        sink = Sink()
         pickler = HookedPickler(sink, self._reduce, self._visitor())
         pickler.fast = True
         whole = value()
@@ -92,7 +83,7 @@ class Scan(Walk):
         self._finish(temporary)
         if itself is not None:
             self.facts.members[itself] = 0
-        self.facts.size = sink.size
+        self.facts.size += sink.size
         self.facts.digest = sink.hash.hexdigest()[:32]
         return self.facts
 
@@ -107,10 +98,25 @@ class Scan(Walk):
             if (kind is dict or kind is list) and key not in seen and key not in known and not flat:
                 seen[key] = len(seen)
                 keep(obj)
-                return None
+                return None if len(obj) < LONG else self._as_tree(obj)
             return other(obj, kind, key)
 
         return visit
+
+    def _as_tree(self, top: Any) -> str | None:
+        found = survey(top)
+        if found is None:
+            return None
+        inner, items = found
+        numbered = dict(zip(map(ident, inner), count(len(self._seen))))
+        unshared = len(numbered) == len(inner) and numbered.keys().isdisjoint(self._seen.keys())
+        sink = hash_tree(top, items) if unshared and numbered.keys().isdisjoint(known.keys()) else None
+        if sink is None:
+            return None
+        self._seen.update(numbered)
+        self._kept += inner
+        self.facts.size += sink.size
+        return f"tree {sink.hash.hexdigest()}"
 
     def _visit_other(self, obj: Any, kind: type, key: int) -> Any:
         """Returns what stands for the object, or None to have it taken apart."""

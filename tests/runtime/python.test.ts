@@ -1,0 +1,105 @@
+// What only the Python kernel does: rich displays, and packages whose state it cannot see.
+import { execFileSync } from "node:child_process";
+import path from "node:path";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { Session, type SessionOptions } from "../../src/index.js";
+import { hasPython, need, python, tempFolder } from "../support/environment.js";
+import { writeFiles } from "../support/promise.js";
+
+async function sessionWith(steps: Record<string, string>, options: SessionOptions = { python }): Promise<Session> {
+  const session = await Session.open(options);
+  onTestFinished(() => session.close());
+  await session.setSteps(Object.entries(steps).map(([id, source]) => ({ id, source })));
+  return session;
+}
+
+const kindsShown = (session: Session, id: string) => session.getStep(id).displays.map(({ data }) => Object.keys(data));
+
+describe("displays", () => {
+  test("a trailing expression gives its rich forms, unless a semicolon ends it", async () => {
+    const define = "class Bold:\n  def _repr_html_(self): return '<b>é</b>'\n  def __repr__(self): return 'Bold'";
+    const session = await sessionWith({ define, shown: "Bold()", hidden: "Bold();", twice: "display(1, Bold())" }, {});
+    await session.run();
+    expect(session.getStep("shown").displays).toEqual([{ data: { "text/plain": "Bold", "text/html": "<b>é</b>" } }]);
+    expect(session.getStep("hidden").repr).toBeUndefined();
+    expect(kindsShown(session, "twice")).toEqual([["text/plain"], ["text/plain", "text/html"]]);
+  });
+
+  test("a figure is shown once by each step that changes it", async (context) => {
+    need(context, hasPython("matplotlib"), "CPython with matplotlib");
+    const session = await sessionWith({
+      draw: "import matplotlib.pyplot as plt\nplt.plot([1, 2])\nplt.show()",
+      look: "print(plt.get_fignums())",
+      title: "plt.title('Growth');",
+    });
+    await session.run();
+    expect(["draw", "look", "title"].map((id) => kindsShown(session, id).length)).toEqual([1, 0, 1]);
+    const png = Buffer.from(session.getStep("title").displays[0]!.data["image/png"]!, "base64");
+    expect(png.subarray(1, 4).toString()).toBe("PNG");
+    expect(session.getStep("draw").stderr).not.toContain("non-interactive");
+  });
+});
+
+describe("a package that is not listed", () => {
+  function environmentWithCounter(): string {
+    const folder = path.join(tempFolder(), "env");
+    execFileSync(python, ["-m", "venv", "--without-pip", folder]);
+    const where = "import sysconfig; print(sysconfig.get_path('purelib'))";
+    const site = execFileSync(path.join(folder, "bin", "python"), ["-c", where], { encoding: "utf8" }).trim();
+    writeFiles(site, { "tally.py": "_seen = []\ndef add(x):\n    _seen.append(x)\n    return len(_seen)\n" });
+    return folder;
+  }
+  const steps = { imports: "import tally", one: "tally.add(1)", other: "n = 5", two: "print(tally.add(2))" };
+
+  test("is put back by a new kernel and a replay, and the report says so", async (context) => {
+    need(context, hasPython(), "CPython");
+    const session = await sessionWith(steps, { python: environmentWithCounter() });
+    await session.run();
+    await session.editStep("two", "print(tally.add(3), n)");
+    const { executed, replayed, warnings } = await session.run();
+    expect(session.getStep("two").stdout).toBe("2 5\n");
+    expect({ executed, replayed }).toEqual({ executed: ["one", "two"], replayed: ["one"] });
+    expect(warnings.join()).toContain("the state of the package tally cannot be put back");
+  });
+
+  test("is trusted once it is in statelessPackages", async (context) => {
+    need(context, hasPython(), "CPython");
+    const session = await sessionWith(steps, { python: environmentWithCounter(), statelessPackages: ["tally"] });
+    await session.run();
+    await session.editStep("one", "tally.add(7)");
+    expect((await session.run()).executed).toEqual(["one"]);
+  });
+
+  test("is followed through a local module that uses it", async (context) => {
+    need(context, hasPython(), "CPython");
+    const workspace = tempFolder();
+    writeFiles(workspace, { "uses.py": "import tally\nCOUNT = tally.add(0)\n" });
+    const program = { one: "import tally\ntally.add(1)", load: "import uses", show: "print(uses.COUNT)" };
+    const session = await sessionWith(program, { python: environmentWithCounter(), workspace });
+    await session.run();
+    await session.editStep("one", "import tally\ntally.add(1), tally.add(1)");
+    await session.run();
+    expect(session.getStep("show").stdout).toBe("3\n");
+    await session.editStep("load", "import uses  # again");
+    await session.run();
+    expect(session.getStep("show").stdout).toBe("3\n");
+  });
+});
+
+test("a step that leaves a thread running executes on every run, and says why", async (context) => {
+  need(context, hasPython(), "CPython");
+  const start = "import threading\nthreading.Thread(target=lambda: threading.Event().wait(), daemon=True).start()";
+  const session = await sessionWith({ start });
+  await session.run();
+  expect((await session.run()).reasons.start).toMatchObject({
+    kind: "unsure",
+    message: expect.stringContaining("thread"),
+  });
+});
+
+test("an expected exception may be a syntax error", async () => {
+  const session = await sessionWith({}, {});
+  await session.addStep("broken", "x[(:, 1)]", { mayRaise: true });
+  expect((await session.run()).ok).toBe(true);
+  expect(session.getStep("broken").error?.type).toBe("SyntaxError");
+});
