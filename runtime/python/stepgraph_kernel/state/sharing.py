@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..support import digest
+from ..values.facts import IMMUTABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ class Group:
 
     def fingerprint(self, own_digest: str) -> str:
         """A member's fingerprint says how it shares, but not what the other members hold."""
-        return own_digest if len(self.locations) == 1 else digest(own_digest, self.structure)
+        return digest(own_digest, self.structure) if self.structure else own_digest
 
 
 def groups_of(facts: dict[str, Facts]) -> list[Group]:
@@ -34,7 +35,9 @@ def groups_of(facts: dict[str, Facts]) -> list[Group]:
                 group.locations += other.locations
                 group.shared += other.shared
                 group_of.update(dict.fromkeys(other.locations, group))
-        group.shared.append(sorted(holders))
+        # Sharing an immutable value is kept, for `is`, but cannot carry a change from one holder to another.
+        if holders[0][1] != IMMUTABLE:
+            group.shared.append(sorted(holders))
     groups = list({id(group): group for group in group_of.values()}.values())
     for group in groups:
         group.structure = digest(sorted(group.shared)) if group.shared else ""

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
 
     from .handles import Handle
 
+#: In place of a position among the members: the value itself, which is immutable.
+IMMUTABLE = -2
+
 
 class Reachable(Uses):
     """What code that gets hold of a value can reach through it."""

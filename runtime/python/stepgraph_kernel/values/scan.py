@@ -15,6 +15,7 @@ from ..support import ident
 from . import sets
 from .arrays import LARGE
 from .buffers import hash_chunks
+from .facts import IMMUTABLE
 from .library import known
 from .plans import plan_for
 from .trees import LONG, Sink, hash_tree, survey
@@ -82,7 +83,7 @@ class Scan(Walk):
         self._due = self._queue = None
         self._finish(temporary)
         if itself is not None:
-            self.facts.members[itself] = 0
+            self.facts.members[itself] = IMMUTABLE
         self.facts.size += sink.size
         self.facts.digest = sink.hash.hexdigest()[:32]
         return self.facts
