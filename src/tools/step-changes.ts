@@ -77,8 +77,11 @@ export async function changeProgram(
       if (!context.notes) await takeBack(session, intent);
       throw signal?.reason;
     }
-    const steps = session.steps();
     const old = new Map(intent.results);
+    const earlier = [...started.keys()].filter((id) => !old.has(id) && id !== change.id);
+    const reached = [...earlier, ...old.keys(), ...(change.kind === "add" ? [change.id] : [])];
+    const remaining = reached.filter((id) => change.kind !== "remove" || id !== change.id);
+    const steps = change.kind === "undo" ? session.steps() : remaining.map((id) => session.getStep(id));
     const isNews = (step: Step) =>
       old.has(step.id)
         ? old.get(step.id) !== resultDigest(step)
@@ -86,8 +89,8 @@ export async function changeProgram(
     const news = steps.filter((step) => step.id === change.id || isNews(step));
     const result = await account(session, { change, steps, news, started, report });
     // Counted last, since describing a value that cannot be saved may replay its step.
-    const runnable = steps.filter((step) => step.status === "success" || step.status === "failed");
-    notes.set("executions", { actual: started.size, withRestarts: runnable.length });
+    const runnable = new Set([...report.reused, ...report.executed, ...report.failed]);
+    notes.set("executions", { actual: started.size, withRestarts: runnable.size });
     return result;
   } finally {
     stopListening();
@@ -96,6 +99,7 @@ export async function changeProgram(
 
 interface Facts {
   readonly change: Change;
+  /** Those that the change may have reached. */
   readonly steps: readonly Step[];
   /** The changed step, and those whose result is not what it was. */
   readonly news: readonly Step[];
@@ -114,7 +118,7 @@ async function account(session: Session, { change, steps, news, started, report 
   const reran = steps.filter((step) => step !== target && started.get(step.id) === false);
   const failed = news.filter((step) => step.status === "failed");
   const blocked = news.filter((step) => step.blockedBy?.length);
-  const stillFailing = steps.filter((step) => step.status === "failed" && !failed.includes(step));
+  const stillFailing = report.failed.filter((id) => !ids(failed).includes(id));
   const worthShowing = others.filter(
     (step) => step.status === "failed" || (!blocked.includes(step) && outputText(step, 1)),
   );
@@ -131,10 +135,10 @@ async function account(session: Session, { change, steps, news, started, report 
     ...shown.map((step) => resultText(step, report, 2000)),
     worthShowing.length > shown.length && `${worthShowing.length - shown.length} more steps have new output.`,
     blocked.some((step) => step !== target) && `Blocked: ${listed(ids(blocked))}.`,
-    stillFailing.length && `Still failing: ${listed(ids(stillFailing))}. Edit or remove them.`,
+    stillFailing.length && `Still failing: ${listed(stillFailing)}. Edit or remove them.`,
     variables && `Variables:\n${variables}`,
     diagnosis && `Diagnosis:\n${cut(diagnosis.text, 4000)}`,
-    ...report.displacedFiles.slice(0, 5).map((file) => `Note: ${file.message}`),
+    ...report.displacedFiles.slice(0, 5).map((file) => `About ${file.path}: ${file.message}.`),
     ...report.warnings.slice(0, 5).map((warning) => `Warning: ${warning}`),
   );
   const pictured = [...shown, ...(target ? [target] : [])].filter((step) => step.status === "success");

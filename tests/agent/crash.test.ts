@@ -52,8 +52,10 @@ test("runs that are killed at random moments end as the unbroken run does", { ti
       name,
       readFileSync(`${folder}/workspace/${name}`, "utf8"),
     ]);
+    // The model is also told of the files that a killed step had half written.
+    const lastPrompt = server.requests.at(-1)!.text.replace(/\nAbout \S+: .*/g, "");
     const calls = toolCalls.map(({ tool, status }) => `${tool} ${status}`);
-    return { status, answer, steps, script, turns, calls, files, lastPrompt: server.requests.at(-1)!.text };
+    return { status, answer, steps, script, turns, calls, files, lastPrompt };
   }
 
   const home = tempFolder();
