@@ -105,13 +105,14 @@ async function afterDeath(engine: Engine, step: ProgramStep, attempt: Attempt): 
 async function conclude(engine: Engine, order: Order, attempt: Attempt, ran: Ran): Promise<Outcome> {
   const { step, repeats } = order;
   const execution = { ...order, attempt, ran };
+  const cancelled = attempt.stop?.type === "Cancelled";
   // A replay that is cancelled leaves its step as good as it was.
-  if (repeats && attempt.stop?.type === "Cancelled") {
+  if (repeats && cancelled) {
     attempt.files.rollBack(`step ${step.id} had changed it, and was cancelled`);
     return { kind: "cancelled", ran: attempt.startedAt !== undefined };
   }
   // Which files a step reads is known only once it has run.
-  const blocked = !attempt.stop && blockedReason(readsOf(engine, execution), engine.timeline.tainted);
+  const blocked = !cancelled && blockedReason(readsOf(engine, execution), engine.timeline.tainted);
   if (blocked) {
     attempt.files.rollBack(`step ${step.id} had changed it, and turned out to be blocked`);
     return { kind: "blocked", reason: blocked, analysis: ran.analysis, ran: true };

@@ -47,7 +47,8 @@ export function recordStart({ store }: Engine, step: ProgramStep): Trace {
     failure: { changed: [], unseen: true },
     unrepeatable: "it was cut short last time",
   };
-  return store.addTrace(record, JSON.stringify(NO_OUTPUTS));
+  const error = { type: "KernelDied", message: "The step was cut short.", traceback: "", frames: [] };
+  return store.addTrace(record, JSON.stringify({ ...NO_OUTPUTS, error }));
 }
 
 export async function recordSuccess(engine: Engine, execution: Execution): Promise<Recorded> {
@@ -117,8 +118,8 @@ async function conceal(engine: Engine, execution: Execution, error: StepError | 
   const { secrets, world } = engine;
   const { attempt, ran } = execution;
   const outputs = secrets.conceal(outputsOf(engine, execution, error));
-  // Code that ran unseen may have read any of them.
-  const unseen = attempt.died || attempt.files.untracked ? ["inherited:*"] : [];
+  // A dead kernel cannot say which of them the step read.
+  const unseen = attempt.died ? ["inherited:*"] : [];
   secrets.expose([...Object.keys(ran.probes), ...outputs.reads, ...unseen]);
   const unprobed = outputs.reads.filter((one) => !(one in ran.probes) && world.fingerprint(one) === undefined);
   if (unprobed.length) await world.look(unprobed);

@@ -1,7 +1,8 @@
 import fs from "node:fs";
 import type { Location } from "../../runtime/protocol.js";
-import { bufferOf, readAt, withFile } from "../store/io.js";
+import { readAt, withFile } from "../store/io.js";
 import { kindOf, subjectOf } from "./locations.js";
+import { Needles } from "./needles.js";
 
 /** These name places and settings, and turn up in ordinary paths and output. */
 const HARMLESS =
@@ -16,8 +17,9 @@ const escaped = (text: string) => JSON.stringify(text).slice(1, -1);
 export class Secrets {
   /** By name, the longest value first, since one may hold another. */
   readonly #all: ReadonlyMap<string, string>;
-  /** Those that a step has read, in the encodings of saved text. Searching large data for all would be slow. */
+  /** Those that a step has read, in the encodings of saved text. The others can be in data only by chance. */
   readonly #exposed = new Map<string, readonly Buffer[]>();
+  readonly #needles = new Needles();
 
   constructor(env: Readonly<Record<string, string>>) {
     const all = Object.entries(env).filter(([name, value]) => value.length >= SHORTEST && !HARMLESS.test(name));
@@ -34,21 +36,28 @@ export class Secrets {
       if (kindOf(location) !== "inherited") continue;
       for (const name of subjectOf(location) === "*" ? this.#all.keys() : [subjectOf(location)]) {
         const value = this.#all.get(name);
-        if (value !== undefined) this.#exposed.set(name, [Buffer.from(value), Buffer.from(value, "utf16le")]);
+        if (value === undefined || this.#exposed.has(name)) continue;
+        const forms = [Buffer.from(value), Buffer.from(value, "utf16le")];
+        this.#exposed.set(name, forms);
+        for (const form of forms) this.#needles.add(form);
       }
     }
   }
 
   /** Whether the bytes hold an exposed one. */
   within(data: Uint8Array): boolean {
-    return this.#search(data.length, (at, size) => bufferOf(data.subarray(at, at + size)));
+    return this.anyExposed && this.#needles.anyIn(data);
   }
 
   withinFile(file: string): boolean {
     if (!this.anyExposed) return false;
-    return withFile(file, "r", (descriptor) =>
-      this.#search(fs.fstatSync(descriptor).size, (at, size) => readAt(descriptor, at, size)),
-    );
+    return withFile(file, "r", (descriptor) => {
+      const { size } = fs.fstatSync(descriptor);
+      for (let at = 0; at < size; at += PIECE_BYTES) {
+        if (this.within(readAt(descriptor, at, Math.min(PIECE_BYTES + this.#needles.longest, size - at)))) return true;
+      }
+      return false;
+    });
   }
 
   /** The bytes with `$NAME` for each exposed one. */
@@ -83,15 +92,5 @@ export class Secrets {
       return escaped(this.#all.get(name) ?? `$${name}`);
     };
     return JSON.parse(json.replace(MARK, unmark));
-  }
-
-  #search(size: number, read: (at: number, size: number) => Buffer): boolean {
-    const forms = [...this.#exposed.values()].flat();
-    const overlap = Math.max(0, ...forms.map((form) => form.length));
-    for (let at = 0; at < size && forms.length > 0; at += PIECE_BYTES) {
-      const piece = read(at, Math.min(PIECE_BYTES + overlap, size - at));
-      if (forms.some((form) => piece.includes(form))) return true;
-    }
-    return false;
   }
 }

@@ -110,7 +110,8 @@ test("a half-run step's files are put back on opening, but not what the user wro
   const session = await open(options);
   expect(readFiles(options.workspace)).toEqual({ log: "mine", notes: "a day's work" });
   await session.editStep("a", "");
-  expect((await session.run()).displacedFiles.map((file) => file.path).sort()).toEqual(["log", "made"]);
+  const displaced = (await session.run()).displacedFiles.map((file) => [file.path, file.trash !== undefined]);
+  expect(Object.fromEntries(displaced)).toEqual({ log: true, made: true, notes: false });
   expect(read(session, "log")).toBe("mine");
 });
 

@@ -93,11 +93,15 @@ export class StepFiles {
     if (this.#batches === 0) return [];
     const workspace = this.#workspace;
     const { disk, trash } = workspace;
-    const changes = [...this.changes()].filter(([file]) => !isUsers(file));
-    for (const [file, { before, after }] of changes) {
+    const targets = new Map<string, Version>();
+    for (const [file, { before, after }] of this.changes()) {
+      if (isUsers(file)) {
+        trash.notKept(file, "it was not undone: it has been changed since a step was cut short");
+        continue;
+      }
       if (workspace.canBringBack(file, before)) trash.keep(file, after, why, disk.absolute(file));
+      targets.set(file, before);
     }
-    const targets = new Map(changes.map(([file, { before }]) => [file, before]));
     for (const file of disk.putBack(targets)) workspace.giveUp(file, targets.get(file) as Version);
     this.release();
     return [...targets.keys()];
