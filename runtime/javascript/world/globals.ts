@@ -22,6 +22,8 @@ export class Globals implements Adapter {
   readonly #fixed = new Set<PropertyKey>();
   readonly #bindings = new Map<string, Binding>();
   #open: Record<string, true> = Object.create(null);
+  /** Spares a loop over `globalThis.x`, or over an absent name, the cost of a hook. */
+  #placed: Record<string, true> = Object.create(null);
   #runsUnseenCode = false;
 
   constructor(stage: Stage) {
@@ -67,6 +69,7 @@ export class Globals implements Adapter {
 
   /** Reads a name, unless the step has already. */
   lookUp(name: string): void {
+    if (this.#placed[name]) return;
     this.#stage.hook((access) => {
       const known = this.#bindings.get(name);
       if (this.#fixed.has(name) || (known && known.status !== "unread") || !this.#isAsInstalled(name)) return;
@@ -150,6 +153,7 @@ export class Globals implements Adapter {
     if (!Reflect.isExtensible(GLOBAL)) this.#stage.spoiled = "a step locked the global object";
     this.#bindings.clear();
     this.#open = Object.create(null);
+    this.#placed = Object.create(null);
     this.#runsUnseenCode = false;
   }
 
@@ -180,6 +184,7 @@ export class Globals implements Adapter {
     if (binding.installed) defineProperty(GLOBAL, name, binding.installed);
     else deleteProperty(GLOBAL, name);
     this.#bindings.set(name, binding);
+    this.#placed[name] = true;
   }
 
   #accessor(name: string, enumerable: boolean): PropertyDescriptor {

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { outputs, ran, writeFiles } from "./support.js";
+import { writeFiles } from "../../support/promise.js";
+import { outputs, ran } from "./support.js";
 
 const manifest = (fields: object = {}) => JSON.stringify({ version: "1.0.0", ...fields });
 

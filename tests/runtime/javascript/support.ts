@@ -1,15 +1,8 @@
-import fs from "node:fs";
 import path from "node:path";
 import { onTestFinished } from "vitest";
 import { Session, type SessionOptions } from "../../../src/index.js";
 import { tempFolder } from "../../support/environment.js";
-
-export function writeFiles(folder: string, files: Record<string, string>): void {
-  for (const [name, text] of Object.entries(files)) {
-    fs.mkdirSync(path.dirname(path.join(folder, name)), { recursive: true });
-    fs.writeFileSync(path.join(folder, name), text);
-  }
-}
+import { writeFiles } from "../../support/promise.js";
 
 /** A session that has run these steps once. `reopen` closes it and gives another on the same state. */
 export async function ran(
