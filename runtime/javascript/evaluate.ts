@@ -73,6 +73,11 @@ export class Evaluator {
       output.write("stderr", `${timers} cancelled when the step ended. Await what later steps depend on.\n`);
     }
     const { exit } = this.#world.process;
+    const status = this.#document && !exit && !outcome.error && Number(process.exitCode ?? 0);
+    if (status) {
+      const message = `The step set process.exitCode to ${status}.`;
+      return { error: { type: "Exit", message, traceback: `Exit: ${message}\n`, frames: [] } };
+    }
     if (!exit || outcome.interrupted) return outcome;
     return exit.status === 0 && this.#document ? { exited: true } : { error: stage.hook(() => describeError(exit)) };
   }

@@ -41,10 +41,13 @@ test("an exception in a callback fails the step that is waiting for it", async (
   expect(session.getStep("wait").error).toMatchObject({ message: "lost", frames: [{ step: "wait", line: 1 }] });
 });
 
-test("in a file, a rejection that nothing handles is a failure", async () => {
+test("in a file, a rejection that nothing handles is a failure, as is an exit code", async () => {
   const document = { path: "main.js", kind: "script" } as const;
-  const { report } = await ran({ main: "(async () => { throw new Error('no'); })();" }, { document });
-  expect(report.failed).toEqual(["main"]);
+  const { report } = await ran(
+    { main: "(async () => { throw new Error('no'); })();", code: "process.exitCode = 2;", fine: "0;" },
+    { document },
+  );
+  expect(report.failed).toEqual(["main", "code"]);
 });
 
 test.each([
