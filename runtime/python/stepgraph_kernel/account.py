@@ -8,7 +8,7 @@ from .imports import with_parents
 from .packages import CLOCKS, ENTROPY, calls_any, in_stdlib
 from .state.places import kind_of, subject_of
 from .values.walk import Place
-from .world import listing
+from .world import IS_THERE, listing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ def account(interpreter: Interpreter, reach: Reach, running: Running) -> dict[st
     for path, existed in seen.outside.items():
         if existed or os.path.lexists(path):
             effects.add("outside-write")
+            # A confined kernel's temporary files go with it, and the steps that use them need them made again.
+            probes.update([f"outside:{path}{IS_THERE}"] if path in seen.temporary else [])
         else:
             # A temporary file, made and removed by the step itself.
             probes -= {f"outside:{path}", f"outside:{path}{os.sep}"}

@@ -54,8 +54,7 @@ class Changes:
         fresh = [one for one in candidates if one not in self._old and live.keeper(one).get(one) is not ABSENT]
         if not keeping:
             self.changed.update(dict.fromkeys(fresh, True))
-        anchors.adopted = []
-        anchors.taken = self._taken if keeping else None
+        anchors.admit(self._taken if keeping else None)
         try:
             todo = [*(fresh if keeping else ()), *(one for one in self._old if one not in self._facts)]
             self._adopt_bound(todo if keeping else [])
@@ -64,7 +63,7 @@ class Changes:
             for location in anchors.adopted:
                 self._look(location, [])
         finally:
-            anchors.taken = None
+            anchors.admit(None)
         for root in list(self._old.values()) if self.changed else ():
             for mate in root.copy.roots.values():
                 if mate.location not in self._old and live.active.get(mate.location) is mate:

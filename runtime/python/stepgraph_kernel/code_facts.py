@@ -15,6 +15,7 @@ _OTHER_GLOBALS = {
 }
 _STORES = {opmap["STORE_ATTR"], opmap["DELETE_ATTR"]}
 _IMPORT_NAME, _IMPORT_FROM, _EXTENDED_ARG = opmap["IMPORT_NAME"], opmap["IMPORT_FROM"], opmap["EXTENDED_ARG"]
+_HANDLERS = {opmap.get(name) for name in ("PUSH_EXC_INFO", "SETUP_FINALLY", "SETUP_WITH")}
 _SHAPE = (
     *("co_name", "co_qualname", "co_code", "co_exceptiontable", "co_flags", "co_names", "co_varnames"),
     *("co_freevars", "co_cellvars", "co_argcount", "co_posonlyargcount", "co_kwonlyargcount"),
@@ -47,7 +48,7 @@ class Uses:
 
 
 class CodeFacts(Uses):
-    __slots__ = ("code", "digest", "own_imports")
+    __slots__ = ("cleans_up", "code", "digest", "own_imports")
 
     def __init__(self, code: CodeType) -> None:
         super().__init__()
@@ -55,6 +56,8 @@ class CodeFacts(Uses):
         self.code = code
         self.mentions.update(code.co_names)
         self._read_instructions(code)
+        #: It has a `try` or a `with`, which runs when a suspended generator is dropped.
+        self.cleans_up = not _HANDLERS.isdisjoint(code.co_code[::2])
         #: The imports outside its functions.
         self.own_imports = set(self.imports)
         constants = [self._constant(value) for value in code.co_consts]

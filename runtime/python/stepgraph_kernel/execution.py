@@ -34,6 +34,8 @@ NO_NAMES: dict[str, list[str]] = {"reads": [], "writes": [], "mutates": []}
 
 def execute(interpreter: Interpreter, request: Message) -> Message:
     live = interpreter.live
+    if interpreter.imports.cut_short:
+        return {"kind": "restart", "why": f"the import of {interpreter.imports.cut_short} was cut short"}
     live.look(request["view"])
     if CORE in live.view and not live.activate(CORE):
         return {"kind": "missing", "locations": [CORE]}
@@ -109,7 +111,6 @@ class Execution:
             changes.removed += stage.names_unbound() if running.error is None and not running.exited else []
             reply["copies"] = changes.commit(stage.replaced) + self._imports_made() + self._packages_changed(packages)
             reply.update(running.shown, removed=changes.removed)
-        stage.strike()
         if unforeseen:
             return {"kind": "retry", "locations": unforeseen}
         return {**reply, **account(interpreter, reach, running), "analysis": source.summary(), "failed": failed}

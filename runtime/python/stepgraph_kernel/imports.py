@@ -46,6 +46,8 @@ class Imports:
         self.ran_imports: set[str] = set()
         self.loaded: set[str] = set()
         self.out_of_reach: set[str] = set()
+        #: A library that is half imported. Native code often cannot be imported a second time.
+        self.cut_short: str | None = None
         self._came_along: set[str] = set()
         self._stack: list[str] = []
         self._before: list[Any] = []
@@ -130,6 +132,10 @@ class Imports:
         self._stack.append(name)
         try:
             module = load(name, *rest)
+        except (KeyboardInterrupt, MemoryError):
+            if any(library.library_module(one) for one in self.loaded if top_level(one) == top_level(name)):
+                self.cut_short = name
+            raise
         finally:
             self._stack.pop()
             self._speak()

@@ -47,6 +47,7 @@ class Interpreter:
         self.nesting: int = configuration["nesting"]
         self._stateless = set(configuration["stateless"])
         Place.workspace = configuration["workspace"]
+        Place.flushes_files = self.document is not None
         self.space = fresh_main()
         if self.document:
             self.space["__file__"] = self.document["path"]

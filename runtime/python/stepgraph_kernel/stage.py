@@ -42,6 +42,8 @@ class Stage:
         for root in self.replaced:
             if live.active.get(root.location) is root:
                 live.put_aside(root)
+        for name, value in interpreter.preset.items():
+            interpreter.space.setdefault(name, value)
         self._count = len(interpreter.space)
 
     def _put_in_order(self, order: list[str]) -> None:
@@ -84,7 +86,3 @@ class Stage:
         live, space = self._interpreter.live, self._interpreter.space
         gone = [f"name:{name}" for name in self._analysis.sure_writes if name not in space]
         return [location for location in gone if location not in self._reach.roots and location not in live.active]
-
-    def strike(self) -> None:
-        for name, value in self._interpreter.preset.items():
-            self._interpreter.space.setdefault(name, value)

@@ -43,6 +43,7 @@ class Sightings:
         self.intended: set[tuple[str, bool]] = set()
         #: Paths outside the workspace that it may have written, and whether each was there before.
         self.outside: dict[str, bool] = {}
+        self.temporary: set[str] = set()
         self.variables_set: dict[str, None] = {}
         #: Globals that `pickle` has looked up by name.
         self.unpickled: set[str] = set()
@@ -100,6 +101,7 @@ class Watcher:
             "os.chdir": lambda path: self._look(path, None),
             "shutil.rmtree": lambda path, *folder: self._change(path, *folder or [None], needs="stat", tree=True),
             "sqlite3.connect": self._on_database,
+            **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), self._on_temporary),
             "pickle.find_class": self._on_unpickle,
             **dict.fromkeys(_PROCESS_EVENTS, self._on_process),
             **dict.fromkeys(_NETWORK_EVENTS, self._on_network),
@@ -313,6 +315,11 @@ class Watcher:
         for suffix in ("", *SIDECARS) if where and self._relative(where) else ():
             self.read_path(f"{where}{suffix}", "file")
             self.intend(f"{where}{suffix}")
+
+    def _on_temporary(self, path: Any) -> None:
+        where = self.locate(path)
+        if where and self.seen is not None:
+            self.seen.temporary.add(where)
 
     def _on_unpickle(self, module: str, name: str) -> None:
         if module == "__main__" and self.seen is not None:

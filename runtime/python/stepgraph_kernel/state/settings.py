@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import warnings
+from contextlib import suppress
 from operator import is_
 
 from ..support import ABSENT
@@ -201,16 +202,22 @@ class Filters(Setting):
         module._filters_mutated()
 
 
-def _read_folder(module: Any) -> Values:
-    try:
-        return {"folder": portable(os.getcwd())}
-    except OSError:
-        return {"folder": None}
+class Folder(Setting):
+    """The host may remove the current folder as it undoes a step, and put it back before the kernel needs it again."""
 
+    def __init__(self) -> None:
+        super().__init__("os", self._current, lambda _, values: os.chdir(local(values["folder"])))
+        self._last = ""
 
-def _write_folder(module: Any, values: Values) -> None:
-    if values["folder"] is not None:
-        os.chdir(local(values["folder"]))
+    def _current(self, module: Any) -> Values:
+        with suppress(OSError):
+            self._last = portable(os.getcwd())
+        return {"folder": self._last}
+
+    def put(self, location: str, value: Values) -> None:
+        # A fresh run can be in a folder that has been removed, but nothing can go there.
+        with suppress(FileNotFoundError):
+            super().put(location, value)
 
 
 def _write_path(module: Any, values: Values) -> None:
@@ -243,7 +250,7 @@ def _write_core(module: Any, values: Values) -> None:
 def all_settings() -> dict[str, Setting]:
     settings = {
         "interpreter": Setting("sys", _read_core, _write_core),
-        "folder": Setting("os", _read_folder, _write_folder),
+        "folder": Folder(),
         "sys.path": Setting(
             "sys", lambda _: {"path": [portable(e) if isinstance(e, str) else e for e in sys.path]}, _write_path
         ),

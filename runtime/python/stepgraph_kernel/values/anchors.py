@@ -7,6 +7,7 @@ through a save and a load without having to be saved together with every other i
 from __future__ import annotations
 
 import gc
+from itertools import count
 from types import FunctionType, ModuleType
 
 from ..code_facts import facts_of
@@ -15,7 +16,7 @@ from .library import known
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from typing import Any
 
 
@@ -39,9 +40,9 @@ class Anchors:
         self.objects: dict[str, Any] = {}
         #: The object that a location had last. Loading another version reuses it, so that links to it stay good.
         self.last: dict[str, Any] = {}
-        #: Says whether a location is taken. Set only while new anchors may appear.
-        self.taken: Callable[[str], bool] | None = None
         self.adopted: list[str] = []
+        self._taken: Callable[[str], bool] | None = None
+        self._numbers: dict[str, Iterator[int]] = {}
         #: Set during a load: brings an anchor that is not there yet.
         self.fetch: Callable[[str], None] | None = None
         #: Whether the anchor that is being loaded is the one that belongs at its location.
@@ -66,13 +67,18 @@ class Anchors:
         self.put(location, anchor)
         return anchor
 
+    def admit(self, taken: Callable[[str], bool] | None) -> None:
+        """From now on a new anchor gets the first location that is not `taken`; with None it gets none."""
+        self.adopted, self._taken, self._numbers = [], taken, {}
+
     def adopt(self, anchor: Any) -> str | None:
-        if self.taken is None:
+        taken = self._taken
+        if taken is None:
             return None
         name, outline = _outline(anchor)
-        number = 0
-        while (location := f"def:{name[:200]}#{outline[:8]}.{number}") in self.adopted or self.taken(location):
-            number += 1
+        prefix = f"def:{name[:200]}#{outline[:8]}"
+        numbers = self._numbers.setdefault(prefix, count())
+        location = next(one for number in numbers if not taken(one := f"{prefix}.{number}"))
         self.put(location, anchor)
         self.adopted.append(location)
         return location

@@ -6,6 +6,8 @@ import os
 import sys
 from io import FileIO
 
+from .walk import Place
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -72,7 +74,7 @@ def reduce_stream(walk: Walk, stream: Any) -> Any:
         if type(raw) is not FileIO or not stream.closed or type(stream).__module__ != "_io":
             return _reduce_open_stream(walk, stream)
         return closed_file, (raw.name, stream.mode, stream is not raw, getattr(stream, "encoding", None))
-    except (ValueError, AttributeError):
+    except (ValueError, AttributeError, OSError):
         return walk.opaque(stream)
 
 
@@ -83,6 +85,8 @@ def closed_file(name: Any, mode: str, buffered: bool, encoding: str | None) -> A
 
 
 def _reduce_open_stream(walk: Walk, raw: Any) -> Any:
+    if Place.flushes_files and not raw.closed and raw.writable():
+        raw.flush()
     if not isinstance(raw, FileIO):
         return walk.opaque(raw)
     if not raw.closed:

@@ -10,6 +10,7 @@ import types
 from collections import OrderedDict, defaultdict, deque
 from enum import Enum
 
+from ..code_facts import facts_of
 from ..packages import is_known
 from ..support import top_level
 from . import arrays, definitions, handles, instances, library, tables
@@ -58,6 +59,7 @@ def _generator(walk: Walk, generator: Any) -> Any:
     if frame is None:
         return walk.opaque(generator, [])
     walk.note_code(frame.f_code, frame.f_globals)
+    walk.facts.finalizes |= facts_of(frame.f_code).cleans_up
     # Before 3.11 the frame holds the variables, and from then on the generator does.
     held = [part for holder in (generator, frame) for part in gc.get_referents(holder)]
     skipped = (frame, frame.f_builtins, vars(Place.main))

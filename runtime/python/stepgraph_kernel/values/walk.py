@@ -47,6 +47,8 @@ class Place:
     """Where the session runs. Set once, by `configure`."""
 
     workspace = ""
+    #: A file's steps stand for a program that ends, and so flushes what it left open.
+    flushes_files = False
     main = ModuleType("__main__")
 
 
