@@ -1,24 +1,13 @@
 // How often `diagnose` ranks the step at fault first, and among the first three, on programs with one seeded fault.
-//   node benchmarks/diagnosis.mjs --python EXE [--set development|held-out] [--program NAME] [--misses] [--repair URL]
+//   node benchmarks/diagnosis.mjs --python EXE [--set development|held-out] [--program NAME] [--misses]
 // EXE needs numpy and pandas. Without it the Python programs run on Pyodide, and those that need packages are left out.
-// With --repair, the model served at URL also gets two attempts at each fault.
 import { parseArgs } from "node:util";
-import { applyPatch, diagnose, Patcher, Session } from "stepgraph";
-import { createModel } from "stepgraph/models";
+import { applyPatch, diagnose, Session } from "stepgraph";
 
 const text = { type: "string" };
 const { values: flags } = parseArgs({
-  options: { python: text, set: text, program: text, repair: text, misses: { type: "boolean" } },
+  options: { python: text, set: text, program: text, misses: { type: "boolean" } },
 });
-
-async function repair(session, name) {
-  const settings = { temperature: 0, maxOutputTokens: 200, contextWindow: 8192, timeoutMs: 600_000 };
-  const model = createModel({ model: "default", baseUrl: flags.repair, ...settings });
-  const { status, attempts, diff, usage } = await new Patcher({ model }).repair(session, { maxAttempts: 2 });
-  const outcomes = attempts.map(({ by, outcome }) => `${by} ${outcome}`).join(", ");
-  console.log(`${name}: ${status} (${outcomes}; ${usage.inputTokens + usage.outputTokens} tokens)\n${diff}`);
-  if (flags.misses) for (const { reply, message } of attempts) console.error(`${reply}\n=> ${message}\n`);
-}
 
 /** Each in a new session, so that no history of edits gives the fault away. */
 async function inSession(program, steps, look) {
@@ -64,7 +53,6 @@ async function measure(program) {
         "nearest steps": nearestFirst(session, raised),
       };
       results.push({ step, upstream: raised !== step, rankings });
-      if (flags.repair) await repair(session, name);
     });
   }
   return results;
