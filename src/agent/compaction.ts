@@ -76,7 +76,9 @@ function withProgram(list: Exchanges, program: string): Exchanges {
 /** Without the turns, but for the latest, whose steps have all been edited or removed since. */
 async function withoutSuperseded(thread: Thread, list: Exchanges): Promise<Exchanges> {
   if (!list.some((exchange) => exchange.attempts) || !thread.role.hasSteps) return list;
-  const sources = await thread.withSession((session) => new Map(session.steps().map((step) => [step.id, step.source])));
+  const sources = await thread.withSession(
+    (session) => new Map(session.definitions().map((step) => [step.id, step.source])),
+  );
   const isLive = ([id, source]: readonly [string, string]) => digest(sources.get(id)) === source;
   return list.filter((exchange) => exchange === list.at(-1) || (exchange.attempts?.some(isLive) ?? true));
 }

@@ -1,7 +1,7 @@
 import { parseJson } from "../models/content.js";
 import { fencedBlocks } from "../models/fences.js";
 import type { ToolCallPart } from "../models/types.js";
-import type { Step } from "../session/types.js";
+import type { Session } from "../session/session.js";
 import type { Thread } from "./thread.js";
 
 const LABELS = {
@@ -22,15 +22,14 @@ export async function parse(thread: Thread): Promise<void> {
     .filter(({ closed }) => closed || reply?.stopReason !== "length");
   if (blocks.length) {
     const sources = blocks.map(({ code }) => code);
-    thread.calls = await thread.once("calls", () =>
-      thread.withSession((session) => callsFor(sources, session.steps())),
-    );
+    thread.calls = await thread.once("calls", () => thread.withSession((session) => callsFor(sources, session)));
   }
   if (reply?.stopReason === "length")
     thread.feedback = "Your reply was cut off at the output limit. Write less at a time.";
 }
 
-function callsFor(sources: readonly string[], steps: readonly Step[]): ToolCallPart[] {
+function callsFor(sources: readonly string[], session: Session): ToolCallPart[] {
+  const steps = session.definitions();
   const ids = new Set(steps.map((step) => step.id));
   return sources.map((text, at) => {
     const call = (name: string, args: Record<string, unknown>) =>
@@ -40,7 +39,7 @@ function callsFor(sources: readonly string[], steps: readonly Step[]): ToolCallP
     if (id === undefined) {
       // What follows a failure is its mending. Left in the program, the failed step would block the new one.
       const last = steps.at(-1);
-      return at === 0 && last?.status === "failed"
+      return at === 0 && last && session.getStep(last.id).status === "failed"
         ? call("edit_step", { id: last.id, source })
         : call("run_step", { source });
     }

@@ -1,7 +1,7 @@
 // A change to the program, the run that follows, and the account of it that a model gets.
 import { diagnose } from "../patcher/diagnose.js";
 import type { Session } from "../session/session.js";
-import type { RunReport, Step, StepDefinition } from "../session/types.js";
+import type { RunReport, Step } from "../session/types.js";
 import { imagesOf } from "./artifacts.js";
 import { lines, outputText, statusText, variablesText } from "./step-text.js";
 import { cut, digest, listed } from "./text.js";
@@ -22,17 +22,19 @@ export interface Intent {
   readonly retry: boolean;
 }
 
-const programDigest = (steps: readonly StepDefinition[]) => digest(steps.map(({ id, source }) => [id, source]));
+const programDigest = (session: Session) => digest(session.definitions().map(({ id, source }) => [id, source]));
 const resultDigest = (step: Step) =>
   digest([statusText(step), outputText(step, Infinity), step.displays, step.error?.message]).slice(0, 10);
 
-function intend(steps: readonly Step[], change: Change): Intent {
+function intend(session: Session, change: Change): Intent {
+  const steps = session.definitions();
   const at = change.kind === "add" ? steps.length : steps.findIndex((step) => step.id === change.id);
+  const reached = steps.slice(Math.max(0, at)).map(({ id }) => session.getStep(id));
   return {
     change,
-    program: programDigest(steps),
-    results: steps.slice(Math.max(0, at)).map((step) => [step.id, resultDigest(step)]),
-    retry: change.kind === "edit" && steps[at]?.status === "failed" && steps[at].source === change.source,
+    program: programDigest(session),
+    results: reached.map((step) => [step.id, resultDigest(step)]),
+    retry: change.kind === "edit" && reached[0]?.status === "failed" && reached[0].source === change.source,
   };
 }
 
@@ -45,23 +47,22 @@ async function apply(session: Session, change: Change): Promise<void> {
 
 /** Takes back the change of a call that will never finish, so that its step does not run again unasked. */
 export async function takeBack(session: Session, { change, program }: Intent): Promise<void> {
-  if (change.kind !== "undo" && programDigest(session.steps()) !== program) await session.undo();
+  if (change.kind !== "undo" && programDigest(session) !== program) await session.undo();
 }
 
 /** `choose` picks the change from the steps as they are, or throws what is wrong with the call. */
 export async function changeProgram(
   session: Session,
   context: ToolContext,
-  choose: (steps: readonly Step[]) => Change,
+  choose: (session: Session) => Change,
 ): Promise<ToolResult> {
   const { signal } = context;
   const notes: CallNotes = context.notes ?? new Map();
   signal?.throwIfAborted();
-  const before = session.steps();
-  const intent = notes.get<Intent>("intent") ?? intend(before, choose(before));
+  const intent = notes.get<Intent>("intent") ?? intend(session, choose(session));
   const { change } = intent;
   notes.set("intent", intent);
-  if (programDigest(before) === intent.program) await apply(session, change);
+  if (programDigest(session) === intent.program) await apply(session, change);
 
   const started = new Map(notes.get<[string, boolean][]>("started"));
   const stopListening = session.on((event) => {

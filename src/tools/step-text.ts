@@ -53,7 +53,7 @@ export async function variablesText(session: Session, names: readonly string[], 
 
 /** The program and its variables in about `limit` characters. The newest steps are in full, and older ones by name. */
 export async function programText(session: Session, limit: number): Promise<string> {
-  const steps = session.steps();
+  const steps = session.definitions();
   if (!steps.length) return "There are no steps.";
   const count = Math.min(30, Math.ceil(limit / 400));
   const variables = cut(await variablesText(session, session.variables(), count), Math.floor(limit / 4));
@@ -61,7 +61,7 @@ export async function programText(session: Session, limit: number): Promise<stri
   const take = (render: (step: Step) => string, reserve: number): string[] => {
     const taken: string[] = [];
     for (let step = steps.at(-1); step; step = steps.at(-1)) {
-      const text = render(step);
+      const text = render(session.getStep(step.id));
       if (text.length > room - (steps.length > 1 ? reserve : 0)) break;
       room -= text.length + 1;
       taken.unshift(text);

@@ -26,19 +26,20 @@ export function stepTools(session: Session): StepTool[] {
   return stepToolsOn((job, { signal }) => queue.run(session, () => job(session), signal));
 }
 
-function find(steps: readonly Step[], id: string): Step {
-  const step = steps.find((candidate) => candidate.id === id);
-  if (step) return step;
+function find(session: Session, id: string): Step {
+  const steps = session.definitions();
+  if (steps.some((step) => step.id === id)) return session.getStep(id);
   const known = steps.length ? `The steps are ${listed(steps.map((each) => each.id).reverse())}.` : "There are none.";
   throw new Error(`There is no step ${JSON.stringify(id)}. ${known}`);
 }
 
-function addition(steps: readonly Step[], source: string, id: string | undefined): Change {
+function addition(session: Session, source: string, id: string | undefined): Change {
+  const steps = session.definitions();
   if (!id) {
     const highest = steps.reduce((most, step) => Math.max(most, Number(/^s(\d{1,9})$/.exec(step.id)?.[1] ?? 0)), 0);
     return { kind: "add", id: `s${highest + 1}`, source };
   }
-  const existing = steps.find((step) => step.id === id);
+  const existing = steps.some((step) => step.id === id) ? session.getStep(id) : undefined;
   if (existing?.status === "success" && existing.source !== source) {
     throw new Error(`Step ${id} already exists. Change it with edit_step, or choose another id.`);
   }
@@ -47,7 +48,7 @@ function addition(steps: readonly Step[], source: string, id: string | undefined
 
 export function stepToolsOn(withSession: WithSession, recorded?: RecordedCalls): StepTool[] {
   const flags = { exclusive: true, idempotent: true };
-  const change = (context: ToolContext, choose: (steps: readonly Step[]) => Change) =>
+  const change = (context: ToolContext, choose: (session: Session) => Change) =>
     withSession((session) => changeProgram(session, context, choose), context);
   return [
     tool({
@@ -55,21 +56,22 @@ export function stepToolsOn(withSession: WithSession, recorded?: RecordedCalls):
       description: "Add a step of code to the end of the program and run it. Steps share their variables and files.",
       parameters: z.object({ source: z.string(), id: z.string().optional().describe("A short name for the step") }),
       ...flags,
-      run: ({ source, id }, context) => change(context, (steps) => addition(steps, source, id)),
+      run: ({ source, id }, context) => change(context, (session) => addition(session, source, id)),
     }),
     tool({
       name: "edit_step",
       description: "Replace all the source of a step. It and the later steps that depend on it run again.",
       parameters: z.object({ id: z.string(), source: z.string() }),
       ...flags,
-      run: ({ id, source }, context) => change(context, (steps) => ({ kind: "edit", id: find(steps, id).id, source })),
+      run: ({ id, source }, context) =>
+        change(context, (session) => ({ kind: "edit", id: find(session, id).id, source })),
     }),
     tool({
       name: "remove_step",
       description: "Remove a step, and all that it did to variables and files.",
       parameters: z.object({ id: z.string() }),
       ...flags,
-      run: ({ id }, context) => change(context, (steps) => ({ kind: "remove", id: find(steps, id).id })),
+      run: ({ id }, context) => change(context, (session) => ({ kind: "remove", id: find(session, id).id })),
     }),
     tool({
       name: "inspect",
@@ -95,8 +97,7 @@ export function stepToolsOn(withSession: WithSession, recorded?: RecordedCalls):
       ...flags,
       run: ({ format = "script", id }, context) =>
         withSession(async (session) => {
-          const steps = session.steps();
-          const roots = id ? [find(steps, id)] : steps;
+          const roots = id ? [find(session, id)] : session.steps();
           if (id && roots[0]?.status !== "success") throw new Error(`Step ${id} has not succeeded.`);
           return new ToolResult((await exportProgram(session, roots, format, recorded)) || "No step has succeeded.");
         }, context),
@@ -107,7 +108,7 @@ export function stepToolsOn(withSession: WithSession, recorded?: RecordedCalls):
 async function inspect(session: Session, id?: string, name?: string): Promise<ToolResult> {
   const variable = name && summaryText(name, await session.describe(name), 2000);
   if (!id) return new ToolResult(variable || (await programText(session, 12_000)));
-  const step = find(session.steps(), id);
+  const step = find(session, id);
   const uses = { Reads: [...step.reads, ...step.files.reads], Writes: step.writes, Mutates: step.mutates };
   const text = lines(
     stepText(step, session.info.language, 20_000),

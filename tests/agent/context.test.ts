@@ -134,6 +134,5 @@ test("a long run with edits stays inside a 16k window at a flat cost per turn", 
       largest: Math.max(...server.requests.map(tokens)),
       compactions: compactions.length,
       summaries: server.requests.length - turns,
-      ms: [0, 1, 2, 3, 4].map((i) => prompts[i * 100 + 99]!.at - prompts[i * 100]!.at),
     });
 });
