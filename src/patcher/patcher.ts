@@ -66,6 +66,7 @@ export class Patcher {
 
     const { program, protection, diagnosis, symptom, demands } = found;
     const { steps, language } = program;
+    protection.onlyRequested = symptom.kind === "request" && !demands.checks.length;
     const proposals = new Proposals(steps, protection);
     for (const name of symptom.reads ?? []) proposals.checked.add(name);
     for (const { patch, message } of tried) {

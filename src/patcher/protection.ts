@@ -56,6 +56,8 @@ const EVASIONS: readonly (readonly [RegExp, string])[] = [
 ];
 
 export class Protection {
+  /** No step fails and the caller has no checks. With no check step either, `eval` and the like evade nothing. */
+  onlyRequested = false;
   /** For each check step, the statements that must stay as they are: all up to its last assertion. */
   readonly #fixed = new Map<string, Line[][]>();
   readonly #whole = new Set<string>();
@@ -112,7 +114,7 @@ export class Protection {
     const changedCode = (from: Map<string, string>, to: Map<string, string>) =>
       [...from].map(([id, source]) => (to.get(id) === source ? "" : mask(source, this.#language))).join("\n");
     const [removed, added] = [changedCode(old, now), changedCode(now, old)];
-    for (const [pattern, what] of EVASIONS) {
+    for (const [pattern, what] of this.onlyRequested && !this.#fixed.size ? [] : EVASIONS) {
       if ((added.match(pattern)?.length ?? 0) > (removed.match(pattern)?.length ?? 0)) return what;
     }
     for (const [id, fixed] of this.#fixed) {

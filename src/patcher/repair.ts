@@ -114,6 +114,7 @@ export class Repair {
     let { request } = this.#demands;
     let best = await this.#runHere(this.#original);
     this.#neverRan = new Set(best.program.steps.filter(({ status }) => status === "pending").map(({ id }) => id));
+    this.#protection.onlyRequested = best.passes && !this.#demands.checks.length;
     this.#guarded = guardedBy(this.#session, this.#protection.checks, this.#demands);
     if (best.passes && !request) return { status: "nothing-to-mend", message: "Every step and check passes." };
 

@@ -134,6 +134,12 @@ test("a sentence leads to a patch, and a rule adds the import that the model for
   expect((await new Patcher().repair(session, { feedback: "round it" })).status).toBe("needs-model");
 });
 
+test("eval is refused only where there is something to evade", async () => {
+  const script = [code("x = eval('1 + 1')")];
+  expect((await repair(await ran({ a: "x = 1" }), script, { feedback: "use eval" })).outcomes).toEqual(["passed"]);
+  expect((await repair(await ran({ a: "x = 1 / 0" }), script, { maxAttempts: 1 })).outcomes).toEqual(["refused"]);
+});
+
 test("check functions must be met honestly, and one that passed may not break", async () => {
   const session = await ran({ a: "rate = 3", b: "total = 10 * rate" });
   const feedback = [
