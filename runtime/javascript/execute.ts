@@ -78,8 +78,12 @@ export class Executor {
         if (!(error instanceof Unavailable)) throw error;
       }
     }
-    if (access.lacking.size === 0 || outcome.interrupted)
-      return this.#conclude(step, access, outcome, failed, durationMs);
+    try {
+      if (access.lacking.size === 0 || outcome.interrupted)
+        return this.#conclude(step, access, outcome, failed, durationMs);
+    } catch (error) {
+      if (!(error instanceof Unavailable)) throw error;
+    }
     abandon(access, stage);
     return { kind: "retry", locations: [...access.lacking] };
   }

@@ -33,6 +33,10 @@ export class Access {
     return written === undefined ? this.#fromView(location) : (written ?? undefined);
   }
 
+  isTainted(location: Location): boolean {
+    return this.#tainted.has(location);
+  }
+
   readToken(location: Location): string | undefined {
     this.reads.add(location);
     if (this.#tainted.has(location)) this.lack(location);

@@ -27,7 +27,7 @@ export interface OwnCode {
   readonly changesNoObject: boolean;
 }
 
-/** Enters the step's changes in the view. */
+/** Enters the step's changes in the view. Throws `Unavailable`, before that, if they involve a tainted location. */
 export function commit(access: Access, around: Surroundings, { deferred: names, changesNoObject }: OwnCode): NewCopy[] {
   const { copies } = access;
   const isPlain = (value: unknown) => !isObject(value) && typeof value !== "symbol";
@@ -42,14 +42,16 @@ export function commit(access: Access, around: Surroundings, { deferred: names, 
   const definitions = new Set(items.map(({ location }) => location).filter(isDefinition));
   for (const copy of access.touched.values()) for (const link of copy.links) definitions.add(link);
 
-  const made: NewCopy[] = [];
-  for (const group of regroup(items, changed, access)) {
-    const olds = new Set(group.flatMap(({ was }) => was?.copy ?? []));
-    const [only] = olds;
-    if (only && olds.size === 1 && !changed.has(only) && group.every(({ was }) => was)) continue;
+  const rewritten = regroup(items, changed, access).filter((group) => {
+    const copy = group[0]?.was?.copy;
+    return !copy || changed.has(copy) || group.some(({ was }) => was?.copy !== copy);
+  });
+  // Members that have left count too: if one came back, this step would have to write it.
+  for (const { was, location } of rewritten.flat()) if (was) access.readToken(location);
 
-    // Members that have left count too: if one came back, this step would have to write it.
-    for (const { was, location } of group) if (was) access.reads.add(location);
+  const made: NewCopy[] = [];
+  for (const group of rewritten) {
+    const olds = new Set(group.flatMap(({ was }) => was?.copy ?? []));
     const values = group.filter(
       ({ was, location }) => !was || (copies.tokenOf(location) === was.copy.token && !access.writes.has(location)),
     );

@@ -13,11 +13,8 @@ export function nameDefinitions(access: Access, { builtins, functions }: Surroun
   const isFree = (value: unknown) => copies.definitionOf(value) === undefined && !builtins.pathOf(value);
   const enter = (key: string, value: unknown): Location => {
     let location = key;
-    for (let count = 2; access.writes.has(location) || copies.tokenOf(location) !== undefined; count++) {
-      if (!access.writes.has(location)) access.reads.add(location);
-      location = `${key}.${count}`;
-    }
-    access.reads.add(location);
+    const isTaken = () => access.writes.has(location) || access.isTainted(location) || access.readToken(location);
+    for (let count = 2; isTaken(); count++) location = `${key}.${count}`;
     access.writes.set(location, { tag: "def", value });
     copies.define(location, value);
     return location;

@@ -130,7 +130,7 @@ export class Globals implements Adapter {
   #collect(name: string, access: Access, succeeded: boolean): void {
     const { status = "unread", declared } = this.#bindings.get(name) ?? {};
     if (status === "unread" || status === "declared") {
-      if (!this.#isAsInstalled(name)) access.reads.add(`name:${name}`);
+      if (!this.#isAsInstalled(name)) access.readToken(`name:${name}`);
       else if (succeeded && declared === "var") this.#hoist(name, access);
       else return;
     }
