@@ -106,6 +106,9 @@ export class Engine {
 
   /** Looks for changes from outside. Any of them may concern any step. */
   async refresh(): Promise<void> {
+    // A kernel would go on working in the old folder.
+    if (!this.settings.readOnly && this.workspace.disk.wasReplaced())
+      await this.restart("the workspace folder was replaced");
     this.recover();
     if (this.workspace.refresh()) this.program.changedFrom = 0;
     if (!(await this.world.refresh())) return;
@@ -125,7 +128,7 @@ export class Engine {
   /** Returns the files that only a replay can bring back. */
   syncFiles(): Location[] {
     const lost = this.workspace.sync(this.timeline, this.#movedFiles);
-    for (const location of lost) this.warn(`There is no sound copy of ${describe(location)}, so it is recomputed.`);
+    for (const location of lost) this.warn(`The store cannot bring back ${describe(location)}, so it is recomputed.`);
     return lost;
   }
 

@@ -3,7 +3,7 @@ import type { Analysis, Location, Ran, Reply } from "../../runtime/protocol.js";
 import { actsOutside, type Trace } from "../store/records.js";
 import { Attempt } from "./attempt.js";
 import type { Engine } from "./engine.js";
-import { type BlockedReason, blockedReason } from "./planner.js";
+import { type BlockedReason, blockedReason, waitingReads } from "./planner.js";
 import type { ProgramStep } from "./program.js";
 import { readsOf, recordFailure, recordStart, recordSuccess } from "./recording.js";
 import type { Reason } from "./types.js";
@@ -112,12 +112,14 @@ async function conclude(engine: Engine, order: Order, attempt: Attempt, ran: Ran
     return { kind: "cancelled", ran: attempt.startedAt !== undefined };
   }
   // Which files a step reads is known only once it has run.
-  const blocked = !cancelled && blockedReason(readsOf(engine, execution), engine.timeline.tainted);
+  const failed = ran.failed || attempt.stop !== undefined;
+  const blocked =
+    !cancelled && blockedReason(waitingReads(readsOf(engine, execution), !failed), engine.timeline.tainted);
   if (blocked) {
     attempt.files.rollBack(`step ${step.id} had changed it, and turned out to be blocked`);
     return { kind: "blocked", reason: blocked, analysis: ran.analysis, ran: true };
   }
-  const record = ran.failed || attempt.stop ? recordFailure : recordSuccess;
+  const record = failed ? recordFailure : recordSuccess;
   const recorded = await record(engine, execution);
   if (actsOutside(recorded.trace)) await engine.world.lookAgain();
   return { kind: "recorded", ...recorded };

@@ -47,7 +47,8 @@ export function decide(step: ProgramStep, records: Records, state: State, policy
   );
   // What a failed step should have written is no reason to execute its reader, only to find it blocked.
   const known = match ?? traces.find((trace) => isOnlyWaiting(step, trace, state));
-  const blocked = known && blockedReason(Object.keys(known.reads), state.tainted);
+  const blocked =
+    known && blockedReason(waitingReads(Object.keys(known.reads), known === match && !known.failure), state.tainted);
   if (blocked) return { kind: "block", reason: blocked };
 
   const reason = match ? reasonDespite(match, step, policy) : reasonWithout(step, records, state);
@@ -64,6 +65,10 @@ function firstChanged(trace: Trace, state: State): Location | undefined {
   for (const location in trace.reads) if (state.fingerprint(location) !== trace.reads[location]) return location;
   return undefined;
 }
+
+/** Code that reads files unseen, and has succeeded without a failed step's files, does not wait for them. */
+export const waitingReads = (reads: readonly Location[], succeeded: boolean): readonly Location[] =>
+  succeeded ? reads.filter((location) => location !== "file:*") : reads;
 
 /** Whether the trace differs from the state only in what is tainted. A `once` step may not execute to find out. */
 function isOnlyWaiting(step: ProgramStep, { source, reads }: Trace, state: State): boolean {

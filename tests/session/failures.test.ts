@@ -59,6 +59,17 @@ test("a new step that turns out to read a failed step's file is blocked and roll
   expect(fs.readdirSync(session.info.workspace)).toEqual([]);
 });
 
+test("a child process waits for a failed step's files, unless it has succeeded without them", async (context) => {
+  const session = await open(cpython(context), { imports: "import os", a: "", child: "os.system(':')" });
+  await run(session);
+  await session.editStep("a", "open('f', 'w').write('half')\nraise ValueError");
+  expect(await session.run()).toMatchObject({ failed: ["a"], blocked: [], reused: ["imports", "child"] });
+  await session.editStep("a", "open('f', 'w').write('whole')");
+  await run(session);
+  await session.editStep("a", "raise ValueError");
+  expect(await session.run()).toMatchObject({ executed: ["a"], blocked: ["child"] });
+});
+
 test("stopOnFailure blocks all later steps, whose results come back without executing", async () => {
   const session = await open({}, { a: "let x = 1", b: "let y = 2" });
   await run(session);

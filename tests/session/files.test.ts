@@ -210,3 +210,28 @@ test("a state folder inside the workspace is no part of it", async (context) => 
   await run(session);
   expect([session.getStep("a").files.writes, await run(session)]).toEqual([["f"], []]);
 });
+
+test("a user's file goes to the trash when a re-run clears out a step's folder", async (context) => {
+  const source = "import os, shutil\nshutil.rmtree('out', ignore_errors=True)\nos.mkdir('out')";
+  const session = await open(cpython(context), { source });
+  await run(session);
+  write(session, "out/mine", "mine");
+  expect(trashed((await session.run({ force: ["source"] })).displacedFiles)).toMatchObject({ "out/mine": "mine" });
+});
+
+test("a step fails as in a fresh run when the user's folder has taken its file's place", async (context) => {
+  const session = await open(cpython(context), { a: "open('out', 'w').write('x')" });
+  await run(session);
+  fs.rmSync(pathIn(session, "out"));
+  writeFiles(session.info.workspace, { "out/mine": "mine" });
+  await session.run();
+  expect([session.getStep("a").error?.type, read(session, "out/mine")]).toEqual(["IsADirectoryError", "mine"]);
+});
+
+test("a workspace that was removed is made anew, with the steps' files", async (context) => {
+  const session = await open(cpython(context), { a: "open('f', 'w').write('x')" });
+  await run(session);
+  fs.rmSync(session.info.workspace, { recursive: true });
+  await session.addStep("b", "text = open('f').read()");
+  expect([await run(session), await session.get("text")]).toEqual([["b"], "x"]);
+});

@@ -10,10 +10,10 @@ import {
   linkTarget,
   sameContent,
 } from "../../store/file-version.js";
-import { hashFile } from "../../store/io.js";
 import type { Version } from "../../store/records.js";
 import { storageError } from "../../store/sqlite.js";
 import type { Store } from "../../store/store.js";
+import { Hashes } from "./hashes.js";
 
 const NEVER_TRACKED = new Set([".stepgraph", "__pycache__"]);
 /** A scan leaves out these and virtual environments. A step that is seen to open a file in one still depends on it. */
@@ -23,11 +23,11 @@ const PART = ".stepgraph-part";
 /** The workspace as it is now, by relative paths with `/`. It never follows a link, which could lead out of it. */
 export class Disk {
   readonly root: string;
+  readonly hashes: Hashes;
   readonly #store: Store;
   readonly #hidden: readonly string[];
   readonly #document: string | undefined;
-  readonly #hashes: Map<string, readonly [string, string]>;
-  readonly #newHashes = new Set<string>();
+  #inode: bigint | undefined;
 
   /**
    * `hidden` and `document` are absolute paths. A scan leaves out the document, which the steps come from: an edit of
@@ -38,7 +38,20 @@ export class Disk {
     this.#store = store;
     this.#hidden = hidden.map((folder) => this.#relative(folder));
     this.#document = document && this.#relative(document);
-    this.#hashes = store.hashes.all();
+    this.hashes = new Hashes(root, store);
+    this.#inode = lstat(root)?.ino;
+  }
+
+  /** Whether the root is another folder than at the last call. One that has been removed is made anew. */
+  wasReplaced(): boolean {
+    if (lstat(this.root)?.ino === this.#inode) return false;
+    try {
+      fs.mkdirSync(this.root, { recursive: true });
+    } catch (error) {
+      throw storageError(error, this.root);
+    }
+    this.#inode = lstat(this.root)?.ino;
+    return true;
   }
 
   /** Checks a path that a kernel sent. */
@@ -103,15 +116,6 @@ export class Disk {
   /** Whether a scan of the workspace would come to this path. */
   scans(file: string): boolean {
     return file === "." || (file !== this.#document && !this.#skips(file) && this.scans(path.posix.dirname(file)));
-  }
-
-  /** Stores the hashes taken since the last call, which spares a later session from reading those files. */
-  rememberHashes(): void {
-    if (this.#newHashes.size === 0) return;
-    this.#store.transaction(() => {
-      for (const file of this.#newHashes) this.#store.hashes.set(file, this.#hashes.get(file) as [string, string]);
-    });
-    this.#newHashes.clear();
   }
 
   /** Copies a file's present content, which is `version`, into the store. */
@@ -253,28 +257,8 @@ export class Disk {
     if (!stats) return ABSENT;
     if (stats.isDirectory()) return folderVersion(Number(stats.mode));
     if (stats.isSymbolicLink()) return { fingerprint: `link:${fs.readlinkSync(this.absolute(file))}` };
-    const hash = stats.isFile() ? this.#hash(file, stats) : undefined;
+    const hash = stats.isFile() ? this.hashes.of(file, stats) : undefined;
     return hash ? fileVersion(hash, Number(stats.size), Number(stats.mode)) : { fingerprint: "other" };
-  }
-
-  #hash(file: string, stats: fs.BigIntStats): string | undefined {
-    const signature = `${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}:${stats.ino}`;
-    const known = this.#hashes.get(file);
-    if (known?.[0] === signature) return known[1];
-    const startedAt = Date.now();
-    let hash: string;
-    try {
-      hash = hashFile(this.absolute(file));
-    } catch {
-      return undefined;
-    }
-    // A second write within one tick of the file system's clock leaves the times as they are.
-    const tickMs = stats.ctimeNs % 1_000_000_000n === 0n ? 2500 : 25;
-    if (startedAt - Number(stats.ctimeMs) > tickMs) {
-      this.#hashes.set(file, [signature, hash]);
-      this.#newHashes.add(file);
-    }
-    return hash;
   }
 }
 

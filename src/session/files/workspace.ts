@@ -127,10 +127,14 @@ export class Workspace {
     }
     if (record) this.#record(file, { base: now, disk: now });
     this.#changed = true;
-    let why = "there is no copy of what it held before";
-    if (this.disk.isSaved(wanted))
-      why = sameContent(now, FOLDER) ? "it holds files that no step made" : "its folder is gone";
-    this.trash.notKept(file, `it was not undone: ${why}`);
+    const noCopy = !this.disk.isSaved(wanted);
+    const occupied = !noCopy && sameContent(now, FOLDER);
+    // Someone has put these into a step's folder. Should a step clear it out, they go to the trash.
+    for (const [inner, version] of occupied ? this.disk.scan(file, true) : []) {
+      if (!this.#managed.has(inner)) this.#record(inner, { base: version, disk: version, foreign: true });
+    }
+    const why = occupied ? "it holds files that no step made" : "its folder is gone";
+    this.trash.notKept(file, `it was not undone: ${noCopy ? "there is no copy of what it held before" : why}`);
   }
 
   /** Makes the disk what belongs at the cursor. Returns the files that only a replay can bring back. */
@@ -149,7 +153,12 @@ export class Workspace {
     }
     const failed = targets.size ? this.#replace(targets) : [];
     this.#unsynced.clear();
-    for (const file of failed) this.giveUp(file, targets.get(file) as Version);
+    for (const file of failed) {
+      const wanted = targets.get(file) as Version;
+      this.giveUp(file, wanted);
+      // What keeps a step's file from its place would meet the step in a fresh run, too.
+      if (timeline.slots.has(fileLocation(file)) && !sameContent(wanted, ABSENT)) this.#unsynced.add(file);
+    }
     return [...this.#unsynced].map(fileLocation);
   }
 
@@ -159,7 +168,7 @@ export class Workspace {
       if (sameContent(version, this.disk.inspect(file))) this.trash.withdraw(file, version);
     }
     this.#unattributed.clear();
-    this.disk.rememberHashes();
+    this.disk.hashes.persist();
   }
 
   #replace(targets: Map<string, Version>): string[] {
