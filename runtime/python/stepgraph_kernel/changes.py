@@ -133,7 +133,8 @@ class Changes:
         """Makes a copy of each group with a change in it. `replaced` were put aside in case the step rebound them."""
         live = self._live
         for root in replaced:
-            if root.location in self.changed or root.location in self.removed:
+            replaced_now = root.location in self.changed or root.location in self.removed
+            if replaced_now and live.active.get(root.location) is not root:
                 live.release(root)
         groups = [group for group in groups_of(self._facts) if any(one in self.changed for one in group.locations)]
         for location in (*(one for group in groups for one in group.locations), *self.removed):

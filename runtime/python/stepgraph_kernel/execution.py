@@ -96,6 +96,8 @@ class Execution:
         unforeseen = self._unforeseen(names)
         raised = running.error is not None and not self._request.get("mayRaise")
         failed = bool(unforeseen) or running.stopped or raised
+        unbound = stage.names_unbound() if not failed and running.error is None and not running.exited else []
+        stage.take_back(unbound)
         changes = Changes(interpreter, reach.reads, reach.roots)
         modules = [f"module:{name}" for name in running.modules_touched]
         changes.find([*names, *self._settings_touched(), *modules], unchanged, keeping=not failed)
@@ -108,7 +110,7 @@ class Execution:
             reply["changed"] = changes.roll_back()
             interpreter.package_states.update(dict.fromkeys(packages, "spoilt"))
         else:
-            changes.removed += stage.names_unbound() if running.error is None and not running.exited else []
+            changes.removed += unbound
             reply["copies"] = changes.commit(stage.replaced) + self._imports_made() + self._packages_changed(packages)
             reply.update(running.shown, removed=changes.removed)
         if unforeseen:
@@ -152,6 +154,7 @@ class Execution:
                 reach.reads.add(location)
                 seen.effects.add("entropy")
                 setting.baseline = setting.read()
+        active = self._live.active
         variables = [f"env:{name}" for name in seen.variables_set]
         for location in variables:
             name = subject_of(location)
@@ -160,7 +163,7 @@ class Execution:
                 reach.reads.add(location)
             else:
                 interpreter.environment.overridden.add(name)
-        return [*interpreter.settings, PATCHES, BUILTINS, FIGURES, *variables]
+        return [one for one in (*interpreter.settings, PATCHES, BUILTINS, FIGURES, *variables) if one not in active]
 
     def _imports_made(self) -> list[Message]:
         """An import is repeated from its name, so it needs no saved form."""

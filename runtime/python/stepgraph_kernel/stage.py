@@ -7,6 +7,7 @@ from itertools import islice
 
 from .state.figures import FIGURES
 from .state.places import kind_of, subject_of
+from .support import ABSENT
 from .values.anchors import anchors
 
 TYPE_CHECKING = False
@@ -27,8 +28,6 @@ class Stage:
         live = interpreter.live
         if not reach.closed:
             interpreter.repeat_imports(reach.packages, everything=bool(reach.libraries))
-            if FIGURES not in reach.roots and FIGURES in live.active:
-                live.put_aside(live.active[FIGURES])
         if reach.dynamic or ("environ" in reach.mentions and len(live.of_kind("env")) > 1):
             self._put_in_order(interpreter.channel.call({"kind": "order"}))
 
@@ -37,6 +36,7 @@ class Stage:
             unread = [location for location in live.active if kind_of(location) == "name"]
         else:
             unread = [f"name:{name}" for name in analysis.writes | analysis.call_writes]
+        unread += [] if reach.closed else [FIGURES]
         #: The values that the step may rebind without having read them.
         self.replaced = [live.active[one] for one in unread if one in live.active and one not in reach.roots]
         for root in self.replaced:
@@ -80,6 +80,13 @@ class Stage:
             name for name, value in preset.items() if space.get(name, value) is not value and name != "__builtins__"
         ]
         return [location for name in names if (location := f"name:{name}") not in active]
+
+    def take_back(self, unbound: list[str]) -> None:
+        """What the step has not replaced after all may share objects with what it changed."""
+        live = self._interpreter.live
+        for root in self.replaced:
+            if root.location not in unbound and live.keeper(root.location).get(root.location) is ABSENT:
+                live.take_back(root)
 
     def names_unbound(self) -> list[str]:
         """Those that the step surely bound, without reading them, and then deleted by way of a function."""

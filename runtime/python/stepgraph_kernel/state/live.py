@@ -116,11 +116,15 @@ class Live:
             self.drop(copy)
             return None
         for root in [copy.roots[one] for one in wanted if one not in self.active]:
+            self.take_back(root)
+        return self.active[location]
+
+    def take_back(self, root: Root) -> None:
+        if root in self._aside:
             self.keeper(root.location).put(root.location, root.aside)
             root.aside = ABSENT
             self.active[root.location] = root
             del self._aside[root]
-        return self.active[location]
 
     def drop(self, copy: Copy) -> None:
         """The copy's values are wrong now, or of no more use."""
