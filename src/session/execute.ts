@@ -34,6 +34,9 @@ export interface Order {
 /** Executes a step at the timeline's cursor, after bringing the workspace and the kernel to that state. */
 export async function execute(engine: Engine, order: Order): Promise<Outcome> {
   const { step, signal, alsoReads } = order;
+  // A step that turned out to be blocked must not execute again each time that the run passes it.
+  const reason = blockedReason(alsoReads, engine.timeline.tainted);
+  if (reason) return { kind: "blocked", reason, analysis: await engine.link.analyze(step.source), ran: false };
   let restarted = false;
   for (let round = 0; round < MOST_ROUNDS; round++) {
     if (signal.aborted) return { kind: "cancelled", ran: false };
@@ -113,9 +116,10 @@ async function conclude(engine: Engine, order: Order, attempt: Attempt, ran: Ran
   }
   // Which files a step reads is known only once it has run.
   const failed = ran.failed || attempt.stop !== undefined;
-  const blocked =
-    !cancelled && blockedReason(waitingReads(readsOf(engine, execution), !failed), engine.timeline.tainted);
+  const reads = waitingReads(readsOf(engine, execution), !failed);
+  const blocked = !cancelled && blockedReason(reads, engine.timeline.tainted);
   if (blocked) {
+    order.alsoReads.push(...reads.filter((read) => blockedReason([read], engine.timeline.tainted)));
     attempt.files.rollBack(`step ${step.id} had changed it, and turned out to be blocked`);
     return { kind: "blocked", reason: blocked, analysis: ran.analysis, ran: true };
   }

@@ -70,6 +70,17 @@ test("a child process waits for a failed step's files, unless it has succeeded w
   expect(await session.run()).toMatchObject({ executed: ["a"], blocked: ["child"] });
 });
 
+test("a step that turned out to be blocked does not use up what is replayed for a later one", async (context) => {
+  const session = await open(cpython(context), {
+    make: "g = (n for n in range(3))",
+    bad: "open('f', 'w').close()\nraise ValueError",
+    blocked: "next(g)\nopen('f').read()",
+    rest: "rest = list(g)",
+  });
+  expect(await session.run()).toMatchObject({ failed: ["bad"], blocked: ["blocked"] });
+  expect(await session.get("rest")).toEqual([0, 1, 2]);
+});
+
 test("stopOnFailure blocks all later steps, whose results come back without executing", async () => {
   const session = await open({}, { a: "let x = 1", b: "let y = 2" });
   await run(session);
