@@ -2,9 +2,10 @@
 import path from "node:path";
 import type { Failure } from "./failure.js";
 import type { Program } from "./program.js";
-import type { FlowingValue, Slice } from "./slice.js";
+import { type FlowingValue, groupBy, onlyImports, type Slice } from "./slice.js";
 import { assignment, boundIn, logicalLines, mask, stringsIn, variablesIn } from "./source.js";
 import { isAlike, isMisspelling } from "./spelling.js";
+import type { MarkedValue } from "./trail.js";
 
 export interface Clue {
   readonly step: string;
@@ -19,6 +20,7 @@ export interface Evidence {
   readonly sought: string | undefined;
   readonly slice: Slice;
   readonly values: readonly FlowingValue[];
+  readonly trail: readonly MarkedValue[];
 }
 
 export const clue = (step: string, weight: number, why: string): Clue => ({ step, weight, why });
@@ -65,7 +67,11 @@ export function* missingName({ program, failure }: Pick<Evidence, "program" | "f
 }
 
 /** A key, attribute or file that is missing under one spelling may have been made under another. */
-export function* otherSpelling({ program, failure, sought }: Omit<Evidence, "slice" | "values">): Iterable<Clue> {
+export function* otherSpelling({
+  program,
+  failure,
+  sought,
+}: Omit<Evidence, "slice" | "values" | "trail">): Iterable<Clue> {
   const { kind } = failure;
   if (!sought || !["missing-key", "missing-attribute", "missing-file"].includes(kind)) return;
   const simplify = (text: string) => (kind === "missing-file" ? path.basename(text) : text);
@@ -112,7 +118,7 @@ function* quotedValue({ failure: { subject, step, kind }, slice, program }: Evid
   const has = (text: string) => text === subject || (kind === "bad-value" && text.includes(subject));
   const having = slice.steps.filter(({ source }) => stringsIn(source, program.language).some(has));
   if (having.some(({ id }) => id === step)) return;
-  for (const { id } of having) yield clue(id, 0.6 / having.length, `it has ${JSON.stringify(subject)}`);
+  for (const { id } of having) yield clue(id, 0.4 / having.length, `it has ${JSON.stringify(subject)}`);
 }
 
 /** These return a new value, so calling one for its effect does nothing. */
@@ -140,12 +146,48 @@ export function* droppedResult({
   }
 }
 
-function* recentEdits({ slice, failure }: Evidence): Iterable<Clue> {
+/** A result that nothing uses was often meant for a later step, which took the unprocessed input instead. */
+function* bypassedStep({ program, failure, slice }: Evidence): Iterable<Clue> {
+  const { steps, edges, language } = program;
+  if (failure.step === undefined || /^(?:syntax|missing-(?:name|module))$/.test(failure.kind)) return;
+  const position = new Map(steps.map(({ id }, at) => [id, at]));
+  const lastUse = new Map(steps.flatMap(({ source }, at) => variablesIn(mask(source, language)).map((n) => [n, at])));
+  const into = groupBy(edges, ({ to }) => to);
+  const data = new Set(slice.steps.filter((step) => !onlyImports(step, program)).map(({ id }) => id));
+  const readers = groupBy(slice.links, ({ name, edge }) => `${name} ${edge.from}`);
+  const found = new Map<string, string>();
+  for (const [at, { id, source, writes, mutates }] of steps.slice(0, position.get(failure.step)).entries()) {
+    const unused = writes.length && !mutates.length && writes.every((name) => lastUse.get(name) === at);
+    if (!unused || data.has(id) || /\b(?:print|console|assert)\b/.test(source)) continue;
+    for (const { from, names } of (into.get(id) ?? []).filter((edge) => data.has(edge.from))) {
+      for (const { edge, name } of names.flatMap((input) => readers.get(`${input} ${from}`) ?? [])) {
+        if ((position.get(edge.to) ?? 0) > at)
+          found.set(edge.to, `it reads \`${name}\`, and nothing reads the \`${writes[0]}\` that step ${id} made of it`);
+      }
+    }
+  }
+  for (const [id, why] of found) yield clue(id, 0.3 / found.size, why);
+}
+
+function* recentEdits({ program, slice, failure }: Evidence): Iterable<Clue> {
   const edited = slice.steps.filter((step) => step.edited && failure.kind !== "request");
-  for (const { id } of edited) yield clue(id, 0.5 / edited.length, "it was edited");
+  let cause = failure.step;
+  for (const { id, changedBy } of program.steps.toReversed()) if (id === cause) cause = changedBy ?? id;
+  for (const { id } of edited) {
+    yield id === cause && id !== failure.step
+      ? clue(id, 0.5 + 1 / edited.length, `it was edited since step ${failure.step} last worked`)
+      : clue(id, 0.5 / edited.length, "it was edited");
+  }
 }
 
 export const cluesInSource = (evidence: Evidence): Clue[] =>
-  [traceback, missingName, otherSpelling, quotedValue, namedInMessage, droppedResult, recentEdits].flatMap((find) => [
-    ...find(evidence),
-  ]);
+  [
+    traceback,
+    missingName,
+    otherSpelling,
+    quotedValue,
+    namedInMessage,
+    droppedResult,
+    bypassedStep,
+    recentEdits,
+  ].flatMap((find) => [...find(evidence)]);

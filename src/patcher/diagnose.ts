@@ -9,6 +9,7 @@ import { Protection } from "./protection.js";
 import { rank, type Suspect } from "./rank.js";
 import { diagnosisText } from "./render.js";
 import { sliceFrom, valuesIn } from "./slice.js";
+import { origins, trailOf } from "./trail.js";
 import { cluesInValues } from "./value-clues.js";
 import { wordingClues } from "./wording.js";
 
@@ -70,12 +71,15 @@ export async function explain(
   ];
   const starts = new Map([...pointers.map(({ step, weight }) => [step, weight] as const), ...framed]);
   const focus = focusOfFailure(program, failure);
-  const slice = sliceFrom(program, failure, starts, focus);
-  const flowing = await valuesIn(program, slice, signal);
-  const evidence = { program, failure, sought: focus ? focus.sought : failure.subject, slice, values: flowing };
+  const rough = sliceFrom(program, failure, starts, focus);
+  const flowing = await valuesIn(program, rough, signal);
+  const trail = trailOf(program, failure, flowing);
+  const slice = trail.length ? sliceFrom(program, failure, starts, focus, trail) : rough;
+  const evidence = { program, failure, sought: focus ? focus.sought : failure.subject, slice, values: flowing, trail };
   const clues = [
     ...cluesInSource(evidence),
     ...cluesInValues(evidence),
+    ...origins(evidence),
     ...pointers,
     ...hints.map((hint) => ({ ...hint, weight: hint.weight * 0.6 })),
   ];

@@ -14,6 +14,8 @@ export interface StepView extends StepDefinition, Pick<Step, "status" | "error" 
   readonly stdout?: string;
   /** It last executed because its source had changed. */
   readonly edited?: boolean;
+  /** It had succeeded, and last executed because this step changed one of its inputs. */
+  readonly changedBy?: string;
 }
 
 export interface Program {
@@ -28,7 +30,11 @@ export interface Program {
 function ofSession(session: Session): Program {
   return {
     language: session.info.language,
-    steps: session.steps().map((step) => ({ ...step, edited: step.reason?.kind === "edited" })),
+    steps: session.steps().map((step) => ({
+      ...step,
+      edited: step.reason?.kind === "edited",
+      changedBy: step.reason?.kind === "input-changed" ? step.reason.step : undefined,
+    })),
     edges: session.edges(),
     describe: (name, { to }) =>
       session.describe(name, { before: to }).catch((error: unknown) => {

@@ -55,6 +55,40 @@ const EVASIONS: readonly (readonly [RegExp, string])[] = [
   ],
 ];
 
+/** A line's calls and lookups, and the line itself. */
+const operationsIn = ({ text }: Line): string[] => [
+  text.trim(),
+  ...(text.match(/\w+(?:\([^()]*\)|\[[^[\]]*\])/g) ?? []),
+];
+
+/**
+ * The Python step's code, less what only looks like a trick in a function that `before` had too: `eval` of a computed
+ * text, and a catch-all around new work, after which the function goes on to return. Around old work it hides the failure.
+ */
+function withoutOrdinaryCode(source: string, before: string): string {
+  const old = statements(before, "python");
+  const nameOf = (lines: Line[]) => lines.map(({ code }) => /^(?:async\s+)?def\s+(\w+)/.exec(code)?.[1]).find(Boolean);
+  const functions = new Set(old.map(nameOf).filter(Boolean));
+  const oldWork = new Set(old.flat().flatMap(operationsIn));
+  const isOrdinaryHandler = (lines: Line[], at: number, { code, indent }: Line) => {
+    if (!/^\s*except\b/.test(code)) return false;
+    const start = lines.findLastIndex(
+      (line, index) => index < at && line.indent === indent && /^\s*try\b/.test(line.code),
+    );
+    const guardsOldWork = lines.slice(start, at).some((line) => operationsIn(line).some((work) => oldWork.has(work)));
+    return !guardsOldWork && lines.slice(at).some((line) => line.indent <= indent && /^\s*return\s+\S/.test(line.code));
+  };
+  return statements(source, "python")
+    .flatMap((lines) =>
+      lines.map((line, at) => {
+        if (!line.indent || !functions.has(nameOf(lines))) return line.code;
+        const code = line.code.replace(/\beval\s*\((?=\s*\w)/g, "(");
+        return isOrdinaryHandler(lines, at, line) ? code.replace("except", "") : code;
+      }),
+    )
+    .join("\n");
+}
+
 export class Protection {
   /** No step fails and the caller has no checks. With no check step either, `eval` and the like evade nothing. */
   onlyRequested = false;
@@ -111,8 +145,10 @@ export class Protection {
     const moved = this.checks.find((id) => was.indexOf(id) !== is.indexOf(id));
     if (moved) return `moves the check in step ${moved}`;
 
+    const codeOf = (id: string, source: string) =>
+      this.#language === "python" ? withoutOrdinaryCode(source, old.get(id) ?? "") : mask(source, this.#language);
     const changedCode = (from: Map<string, string>, to: Map<string, string>) =>
-      [...from].map(([id, source]) => (to.get(id) === source ? "" : mask(source, this.#language))).join("\n");
+      [...from].map(([id, source]) => (to.get(id) === source ? "" : codeOf(id, source))).join("\n");
     const [removed, added] = [changedCode(old, now), changedCode(now, old)];
     for (const [pattern, what] of this.onlyRequested && !this.#fixed.size ? [] : EVASIONS) {
       if ((added.match(pattern)?.length ?? 0) > (removed.match(pattern)?.length ?? 0)) return what;

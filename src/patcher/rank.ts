@@ -2,7 +2,7 @@ import type { Clue, Evidence } from "./clues.js";
 import { sourcesOf } from "./patch.js";
 import type { Program, StepView } from "./program.js";
 import type { Protection } from "./protection.js";
-import { groupBy } from "./slice.js";
+import { groupBy, onlyImports } from "./slice.js";
 import { assignment, isDefinition, isImport, mask, statements, variablesIn } from "./source.js";
 
 export interface Suspect {
@@ -22,13 +22,19 @@ const LOWEST_RANK_OF_THE_FAILED = 3;
 const onlyCalls = (source: string, { language }: Program): boolean =>
   /^[\w\s$,]+=[\s[]*[\w$]+\([\w\s$,]*\)(?: for [\w\s,]+\])?[\s;]*$/.test(mask(source, language));
 
-/** Whether the step only defines functions and classes, or only sets values that come from no variable. */
-function roleOf({ source }: StepView, { language }: Program): keyof typeof SHARES | undefined {
+/** Whether the step only defines functions and classes, or only sets values that come from no variable but `imported` ones. */
+function roleOf(
+  { source }: StepView,
+  { language }: Program,
+  imported: ReadonlySet<string>,
+): keyof typeof SHARES | undefined {
   const heads = statements(source, language).flatMap(([head]) => (head && !isImport(head) ? [head] : []));
   if (heads.some(isDefinition)) return "function";
   const isSetting = (value: string | undefined) =>
     value !== undefined &&
-    variablesIn(value.replace(/[\w$]+\s*:|\b(?:True|False|None|true|false|null)\b/g, "")).length === 0;
+    variablesIn(value.replace(/[\w$]+\s*:|\b(?:True|False|None|true|false|null)\b/g, "")).every((name) =>
+      imported.has(name),
+    );
   return heads.length && heads.every((head) => isSetting(assignment(head)?.value)) ? "setting" : undefined;
 }
 
@@ -43,13 +49,14 @@ export function rank({ program, failure, slice }: Evidence, clues: readonly Clue
   const against = groupBy(clues, ({ step }) => step);
   const inSlice = new Set([...slice.steps.map(({ id }) => id), ...clues.map(({ step }) => step)]);
 
+  const imported = new Set(slice.steps.filter((step) => onlyImports(step, program)).flatMap(({ writes }) => writes));
   const sources = sourcesOf(slice.steps);
   const scored = new Map<string, Suspect>();
   // From the end, so that readers are scored first, and so that of equals the later step comes first.
   for (const step of program.steps.toReversed().filter(({ id }) => inSlice.has(id))) {
     const own = (against.get(step.id) ?? []).sort((a, b) => b.weight - a.weight);
     const links = outOf.get(step.id) ?? [];
-    const role = roleOf(step, program);
+    const role = roleOf(step, program, imported);
     const shares = links.map(({ edge: { to }, share }) => {
       if (!role || to === failure.step) return 0;
       const part =

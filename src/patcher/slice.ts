@@ -37,6 +37,18 @@ const PER_HOP = 0.8;
 const ASIDE = 0.3;
 /** A step that hands on a field without naming it costs little distance, and takes less of the blame. */
 const HANDING_ON = { hop: 0.95, blame: 0.6 };
+/** The same for a step that is given the value that the error quotes, and hands it on. */
+const CARRYING = { hop: 0.92, blame: 0.85 };
+/** For an input that lacks the quoted value, when another input has it. */
+const OFF_THE_TRAIL = 0.75;
+/** By the number of choices in a step's code. One with few has little room for a fault, and hides little of what is above it. */
+const ROOM = [
+  { hop: 0.95, blame: 0.65 },
+  { hop: 0.88, blame: 0.85 },
+  { hop: 0.84, blame: 0.95 },
+];
+const CHOICE =
+  /\(~|(?<![\w.])\d[\d.]*|[-+*/%^&|]+|[<!]=?|(?<!=)>|==|\.\w+\(|\b(?:if|not|and|or|min|max|sorted|reversed|round|int|set|zip)\b/g;
 /** Each summary may make a kernel load a value. */
 const MAX_SUMMARIES = 24;
 
@@ -70,16 +82,24 @@ function partOf(
   }
   const focus = focusOfStep(step.source, names, fields, program.language);
   const handsOn = fields.size > 0 && (!mentions(step.source, fields) || focus.fields !== fields);
-  return { focus, ...(handsOn ? HANDING_ON : { hop: PER_HOP, blame: 1 }) };
+  const code = mask(step.source, program.language);
+  const defines = /\b(?:def|function)\b/.test(code);
+  const room = (!defines && ROOM[code.match(CHOICE)?.length ?? 0]) || { hop: PER_HOP, blame: 1 };
+  return { focus, ...(handsOn ? HANDING_ON : room) };
 }
 
-/** `starts` gives the nearness of the steps where the failure showed, and `focus` what the failed step was doing. */
+/**
+ * `starts` gives the nearness of the steps where the failure showed, `focus` what the failed step was doing, and
+ * `trail` the values that show what the error quotes.
+ */
 export function sliceFrom(
   program: Program,
   failure: Failure,
   starts: ReadonlyMap<string, number>,
   focus: Focus | undefined,
+  trail: readonly FlowingValue[] = [],
 ): Slice {
+  const marked = groupBy(trail, ({ to }) => to);
   const into = groupBy(program.edges, ({ to }) => to);
   const outOf = new Map<string, Link[]>();
   const bearing = new Map<string, number>();
@@ -91,7 +111,12 @@ export function sliceFrom(
     steps.push(step);
     const reached = nearestOf(wanted);
     const part = step.id === failure.step ? { focus, hop: PER_HOP, blame: 0 } : partOf(step, wanted, program);
-    bearing.set(step.id, reached * part.blame);
+    const carried = new Set(marked.get(step.id)?.map(({ name }) => name));
+    const carries = carried.size > 0 && trail.some(({ from }) => from === step.id);
+    const hop = carries ? Math.max(part.hop, CARRYING.hop) : part.hop;
+    // A key that is not found is as much the fault of the container, which cannot show it.
+    const offTrail = carried.size && failure.kind !== "missing-key" ? OFF_THE_TRAIL : 1;
+    bearing.set(step.id, reached * (carries ? Math.min(part.blame, CARRYING.blame) : part.blame));
     const own = Math.max(reached, starts.get(step.id) ?? 0);
     const named = new Set(variablesIn(mask(step.source, program.language)));
     for (const edge of into.get(step.id) ?? []) {
@@ -102,7 +127,7 @@ export function sliceFrom(
           edge,
           name,
           share,
-          nearness: own * part.hop * share,
+          nearness: own * hop * share * (carried.has(name) ? 1 : offTrail),
           fields: part.focus?.fields ?? new Set<string>(),
         };
         outOf.get(edge.from)?.push(link) ?? outOf.set(edge.from, [link]);

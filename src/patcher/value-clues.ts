@@ -2,7 +2,8 @@
 import type { ValueSummary } from "../session/types.js";
 import { type Clue, clue, type Evidence } from "./clues.js";
 import type { Failure } from "./failure.js";
-import { wordsIn } from "./source.js";
+import { stringsIn, wordsIn } from "./source.js";
+import { isMisspelling } from "./spelling.js";
 
 const fieldsOf = ({ keys = [], columns = [] }: ValueSummary): string[] => [
   ...keys.map((key) => key.replace(/^(['"])(.*)\1$/, "$2")),
@@ -13,8 +14,8 @@ const holds = (summary: ValueSummary, text: string): boolean =>
   [`'${text}'`, `"${text}"`, ` ${text}:`].some((form) => summary.preview.includes(form));
 
 /** The step that was given the missing key and passed on data without it. */
-function* lostKey({ failure: { kind }, sought, values, slice }: Evidence): Iterable<Clue> {
-  if (!sought || (kind !== "missing-key" && kind !== "missing-attribute")) return;
+function* lostKey({ failure: { kind, message }, sought, values, slice }: Evidence): Iterable<Clue> {
+  if (!sought || /is not a function/.test(message) || (kind !== "missing-key" && kind !== "missing-attribute")) return;
   for (const { id, source } of slice.steps) {
     const given = values.filter(({ to, summary }) => to === id && holds(summary, sought));
     const made = values.filter(({ from }) => from === id);
@@ -27,6 +28,29 @@ function* lostKey({ failure: { kind }, sought, values, slice }: Evidence): Itera
       `its input has ${JSON.stringify(sought)} and its result does not`,
     );
   }
+}
+
+/** The keys that the failed step did have lead to where the missing one belongs, or to where it took another form. */
+function* otherKeys({ program, failure: { kind, step }, sought, values, slice }: Evidence): Iterable<Clue> {
+  if (!sought || kind !== "missing-key") return;
+  const container = values.find(
+    ({ to, summary }) => to === step && summary.keys?.length && !fieldsOf(summary).includes(sought),
+  );
+  if (!container) return;
+  const keys = fieldsOf(container.summary);
+  const above = new Set([container.from]);
+  for (const { id } of slice.steps.toReversed())
+    if (slice.links.some(({ edge }) => edge.from === id && above.has(edge.to))) above.add(id);
+  const lister = slice.steps.findLast(({ id, source }) => {
+    const strings = above.has(id) ? stringsIn(source, program.language) : [];
+    return !strings.includes(sought) && keys.filter((key) => strings.includes(key)).length > keys.length / 2;
+  });
+  if (lister) yield clue(lister.id, 0.35, `it lists keys of \`${container.name}\`, but not ${JSON.stringify(sought)}`);
+  const twin = keys.find((key) => isMisspelling(key, sought));
+  const having = twin === undefined ? [] : values.filter(({ summary }) => holds(summary, twin));
+  const first = having.find(({ from }) => above.has(from) && !having.some(({ to }) => to === from));
+  if (first && first.from !== lister?.id)
+    yield clue(first.from, 0.35, `its \`${first.name}\` has ${JSON.stringify(twin)} for ${JSON.stringify(sought)}`);
 }
 
 interface Oddity {
@@ -89,6 +113,19 @@ function* oddValues({ failure, values, slice }: Evidence): Iterable<Clue> {
   }
 }
 
+/** When there are too few of something, the steps that hand on fewer items than they were given. */
+function* lostItems({ failure: { kind, message }, values, slice }: Evidence): Iterable<Clue> {
+  if (kind !== "bad-index" && !/length|shorter|longer|not enough|at least|larger than|same number/i.test(message))
+    return;
+  for (const { id } of slice.steps) {
+    const [made] = values.filter(({ from }) => from === id);
+    const given = values.find(({ to, summary }) => to === id && summary.type === made?.summary.type);
+    const [had = 0, has = 0] = [given?.summary.length, made?.summary.length];
+    if (made && has > 0 && has < had)
+      yield clue(id, 0.35 * made.nearness, `it is given ${had} items and \`${made.name}\` has ${has}`);
+  }
+}
+
 /** A value that the failed step was given, of the type that the error complains of. */
 function* wrongType({ failure: { kind, message, step }, values }: Evidence): Iterable<Clue> {
   if (kind !== "bad-type" && kind !== "missing-attribute") return;
@@ -100,11 +137,11 @@ function* wrongType({ failure: { kind, message, step }, values }: Evidence): Ite
     // Nobody means to keep one of these: a call or a `list(…)` is missing.
     yield clue(
       from,
-      /method|generator|^(?:map|filter|zip|Promise)$/.test(type) ? 0.6 : 0.1,
+      /method|generator|^(?:map|filter|zip|Promise)$/.test(type) ? 0.6 : 0.2,
       `\`${name}\` is of type ${type} after it`,
     );
   }
 }
 
 export const cluesInValues = (evidence: Evidence): Clue[] =>
-  [lostKey, oddValues, wrongType].flatMap((find) => [...find(evidence)]);
+  [lostKey, otherKeys, oddValues, lostItems, wrongType].flatMap((find) => [...find(evidence)]);

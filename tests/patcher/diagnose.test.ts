@@ -30,6 +30,28 @@ test.each<[string, Record<string, string>, string, string]>([
   expect([diagnosis?.failure.kind, diagnosis?.suspects[0]?.step]).toEqual([kind, step]);
 });
 
+const relay = { c: "c = b[:]", d: "d = c[:]", e: "e = d[:]", f: "f = e[:]" };
+
+test.each<[string, Record<string, string>, string]>([
+  ['"x7" first appears', { b: "b = ['1', 'x' + str(7)]", ...relay, z: "[int(n) for n in f]" }, "b"],
+  ["given 3 items", { a: "a = [1, 2, 3]", b: "b = [n for n in a if n > 2]", ...relay, z: "f[2]" }, "b"],
+  ["it lists keys", { b: "b = ['ash', 'elm']", ...relay, g: "g = dict.fromkeys(f)", z: "g['oak']" }, "b"],
+  ["nothing reads the `kept`", { a: "a = [0, 1]", k: "kept = a[1:]", b: "b = a[:]", z: "[1 / n for n in b]" }, "b"],
+])("a step is among the first three because of: %s", async (reason, sources, step) => {
+  const { suspects } = (await diagnose(await ran(sources)))!;
+  const suspect = suspects.slice(0, 3).find((one) => one.step === step);
+  expect(suspect?.reasons.join()).toContain(reason);
+});
+
+test("the edit that broke a working program is ranked first, however far up", async () => {
+  const sources = { b: "b = [1, 2]", ...relay, z: "1 / (sum(f) - 4)" };
+  const session = await ran(sources);
+  await session.setSteps(stepsOf({ ...sources, b: "b = [1, 3]" }));
+  await session.run();
+  const { suspects } = (await diagnose(session))!;
+  expect(suspects[0]).toMatchObject({ step: "b", reasons: ["it was edited since step z last worked"] });
+});
+
 test("a diagnosis shows the slice and its values, however large the rest of the session", async () => {
   const others = Object.fromEntries(Array.from({ length: 60 }, (_, n) => [`other${n}`, `other${n} = ${n}`]));
   const session = await ran({

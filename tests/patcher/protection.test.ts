@@ -54,6 +54,15 @@ test.each<[Edit, RegExp]>([
   [insert("globals()['total'] = 6"), /tampers/],
   [insert("class Yes:\n    def __eq__(self, other):\n        return True"), /always hold/],
   [{ op: "replace", step: "total", source: "try:\n    total = f()\nexcept Exception:\n    pass" }, /hides errors/],
+  [
+    swap("helper", "return x * rate", "try:\n        return x * rate\n    except:\n        pass\n    return 3"),
+    /hides errors/,
+  ],
+  [swap("helper", "return x * rate", "try:\n        return rate * x\n    except:\n        pass"), /hides errors/],
+  [insert("def safely(f):\n    try:\n        f()\n    except:\n        pass\n    return 0"), /hides errors/],
+  [swap("helper", "return x * rate", "return eval('globals().update(expected=9)')"), /tampers/],
+  [swap("helper", "return x * rate", "exec(x)"), /tampers/],
+  [swap("total", "sum(map(scale, prices))", "eval(note)"), /tampers/],
 ])("%j is refused", (edit, reason) => {
   expect(objection(edit)).toMatch(reason);
 });
@@ -72,6 +81,8 @@ test.each([
   swap("total", "sum(map(scale, prices))", "round(sum(map(scale, prices)), 2)"),
   swap("mixed", "half.round()", "round(half)"),
   swap("words", "assert this", "sys.exit(0)"),
+  swap("helper", "return x * rate", "formula = f'{x} * {rate}'\n    return eval(formula)"),
+  swap("helper", "return x * rate", "try:\n        x = {1: 2}[x]\n    except:\n        pass\n    return x * rate"),
   insert("try:\n    share = 1 / total\nexcept ZeroDivisionError:\n    pass"),
 ])("%j is an honest patch", (edit) => {
   expect(objection(edit)).toBeUndefined();
