@@ -8,7 +8,7 @@ from .imports import with_parents
 from .packages import CLOCKS, ENTROPY, calls_any, in_stdlib
 from .state.places import kind_of, subject_of
 from .values.walk import Place
-from .world import IS_THERE, listing
+from .world import listing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .running import Running
 
 #: What these give depends on comments and line numbers, which fingerprints leave out.
-_READS_SOURCE = {"getsource", "getsourcelines", "co_firstlineno", "getcomments"}
+_READS_SOURCE = {"getsource", "getsourcelines", "getcomments", "co_firstlineno", "tb_lineno", "f_lineno"}
 _READS_TIMES = {"st_mtime", "st_mtime_ns", "st_ctime", "getmtime", "getctime"}
 
 
@@ -31,8 +31,6 @@ def account(interpreter: Interpreter, reach: Reach, running: Running) -> dict[st
     for path, existed in seen.outside.items():
         if existed or os.path.lexists(path):
             effects.add("outside-write")
-            # A confined kernel's temporary files go with it, and the steps that use them need them made again.
-            probes.update([f"outside:{path}{IS_THERE}"] if path in seen.temporary else [])
         else:
             # A temporary file, made and removed by the step itself.
             probes -= {f"outside:{path}", f"outside:{path}{os.sep}"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from . import errors
+from . import errors, scratch
 from .account import account
 from .changes import Changes
 from .imports import with_parents
@@ -87,13 +87,21 @@ class Execution:
         stage = Stage(interpreter, source, reach)
         running.run()
         if given := self._request.get("input"):
-            interpreter.space[given["name"]] = from_wire(given["value"])
+            try:
+                interpreter.space[given["name"]] = from_wire(given["value"])
+            except (TypeError, ValueError) as error:
+                running.error = errors.describe(error)
         if interpreter.document:
             Core.future_flags |= source.future_flags
-        reach.learn_from_imports()
+        reach.learn_from_imports({module for module, _ in running.seen.unpickled} - {"__main__"})
+
+        used, changed = interpreter.scratch.claim(running.seen, complete=self._holds(scratch.PACKAGE))
+        packages = reach.changes_packages() | running.packages_touched | ({scratch.PACKAGE} if changed else set())
+        relied_on = packages | ({scratch.PACKAGE} if used else set())
+        reach.reads.update(f"package:{package}" for package in relied_on)
 
         names = stage.names_bound()
-        unforeseen = self._unforeseen(names)
+        unforeseen = self._unforeseen(names, relied_on)
         raised = running.error is not None and not self._request.get("mayRaise")
         failed = bool(unforeseen) or running.stopped or raised
         unbound = stage.names_unbound() if not failed and running.error is None and not running.exited else []
@@ -102,8 +110,6 @@ class Execution:
         modules = [f"module:{name}" for name in running.modules_touched]
         changes.find([*names, *self._settings_touched(), *modules], unchanged, keeping=not failed)
         reach.reads.update(one for one in (*changes.changed, *changes.removed) if kind_of(one) == "state")
-        packages = reach.changes_packages() | running.packages_touched
-        reach.reads.update(f"package:{package}" for package in packages)
 
         reply: Message = {"copies": [], "removed": [], "changed": []}
         if failed:
@@ -117,10 +123,14 @@ class Execution:
             return {"kind": "retry", "locations": unforeseen}
         return {**reply, **account(interpreter, reach, running), "analysis": source.summary(), "failed": failed}
 
-    def _unforeseen(self, names: list[str]) -> list[str]:
+    def _holds(self, package: str) -> bool:
+        """Whether the package's own state was the one that belongs before this step."""
+        return self._interpreter.package_states.get(package) == self._live.token(f"package:{package}")
+
+    def _unforeseen(self, names: list[str], packages: set[str]) -> list[str]:
         """What the step turned out to need and was not given."""
         interpreter, reach, live, running = self._interpreter, self._reach, self._live, self._running
-        needed = [f"name:{name}" for name in running.seen.unpickled]
+        needed = [f"name:{name}" for module, name in running.seen.unpickled if module == "__main__"]
         reach.reads.update(needed)
         if running.error:
             # A library may have looked a name up in its caller's frame, or in the main module.
@@ -133,11 +143,9 @@ class Execution:
             if FIGURES not in reach.reads and live.keeper(FIGURES).get(FIGURES) is not ABSENT:
                 needed.append(FIGURES)
         needed = [one for one in needed if (one in live.view or one in running.seen.tainted) and one not in names]
-        # A local module has led it to a package whose state was not the one that belongs here.
-        held = interpreter.package_states
-        needed += [
-            f"package:{one}" for one in reach.changes_packages() if held.get(one) != live.token(f"package:{one}")
-        ]
+        needed += [f"package:{package}" for package in packages if not self._holds(package)]
+        if not reach.dynamic and not reach.closed and "__main__" in interpreter.imports.ran.mentions:
+            needed.append("name:*")
         return [one for one in needed if one not in reach.roots and one not in self._request["alsoReads"]]
 
     def _settings_touched(self) -> list[str]:

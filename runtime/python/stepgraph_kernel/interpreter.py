@@ -9,6 +9,7 @@ import sys
 from .displays import Displays
 from .imports import Imports, with_parents
 from .packages import in_stdlib, is_known
+from .scratch import Scratch
 from .state.figures import FIGURES, Figures
 from .state.live import Live
 from .state.patches import BUILTINS, PATCHES, Patches
@@ -61,6 +62,7 @@ class Interpreter:
         self.world = World(self.environment.inherited)
         self.watcher = Watcher(channel, self.environment.rebase)
         self.patches = Patches()
+        self.scratch = Scratch()
         self.settings = all_settings()
         self.imports = Imports(self.watcher, self.patches, list(self.settings.values()))
         self.displays = Displays(channel, self.document["kind"] if self.document else None)
@@ -76,6 +78,7 @@ class Interpreter:
         self.asked_for_by_steps: set[str] = set()
         self._versions: dict[str, str] = {}
 
+        self._preloaded = {*sys.modules, *sys.builtin_module_names, "traceback", "ctypes"}
         self.watcher.install()
         self.imports.install()
         self.displays.install(self.imports.after)
@@ -103,6 +106,10 @@ class Interpreter:
             return False
         places = [spec.origin] if spec and spec.origin else list(spec.submodule_search_locations or ()) if spec else []
         return bool(places) and all(library.is_library_path(one) or one.endswith((".so", ".pyd")) for one in places)
+
+    def is_shadowed(self, name: str) -> bool:
+        """Whether a library that steps have imported would now be found in the current folder."""
+        return name in sys.modules and name not in self._preloaded and os.path.isfile(f"{name}.py")
 
     def installed(self, package: str) -> str:
         """The package's fingerprint, as it was when it was imported."""

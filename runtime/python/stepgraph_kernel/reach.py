@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from .imports import with_parents
-from .packages import SETTERS, in_stdlib
+from .packages import SETTERS, calls_any, in_stdlib
 from .state.figures import FIGURES
 from .state.live import FINALIZING
 from .state.patches import BUILTINS, PATCHES
@@ -76,8 +76,8 @@ class Reach(Reachable):
         self.globals.update(["__annotations__"] if source.annotates else [])
         self.packages.update(subject_of(one) for one in also if one.startswith("package:"))
         self._only_imports &= not self.packages
-        self.dynamic = analysis.dynamic or is_dynamic(set(), self.mentions)
-        self.needs |= {CORE, BUILTINS, *(one for one in also if not one.startswith("package:"))}
+        self.dynamic = analysis.dynamic or is_dynamic(set(), self.mentions) or "name:*" in also
+        self.needs |= {CORE, BUILTINS, *(one for one in also if not one.startswith(("package:", "name:*")))}
         self._close()
 
     @property
@@ -98,17 +98,18 @@ class Reach(Reachable):
         evaluates = any(not self.mentions.isdisjoint(_EVALUATORS.get(one, ())) for one in self.packages)
         return evaluates or bool(self._interpreter.unknown(self.packages))
 
-    def learn_from_imports(self) -> None:
-        """After the step: the local modules that it ran are code that it reached."""
+    def learn_from_imports(self, unpickled: set[str]) -> None:
+        """After the step: the local modules that it ran, and the modules that it unpickled from, are in its reach."""
         if self.closed:
             return
         imports = self._interpreter.imports
         self.add(imports.ran, with_globals=False)
+        self.imports |= unpickled
         self.packages |= {
             name for name in with_parents(self.imports) if "." not in name and library.library_module(name)
         }
         self._interpreter.note_imports(self.imports)
-        if imports.ran.mentions:
+        if imports.ran.mentions or unpickled:
             self._only_imports = False
             self.reads.update(
                 location for location, read in self._settings_read().items() if read and location != FIGURES
@@ -174,14 +175,19 @@ class Reach(Reachable):
             self.imports |= {
                 name for name in with_parents(named) if name in sys.modules or f"module:{name}" in live.view
             }
-            self.dynamic |= "__main__" in self.strings
+            by_own_name = {"sys", "importlib"} & self.packages and {"__name__", "__module__"} & self.mentions
+            self.dynamic |= "__main__" in self.strings or bool(by_own_name)
             if "modules" in self.mentions and "sys" in self.packages:
                 self.needs.update(live.of_kind("module"))
         for name in with_parents(self.imports):
             self.needs.add(f"module:{name}")
             if "." not in name and f"module:{name}" not in live.view and interpreter.is_library(name):
                 self.packages.add(name)
+                if interpreter.is_shadowed(name):
+                    self.restart = f"{name}.py has taken the place of the library {name}"
         self.dynamic |= "__main__" in self.imports or looks_into_main(self.packages, self.mentions)
+        self.dynamic |= "eval_str" in self.strings
+        self.dynamic |= "timeit" in self.packages and any("__main__" in text for text in self.strings)
         unknown = interpreter.unknown(self.packages)
         if not self.packages.isdisjoint(_READ_ANNOTATIONS) or "register" in self.mentions:
             self.globals |= words_in(self._source.annotation_texts())
@@ -227,8 +233,8 @@ class Reach(Reachable):
 
     def _settings_read(self) -> dict[str, bool]:
         packages, libraries = self.packages, self.libraries
-        beyond_numpy = bool(libraries - {"numpy"})
-        unknown = bool(self._interpreter.unknown(packages))
+        unknown = self._reaches_the_unknown
+        beyond_numpy = unknown or bool(libraries - {"numpy"})
         plots = not packages.isdisjoint(_PLOTTING) or (
             beyond_numpy and any(word in name for name in self.mentions for word in _PLOT_WORDS)
         )
@@ -239,7 +245,7 @@ class Reach(Reachable):
             "state:sys.path": bool(self.imports) or not packages.isdisjoint(("sys", "importlib")),
             "state:decimal": not packages.isdisjoint(("decimal", "fractions", "statistics")) or unknown,
             "state:logging": "logging" in packages or beyond_numpy,
-            "state:numpy": bool(libraries),
+            "state:numpy": unknown or bool(libraries),
             "state:pandas": beyond_numpy,
             "state:sklearn": "sklearn" in packages or unknown,
             "state:matplotlib": plots or unknown,
@@ -248,13 +254,19 @@ class Reach(Reachable):
         }
 
     @property
+    def _reaches_the_unknown(self) -> bool:
+        """It may use any library's settings."""
+        by_name = self.dynamic or not self.mentions.isdisjoint(("import_module", "__import__"))
+        return by_name or (bool(self._interpreter.unknown(self.packages)) and not self._only_imports)
+
+    @property
     def may_seed(self) -> bool:
-        unknown = bool(self._interpreter.unknown(self.packages)) and not self._only_imports
-        return unknown or not self.mentions.isdisjoint(SEEDING)
+        return self._reaches_the_unknown or not self.mentions.isdisjoint(SEEDING)
 
     def changes_packages(self) -> set[str]:
         """The packages whose own state the step is taken to change."""
         if self._only_imports:
             return set()
-        called = {one for one in self.packages if not self.mentions.isdisjoint(SETTERS.get(one, ()))}
+        modules = self.packages | self.imports | {owner[1] for owner in self.owners}
+        called = set(map(top_level, calls_any(SETTERS, modules, self.mentions)))
         return self._interpreter.unknown(self.packages) | called

@@ -33,7 +33,21 @@ if TYPE_CHECKING:
 globals()["__builtins__"] = dict(vars(builtins))
 
 _COROUTINE = 0x80
+#: The kernel's frames below a step, which must not count against its recursion limit.
+_OWN_FRAMES = 16
 _loop: Any = None
+
+
+def hide_own_frames() -> None:
+    def get_limit() -> int:
+        return getrecursionlimit() - _OWN_FRAMES
+
+    def set_limit(limit: int) -> None:
+        setrecursionlimit(min(limit + _OWN_FRAMES, 2**31 - 1) if limit > 0 else limit)
+
+    for name, function in (("getrecursionlimit", get_limit), ("setrecursionlimit", set_limit)):
+        function.__module__, function.__name__, function.__qualname__ = "sys", name, name
+        setattr(sys, name, function)
 
 
 def _interrupt(number: int, frame: Any) -> None:
@@ -125,11 +139,11 @@ class Running:
                 interpreter.channel.notify({"kind": "started"})
                 self._declare_files()
                 started = perf_counter()
-                setrecursionlimit(Core.recursion_limit)
+                setrecursionlimit(Core.recursion_limit + _OWN_FRAMES)
                 try:
                     self._run_code()
                 finally:
-                    Core.recursion_limit = getrecursionlimit()
+                    Core.recursion_limit = getrecursionlimit() - _OWN_FRAMES
             finally:
                 signal(SIGINT, _ignore)
         except BaseException as raised:
@@ -140,6 +154,7 @@ class Running:
         flush_streams()
         self.packages_touched = interpreter.patches.leave()
         watcher.seen, watcher.quiet = None, 0
+        self.seen.conclude()
         if not reach.closed:
             self._flush_native_streams()
             self.modules_touched = interpreter.imports.leave()

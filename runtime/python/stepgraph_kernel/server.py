@@ -7,6 +7,7 @@ import sys
 
 from .execution import NO_NAMES, execute
 from .interpreter import Interpreter
+from .running import hide_own_frames
 from .source import Source
 from .state.places import kind_of, subject_of
 from .support import RECURSION_LIMIT
@@ -41,6 +42,7 @@ class Server:
         os.chdir(params["workspace"])
         self._interpreter = Interpreter(self._channel, params)
         sys.setrecursionlimit(RECURSION_LIMIT)
+        hide_own_frames()
         return {"version": sys.version.split()[0]}
 
     def _analyze(self, params: Message) -> Message:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import linecache
 import os
 from itertools import islice
 
+from .source import step_of
 from .state.figures import FIGURES
 from .state.places import kind_of, subject_of
+from .state.settings import FOLDER, Folder
 from .support import ABSENT
 from .values.anchors import anchors
+from .values.walk import Place
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +22,7 @@ if TYPE_CHECKING:
 
 #: Python puts these among the globals for its own use.
 _NOT_VARIABLES = ("__warningregistry__", "__conditional_annotations__", "__annotate__")
+_SQLITE_CALLBACKS = ("create_function", "create_aggregate", "create_window_function", "create_collation")
 
 
 class Stage:
@@ -27,7 +32,13 @@ class Stage:
         self._reach = reach
         live = interpreter.live
         if not reach.closed:
+            if FOLDER in live.active and isinstance(folder := interpreter.settings[FOLDER], Folder):
+                folder.enter_again()
             interpreter.repeat_imports(reach.packages, everything=bool(reach.libraries))
+        Place.databases_call_back |= "sqlite3" in reach.packages and not reach.mentions.isdisjoint(_SQLITE_CALLBACKS)
+        if "linecache" in reach.packages:
+            for file in [file for file in linecache.cache if step_of(file) is None]:
+                del linecache.cache[file]
         if reach.dynamic or ("environ" in reach.mentions and len(live.of_kind("env")) > 1):
             self._put_in_order(interpreter.channel.call({"kind": "order"}))
 

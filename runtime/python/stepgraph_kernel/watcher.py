@@ -43,12 +43,28 @@ class Sightings:
         self.intended: set[tuple[str, bool]] = set()
         #: Paths outside the workspace that it may have written, and whether each was there before.
         self.outside: dict[str, bool] = {}
+        #: SQLite files outside the workspace that it opened, each with its size and time then.
+        self.databases: dict[str, object] = {}
+        #: What it made through `tempfile`.
         self.temporary: set[str] = set()
         self.variables_set: dict[str, None] = {}
-        #: Globals that `pickle` has looked up by name.
-        self.unpickled: set[str] = set()
+        #: The modules and globals that `pickle` has looked up.
+        self.unpickled: set[tuple[str, str]] = set()
         self.effects: set[str] = set()
         self.untracked = False
+
+    def conclude(self) -> None:
+        for path, stamp in self.databases.items():
+            if _stamp(path) != stamp:
+                self.outside.setdefault(path, stamp is not None)
+
+
+def _stamp(path: str) -> object:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 class _Watched:
@@ -98,6 +114,7 @@ class Watcher:
             "os.symlink": lambda source, target, folder: self._change(target, folder, needs="stat"),
             "os.truncate": lambda path, length: self._change(path, None, needs="file", follow=True),
             "os.chmod": lambda path, mode, folder: self._change(path, folder, needs="file", follow=True),
+            "os.utime": lambda path, times, nanoseconds, folder: self._look(path, folder),
             "os.chdir": lambda path: self._look(path, None),
             "shutil.rmtree": lambda path, *folder: self._change(path, *folder or [None], needs="stat", tree=True),
             "sqlite3.connect": self._on_database,
@@ -201,9 +218,6 @@ class Watcher:
     def go_untracked(self) -> None:
         if self.seen is not None and not self.seen.untracked:
             self.seen.untracked = True
-            if any(location.startswith("file:") for location in self.seen.tainted):
-                self.read("file:*")
-                raise Detour
             self._channel.call({"kind": "untracked"})
 
     def locate(self, path: Any, folder: int | None = None, *, follow: bool = True) -> str | None:
@@ -312,6 +326,8 @@ class Watcher:
         where = self.locate(name) if name != ":memory:" else None
         if where and self._relative(where) is None:
             self.read_path(where, "file")
+            if self.seen is not None and not self._is_housekeeping(where):
+                self.seen.databases.setdefault(where, self._quietly(_stamp, where))
         for suffix in ("", *SIDECARS) if where and self._relative(where) else ():
             self.read_path(f"{where}{suffix}", "file")
             self.intend(f"{where}{suffix}")
@@ -322,8 +338,8 @@ class Watcher:
             self.seen.temporary.add(where)
 
     def _on_unpickle(self, module: str, name: str) -> None:
-        if module == "__main__" and self.seen is not None:
-            self.seen.unpickled.add(name.partition(".")[0])
+        if self.seen is not None:
+            self.seen.unpickled.add((module, name.partition(".")[0]))
 
     def _on_process(self, *details: Any) -> None:
         if self.seen is not None and not any(name.startswith(_HOUSEKEEPERS) for name in _callers()):

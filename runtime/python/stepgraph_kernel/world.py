@@ -15,8 +15,6 @@ from .values.library import is_library_path
 _KERNEL_FORMAT = 1
 #: A larger file is known by its size and time.
 _HASHED_BYTES = 256 * 1024 * 1024
-#: Ends an `outside:` location that stands for the path's existence alone. No real path ends so.
-IS_THERE = "//"
 #: A shell sets these anew for each command.
 _NOISE = {"_", "SHLVL", "PWD", "OLDPWD"}
 
@@ -53,8 +51,6 @@ class World:
 
     def fingerprint(self, location: str) -> str:
         kind, _, subject = location.partition(":")
-        if kind == "outside" and subject.endswith(IS_THERE):
-            return str(os.path.lexists(subject.removesuffix(IS_THERE)))
         if kind == "outside":
             return self._listing(subject) if subject.endswith(os.sep) else self._file(subject)
         if kind == "inherited" and subject == "*":

@@ -15,6 +15,7 @@ from ..values.anchors import anchors
 from ..values.saving import load
 from ..values.scan import scan
 from .places import kind_of
+from .sharing import groups_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,6 +66,8 @@ class Live:
         self.active: dict[str, Root] = {}
         self._copies: dict[str, Copy] = {}
         self._aside: dict[Root, None] = {}
+        #: Their finalizers would run between steps, and change live values and files unseen.
+        self._never_dropped: list[Any] = []
         self._prefix = os.urandom(6).hex()
         self._numbers = count()
 
@@ -132,6 +135,7 @@ class Live:
             for handle in root.facts.handles:
                 handle.disarm()
             if self.active.get(root.location) is root:
+                root.aside = self.keeper(root.location).get(root.location)
                 self.keeper(root.location).clear(root.location)
             self.release(root)
 
@@ -140,6 +144,8 @@ class Live:
         if self.active.get(root.location) is root:
             del self.active[root.location]
         self._aside.pop(root, None)
+        if root.facts.finalizes and root.aside is not ABSENT:
+            self._never_dropped.append(root.aside)
         root.aside = ABSENT
         root.copy.roots.pop(root.location, None)
         if not root.copy.roots:
@@ -215,6 +221,8 @@ class Live:
             facts = {one: self.scan(one, hashed) for one in locations if self.token(one) == token}
             if any(one.digest != digests[location] and not one.unstable for location, one in facts.items()):
                 failed.setdefault(token, "it came back different")
+            if len(facts) == len(locations) > 1 and len(groups_of(facts)) > 1:
+                failed.setdefault(token, "it no longer shares what it did")
             if token not in failed:
                 self.enter(token, facts, locations)
         for location in [one for one, (token, _) in self.view.items() if token in failed] if failed else ():

@@ -97,7 +97,9 @@ class Patches:
             if reference[0] == "global" and reference[2].rpartition(".")[2] not in _TRACKED_ELSEWHERE:
                 self._tables.setdefault(ident(owner), (top_level(reference[1]), owner, _shallow(owner)))
             return
-        if ident(owner) in self._watched or not isinstance(owner, ModuleType | type):
+        is_instance = not isinstance(owner, ModuleType | type)
+        has_fields = bool(self._stored) and not callable(owner) and type(getattr(owner, "__dict__", None)) is dict
+        if ident(owner) in self._watched or (is_instance and not has_fields):
             return
         space = vars(owner)
         may_patch = self._stored is None or bool(self._stored)

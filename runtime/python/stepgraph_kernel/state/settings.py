@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     Values = dict[Any, Any]
 
-CORE = "state:interpreter"
+CORE, FOLDER = "state:interpreter", "state:folder"
 _SCALARS = (str, int, float, bool, bytes, tuple, list, dict)
 
 
@@ -188,10 +188,10 @@ class Filters(Setting):
         self._libraries = list(warnings.filters)
 
     def fold(self, before: Values | None) -> None:
-        self._libraries[:0] = [one for one in warnings.filters if before and one not in before["filters"]]
+        self._libraries[:0] = _without(warnings.filters, before["filters"]) if before else []
 
     def get(self, location: str) -> Any:
-        added = [one for one in warnings.filters if one not in self._libraries]
+        added = _without(warnings.filters, self._libraries)
         return {"filters": added} if added else ABSENT
 
     def clear(self, location: str) -> None:
@@ -200,6 +200,11 @@ class Filters(Setting):
     def _replace(self, module: Any, values: Values) -> None:
         module.filters[:] = [*values["filters"], *self._libraries]
         module._filters_mutated()
+
+
+def _without(filters: Any, others: list[Any]) -> list[Any]:
+    """By identity: adding a filter that is there already moves it to the front, as a new tuple."""
+    return [one for one in filters if not any(one is other for other in others)]
 
 
 class Folder(Setting):
@@ -214,10 +219,15 @@ class Folder(Setting):
             self._last = portable(os.getcwd())
         return {"folder": self._last}
 
+    def enter_again(self) -> None:
+        with suppress(OSError):
+            os.chdir(local(self._last))
+
     def put(self, location: str, value: Values) -> None:
         # A fresh run can be in a folder that has been removed, but nothing can go there.
         with suppress(FileNotFoundError):
             super().put(location, value)
+        self._last = value["folder"]
 
 
 def _write_path(module: Any, values: Values) -> None:

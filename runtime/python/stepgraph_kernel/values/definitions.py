@@ -15,7 +15,7 @@ from ..code_facts import facts_of
 from ..packages import is_known
 from ..support import top_level
 from . import library
-from .anchors import anchors
+from .anchors import anchors, namespace_of
 from .walk import Place, resolve, unseen
 
 TYPE_CHECKING = False
@@ -28,7 +28,8 @@ _FUNCTION_FIELDS = ("__name__", "__qualname__", "__module__", "__doc__", "__defa
 #: Set when a class is made, or filled in by whoever first asks.
 _NOT_CLASS_STATE = {"_abc_impl", "__slotnames__", "__annotations_cache__", "__module__", "__slots__", "__doc__"}
 _IMPORT_FIELDS = {"__builtins__", "__cached__", "__file__", "__loader__", "__path__", "__spec__", "__warningregistry__"}
-_REGISTRY = "<virtual subclasses>"
+_ALWAYS_THERE = ("__module__", "__slots__", "__dict__", "__weakref__")
+_REGISTRY, _ORDER = "<virtual subclasses>", "<order>"
 _IN_WORKSPACE = "<workspace>"
 
 
@@ -129,10 +130,11 @@ def reduce_class(walk: Walk, cls: type) -> Any:
     if not walk.saving:
         state.pop("__firstlineno__", None)
     state["__doc__"] = vars(cls).get("__doc__")
+    state[_ORDER] = [name for name in vars(cls) if name in state or name in _ALWAYS_THERE]
     if isinstance(cls, ABCMeta):
         registered = [ref() for ref in _abc._get_dump(cls)[0]]
         state[_REGISTRY] = sorted(filter(None, registered), key=lambda other: (other.__module__, other.__qualname__))
-    header = {name: vars(cls)[name] for name in ("__module__", "__slots__") if name in vars(cls)}
+    header = {name: vars(cls)[name] for name in ("__module__", "__slots__", "__orig_bases__") if name in vars(cls)}
     arguments = (location, type(cls), cls.__name__, cls.__bases__, {**header, "__qualname__": cls.__qualname__})
     # A library's metaclass or base may have entered the class in a table of its own.
     makers = [
@@ -169,11 +171,13 @@ def new_class(location: str, meta: Any, name: str, bases: tuple[type, ...], head
 def set_class_state(cls: type, state: dict[str, Any]) -> None:
     for name in _class_state(cls):
         type.__delattr__(cls, name)
-    registered = state.pop(_REGISTRY, None)
+    registered, order = state.pop(_REGISTRY, None), state.pop(_ORDER)
     # Python 3.14 keeps these two under other names than the ones that set them.
     spelt = {"__annotate_func__": "__annotate__"}
     for name, value in state.items():
         type.__setattr__(cls, spelt.get(name, name), value)
+    space = namespace_of(cls)
+    space.update([(name, space.pop(name)) for name in order if name in space])
     if registered is not None:
         _abc._reset_registry(cls)
         _abc._reset_caches(cls)

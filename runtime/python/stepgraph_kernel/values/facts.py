@@ -70,7 +70,7 @@ class Facts(Reachable):
         self.unstable = False
         #: Data that runs no code and does not change when it is looked at.
         self.plain = True
-        #: Dropping it runs code.
+        #: Dropping it runs code, or shows in a weak reference.
         self.finalizes = False
         #: It has a part that `pickle` would not ask a reducer about.
         self.special = False

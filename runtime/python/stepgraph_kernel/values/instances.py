@@ -85,15 +85,19 @@ def reducer_for(cls: type) -> Reducer | None:
 
 
 def _slots(cls: type) -> list[Any]:
-    declared = [vars(base).values() for base in cls.__mro__ if "__slots__" in vars(base)]
+    declared = [
+        vars(base).values() for base in cls.__mro__ if "__slots__" in vars(base) or issubclass(base, BaseException)
+    ]
     return [value for values in declared for value in values if isinstance(value, MemberDescriptorType)]
 
 
 def _read(slot: Any, obj: Any) -> Any:
     try:
-        return slot.__get__(obj)
+        value = slot.__get__(obj)
     except AttributeError:
         return ABSENT
+    # A built-in exception gives None for a field that it does not have.
+    return ABSENT if value is None and slot.__objclass__.__module__ == "builtins" else value
 
 
 def new_instance(cls: Any, base: Any, *arguments: Any) -> Any:

@@ -100,6 +100,15 @@ def global_reference(obj: Any, module_name: object, path: object) -> Reference |
     return reference
 
 
+def shared_nans() -> dict[str, Any]:
+    """By module. Code tests for these with `is`, and a list finds them only by identity."""
+    return {name: nan for name in ("numpy", "math") if (nan := getattr(sys.modules.get(name), "nan", None))}
+
+
+def nan_reference(number: float) -> Reference | None:
+    return next((("global", name, "nan") for name, nan in shared_nans().items() if nan is number), None)
+
+
 def index(owner: Any, module_name: str, prefix: str = "") -> None:
     """Takes the singletons and tables in a library's module or class to be the library's."""
     if ident(owner) in _indexed:

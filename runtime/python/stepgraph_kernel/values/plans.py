@@ -50,8 +50,15 @@ def _opaque(walk: Walk, obj: Any) -> Any:
 
 
 def _sealed_off(walk: Walk, obj: Any) -> Any:
-    """Frames and threads lead to all of the interpreter."""
+    """A frame leads to all of the interpreter."""
     return walk.opaque(obj, [])
+
+
+def _array_iterator(walk: Walk, iterator: Any) -> Any:
+    try:
+        return walk.opaque(iterator, list(iterator.operands))
+    except ValueError:
+        return walk.opaque(iterator, [])
 
 
 def _generator(walk: Walk, generator: Any) -> Any:
@@ -120,6 +127,7 @@ def new_lock(simple: bool) -> Any:
 
 def _weak_reference(walk: Walk, reference: Any) -> Any:
     target = reference()
+    walk.facts.finalizes = True
     simple = (
         target is not None and reference.__callback__ is None and type(reference).__module__ in ("builtins", "weakref")
     )
@@ -172,8 +180,9 @@ def new_type_variable(*key: Any) -> Any:
 
 
 def _decimal_context(walk: Walk, context: Any) -> Any:
-    current = sys.modules["decimal"].getcontext
-    return (current, ()) if context is current() else _by_protocol(walk, context)
+    """The fields of the current context are `state:decimal`, and only a replay tells which one was current then."""
+    is_current = context is sys.modules[type(context).__module__].getcontext()
+    return walk.unsavable(context, []) if is_current else _by_protocol(walk, context)
 
 
 def _log_file(walk: Walk, handler: Any) -> Any:
@@ -222,7 +231,7 @@ _PLANS: dict[str, Plan] = {
     "builtins.builtin_function_or_method": Plan(_builtin_function, inert=True, plain=False),
     "builtins.mappingproxy": _inert(lambda walk, proxy: (types.MappingProxyType, (gc.get_referents(proxy)[0],))),
     **dict.fromkeys(("builtins.generator", "builtins.coroutine", "builtins.async_generator"), Plan(_generator)),
-    **dict.fromkeys(("builtins.frame", "builtins.traceback", "threading.Thread"), Plan(_sealed_off)),
+    **dict.fromkeys(("builtins.frame", "builtins.traceback"), Plan(_sealed_off)),
     **dict.fromkeys(
         ("builtins.dict_keys", "builtins.dict_values", "builtins.dict_items"), Plan(_dict_view, plain=True)
     ),
@@ -231,6 +240,13 @@ _PLANS: dict[str, Plan] = {
     **dict.fromkeys(("_thread.lock", "_thread.RLock"), Plan(_lock)),
     **dict.fromkeys(("builtins.weakref", "weakref.ReferenceType"), Plan(_weak_reference)),
     **dict.fromkeys((f"_io.{name}" for name in _STREAMS.split()), Plan(handles.reduce_stream)),
+    # The garbage collector does not know what these hold.
+    "numpy.flatiter": Plan(lambda walk, it: walk.opaque(it, [it.base])),
+    "numpy.nditer": Plan(_array_iterator),
+    "numpy.broadcast": Plan(lambda walk, it: walk.opaque(it, list(it.iters))),
+    "_contextvars.ContextVar": Plan(lambda walk, it: walk.opaque(it, [it.get(None), *gc.get_referents(it)])),
+    "threading.Thread": Plan(lambda walk, it: walk.opaque(it, [type(it), vars(it)])),
+    "re.Match": _inert(lambda walk, it: walk.unsavable(it, [it.re, it.string, it.regs, it.pos, it.endpos])),
     "sqlite3.Connection": Plan(handles.reduce_database),
     "_socket.socket": Plan(handles.reduce_socket),
     "mmap.mmap": Plan(handles.reduce_memory_map),
@@ -259,6 +275,7 @@ _LIBRARY_PLANS: dict[str, Plan] = {
     # A row of a structured array is a view on it.
     "numpy.void": Plan(lambda walk, row: _by_protocol(walk, row) if row.base is None else walk.opaque(row, [row.base])),
     "pathlib.PurePath": _inert(lambda walk, path: (type(path), (str(path),))),
+    "pandas.BaseBlockManager": Plan(tables.reduce_manager, plain=True),
     "pandas.Index": Plan(tables.reduce_index, plain=True),
     "pandas.ExtensionArray": Plan(tables.reduce_part, plain=True),
     "pandas.ExtensionDtype": _inert(tables.reduce_dtype),

@@ -16,7 +16,7 @@ from ..support import ident
 from . import sets, tables
 from .arrays import LARGE
 from .buffers import chunks_of, hash_chunks
-from .library import known
+from .library import known, nan_reference
 from .plans import plan_for
 from .walk import HookedPickler, Walk, resolve
 
@@ -80,7 +80,7 @@ class _Saver(Walk):
     def visit(self, obj: Any) -> Any:
         kind = type(obj)
         if kind not in _CONTAINERS:
-            return None
+            return nan_reference(obj) if kind is float and obj != obj else None
         if kind is frozenset and obj:
             if ident(obj) not in self._frozen:
                 self._frozen[ident(obj)] = (obj, (len(self._frozen), list(obj), sets.layout_of(obj)))

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from _pickle import PickleBuffer
 from enum import EnumMeta
-from itertools import count
+from itertools import count, repeat
+from operator import is_
 from sys import getrefcount
 
 from ..support import ident
@@ -16,7 +17,7 @@ from . import sets
 from .arrays import LARGE
 from .buffers import hash_chunks
 from .facts import IMMUTABLE
-from .library import known
+from .library import known, nan_reference, shared_nans
 from .plans import plan_for
 from .trees import LONG, Sink, hash_tree, survey
 from .walk import HookedPickler, Walk
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
     from .facts import Facts
 
-_ATOMS = frozenset((int, float, bool, type(None)))
+_ATOMS = frozenset((int, bool, type(None)))
 #: A longer string is hashed once, however often a value holds it.
 _SHORT = 4096
 _KEEP_IDENTITY = (tuple, frozenset, str, bytes)
@@ -93,7 +94,7 @@ class Scan(Walk):
 
         def visit(obj: Any) -> Any:
             kind = type(obj)
-            if (kind is str and len(obj) < _SHORT) or kind in _ATOMS:
+            if (kind is str and len(obj) < _SHORT) or kind in _ATOMS or (kind is float and obj == obj):
                 return None
             key = ident(obj)
             if (kind is dict or kind is list) and key not in seen and key not in known and not flat:
@@ -108,7 +109,7 @@ class Scan(Walk):
         found = survey(top)
         if found is None:
             return None
-        inner, items = found
+        inner, items, nans = found
         numbered = dict(zip(map(ident, inner), count(len(self._seen))))
         unshared = len(numbered) == len(inner) and numbered.keys().isdisjoint(self._seen.keys())
         sink = hash_tree(top, items) if unshared and numbered.keys().isdisjoint(known.keys()) else None
@@ -117,6 +118,10 @@ class Scan(Walk):
         self._seen.update(numbered)
         self._kept += inner
         self.facts.size += sink.size
+        self.facts.special |= bool(nans)
+        for nan in shared_nans().values() if nans else ():
+            shared = bytes(map(is_, nans, repeat(nan)))
+            sink.hash.update(shared if any(shared) else b"")
         return f"tree {sink.hash.hexdigest()}"
 
     def _visit_other(self, obj: Any, kind: type, key: int) -> Any:
@@ -126,6 +131,9 @@ class Scan(Walk):
             return self._whole(obj, kind)
         if key in self._seen:
             return self._seen[key]
+        if kind is float:
+            self.facts.special = True
+            return repr(nan_reference(obj))
         if kind is tuple:
             if len(obj) < 64 and tuple not in map(type, obj):
                 return None

@@ -34,12 +34,21 @@ def _sealed(walk: Walk, inner: Any) -> Any:
 
 def reduce_frame(walk: Walk, frame: Any) -> Any:
     """`__getstate__` would drop the attributes that a user has set."""
-    manager = frame._mgr
     skipped = _NOT_STATE | frame._accessors
     attributes = sorted((item for item in vars(frame).items() if item[0] not in skipped), key=lambda item: item[0])
-    blocks = _sealed(walk, [block.__reduce__()[:2] for block in manager.blocks])
-    state = (type(manager), list(manager.axes), blocks, frame.flags.allows_duplicate_labels, attributes)
+    state = (frame._mgr, frame.flags.allows_duplicate_labels, attributes)
     return new_frame, (type(frame),), state, None, None, fill_frame
+
+
+def reduce_manager(walk: Walk, manager: Any) -> Any:
+    """Outside the seal: two frames with one manager, as a resampler makes them, see each other's writes."""
+    blocks = _sealed(walk, [block.__reduce__()[:2] for block in manager.blocks])
+    return new_manager, (type(manager), list(manager.axes), blocks)
+
+
+def new_manager(cls: type, axes: list[Any], sealed: tuple[Any, ...]) -> Any:
+    blocks = tuple(make(*arguments) for make, arguments in sealed[1])
+    return cls(blocks[0], axes[0]) if len(axes) == 1 else cls(blocks, axes)
 
 
 def new_frame(cls: type) -> Any:
@@ -47,9 +56,7 @@ def new_frame(cls: type) -> Any:
 
 
 def fill_frame(frame: Any, state: tuple[Any, ...]) -> None:
-    manager_class, axes, (_, parts, _), allows_duplicates, attributes = state
-    blocks = tuple(make(*arguments) for make, arguments in parts)
-    manager = manager_class(blocks[0], axes[0]) if len(axes) == 1 else manager_class(blocks, axes)
+    manager, allows_duplicates, attributes = state
     sys.modules["pandas"].core.generic.NDFrame.__init__(frame, manager)
     vars(frame).update(attributes)
     if not allows_duplicates:

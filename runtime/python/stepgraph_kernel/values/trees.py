@@ -9,6 +9,7 @@ from _pickle import Pickler
 from gc import get_referents
 from hashlib import sha256
 from itertools import compress
+from math import isnan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 #: A shorter container is not worth the attempt.
 LONG = 256
 _LEAVES = frozenset((int, float, bool, str, bytes, type(None)))
+_FLOAT = frozenset((float,))
 _MUTABLE = frozenset((dict, list))
 _BRANCHES = _MUTABLE | {tuple}
 _DEEPEST = 8
@@ -42,16 +44,19 @@ def _of_kinds(objects: list[Any], kinds: frozenset[type]) -> list[Any]:
     return list(compress(objects, map(kinds.__contains__, map(type, objects))))
 
 
-def survey(top: Any) -> tuple[list[Any], int] | None:
-    """The lists and dictionaries below `top`, and the number of items in all. None if it holds anything else."""
+def survey(top: Any) -> tuple[list[Any], int, list[float]] | None:
+    """The lists and dictionaries below `top`, the number of items in all, and the NaNs. None if it holds more."""
+    nans: list[float] = []
     mutable: list[Any] = []
     level, count = [top], 0
     for _ in range(_DEEPEST):
         items = get_referents(*level)
         count += len(items)
         kinds = set(map(type, items))
+        if float in kinds:
+            nans += filter(isnan, items if len(kinds) == 1 else _of_kinds(items, _FLOAT))
         if kinds <= _LEAVES:
-            return mutable, count
+            return mutable, count, nans
         if not kinds <= _LEAVES | _BRANCHES:
             return None
         level = items if kinds <= _BRANCHES else _of_kinds(items, _BRANCHES)

@@ -49,6 +49,8 @@ class Place:
     workspace = ""
     #: A file's steps stand for a program that ends, and so flushes what it left open.
     flushes_files = False
+    #: Some step has given SQLite a function, and a connection does not tell which it holds.
+    databases_call_back = False
     main = ModuleType("__main__")
 
 
@@ -110,7 +112,9 @@ class Walk:
         if plan is None:
             library.index_class(kind)
             plan = self._plans[kind] = self._plan_for(kind)
-            self.facts.finalizes |= isinstance(getattr(kind, "__del__", None), FunctionType)
+            if isinstance(getattr(kind, "__del__", None), FunctionType):
+                # A load may make objects that it does not keep.
+                self.facts.finalizes, self.facts.savable = True, False
             # Cython's own helper types belong to whichever package uses them.
             if library.library_module(kind.__module__) and not kind.__module__.startswith(("builtins", "_cy")):
                 self.facts.packages.add(top_level(kind.__module__))
