@@ -3,7 +3,7 @@ import path from "node:path";
 import type { Failure } from "./failure.js";
 import type { Program } from "./program.js";
 import { type FlowingValue, groupBy, onlyImports, type Slice } from "./slice.js";
-import { assignment, boundIn, logicalLines, mask, stringsIn, variablesIn } from "./source.js";
+import { assignment, boundIn, logicalLines, mask, statements, stringsIn, variablesIn } from "./source.js";
 import { isAlike, isMisspelling } from "./spelling.js";
 import type { MarkedValue } from "./trail.js";
 
@@ -125,6 +125,39 @@ function* quotedValue({ failure: { subject, step, kind }, slice, program }: Evid
 const RETURNS_A_COPY =
   /\.(?:fillna|dropna|drop|drop_duplicates|rename|replace|astype|sort_values|reset_index|set_index|assign|reshape|strip|lower|upper|concat|filter|trim|toSorted)\(|^\s*sorted\(/;
 
+/** So that the `lower` of `names.append(name.lower())` is not taken for the line's own call. */
+function withoutArguments(code: string): string {
+  let depth = 0;
+  return code.replace(/[()]|[^()]+/g, (part) => {
+    if (part === ")") depth--;
+    const kept = depth <= 0 ? part : "";
+    if (part === "(") depth++;
+    return kept;
+  });
+}
+
+/** When the error is about `None`, the functions that can end without returning anything. */
+function* missingReturn({ program, failure, slice }: Evidence): Iterable<Clue> {
+  if (program.language !== "python" || !/\bNone(?:Type)?\b/.test(failure.message)) return;
+  const names = new Set(slice.links.map(({ name }) => name));
+  for (const { id, source } of slice.steps) {
+    for (const lines of statements(source, "python")) {
+      const name = /^def (\w+)/.exec(lines[0]?.code ?? "")?.[1] ?? "";
+      const ends = /\b(?:return|raise|yield)\b/.test(lines.at(-1)?.code ?? "");
+      if (names.has(name) && !ends) yield clue(id, 0.5, `\`${name}\` can end without a return`);
+    }
+  }
+}
+
+/** The class that defines a method or property that the failing line uses without calling it. */
+function* usedMember({ failure, slice }: Evidence): Iterable<Clue> {
+  const fields = new Set(slice.links.flatMap(({ edge, fields }) => (edge.to === failure.step ? [...fields] : [])));
+  for (const { id, source } of slice.steps) {
+    const member = [...source.matchAll(/^[ \t]+def (\w+)/gm)].find(([, name = ""]) => fields.has(name))?.[1];
+    if (member && id !== failure.step) yield clue(id, 0.3, `it defines \`${member}\`, which the failing line uses`);
+  }
+}
+
 /** A step that changes nothing has no edge to the failure, though it was meant to. */
 export function* droppedResult({
   program,
@@ -138,7 +171,7 @@ export function* droppedResult({
       const name = /^\s*(?:sorted\()?([\w$]+)[.[),]/.exec(line.code)?.[1] ?? "";
       const dropped =
         flowing.has(name) &&
-        RETURNS_A_COPY.test(line.code) &&
+        RETURNS_A_COPY.test(withoutArguments(line.code)) &&
         !assignment(line) &&
         !/inplace|\.(?:plot|head|to_\w+|forEach)\b/.test(line.code);
       if (dropped) yield clue(id, 0.95, `line ${line.first} makes a changed copy of \`${name}\` and does not keep it`);
@@ -187,6 +220,8 @@ export const cluesInSource = (evidence: Evidence): Clue[] =>
     otherSpelling,
     quotedValue,
     namedInMessage,
+    missingReturn,
+    usedMember,
     droppedResult,
     bypassedStep,
     recentEdits,

@@ -72,6 +72,8 @@ function oddity({ type, preview, length, shape }: ValueSummary, { kind, message 
   if (length === 0 || shape?.includes(0)) return { what: "is empty", weight: aboutSize ? 1 : 0.6 };
   if (aboutNothing && /\b(?:None|null|undefined)\b/.test(preview))
     return { what: "holds a missing value", weight: 0.8 };
+  if (aboutSize && kind !== "arithmetic" && /[[(,:] ?(?:\[\]|'')/.test(preview))
+    return { what: "holds an empty item", weight: 0.4 };
   if (/^-?0(?:\.0)?$/.test(preview))
     return { what: "is zero", weight: kind === "arithmetic" || kind === "timeout" ? 1 : 0.2 };
   if (/\b(?:nan|NaN|inf|Infinity)\b/.test(preview)) {

@@ -36,11 +36,17 @@ test.each<[string, Record<string, string>, string]>([
   ['"x7" first appears', { b: "b = ['1', 'x' + str(7)]", ...relay, z: "[int(n) for n in f]" }, "b"],
   ["given 3 items", { a: "a = [1, 2, 3]", b: "b = [n for n in a if n > 2]", ...relay, z: "f[2]" }, "b"],
   ["it lists keys", { b: "b = ['ash', 'elm']", ...relay, g: "g = dict.fromkeys(f)", z: "g['oak']" }, "b"],
+  ["without a return", { b: "def b(n):\n    if n:\n        return n", z: "1 + b(0)" }, "b"],
   ["nothing reads the `kept`", { a: "a = [0, 1]", k: "kept = a[1:]", b: "b = a[:]", z: "[1 / n for n in b]" }, "b"],
 ])("a step is among the first three because of: %s", async (reason, sources, step) => {
   const { suspects } = (await diagnose(await ran(sources)))!;
   const suspect = suspects.slice(0, 3).find((one) => one.step === step);
   expect(suspect?.reasons.join()).toContain(reason);
+});
+
+test("a copy that is passed on as an argument is not a dropped result", async () => {
+  const { suspects } = (await diagnose(await ran({ a: "xs = []\nxs.append('A'.lower())", z: "xs[1]" })))!;
+  expect(suspects.map(({ step }) => step)).toEqual(["z", "a"]);
 });
 
 test("the edit that broke a working program is ranked first, however far up", async () => {
