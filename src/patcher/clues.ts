@@ -143,7 +143,10 @@ function* missingReturn({ program, failure, slice }: Evidence): Iterable<Clue> {
   for (const { id, source } of slice.steps) {
     for (const lines of statements(source, "python")) {
       const name = /^def (\w+)/.exec(lines[0]?.code ?? "")?.[1] ?? "";
-      const ends = /\b(?:return|raise|yield)\b/.test(lines.at(-1)?.code ?? "");
+      const last = lines.at(-1);
+      const block = lines.findLast(({ indent }) => indent < (last?.indent ?? 0));
+      const ends = /\b(?:return|raise)\b/.test(last?.code ?? "") && !/^\s*(?:if|elif|for)\b/.test(block?.code ?? "");
+      if (lines.some(({ code }) => /\byield\b/.test(code))) continue;
       if (names.has(name) && !ends) yield clue(id, 0.5, `\`${name}\` can end without a return`);
     }
   }
