@@ -7,6 +7,8 @@ export default defineConfig({
     testTimeout: 180_000,
     hookTimeout: 180_000,
     unstubEnvs: true,
+    // The default would be one worker on two cores, though the tests mostly wait for kernels.
+    maxWorkers: "100%",
     // No test may download Pyodide's packages: an address that cannot be fetched makes any attempt fail at once.
     env: { STEPGRAPH_PYODIDE_URL: "offline:/" },
   },
