@@ -1,12 +1,12 @@
 // How often `diagnose` ranks the step at fault first, and among the first three, on programs with one seeded fault.
-//   node benchmarks/diagnosis.mjs --python EXE [--set development|held-out] [--program NAME] [--misses]
+//   node benchmarks/diagnosis.mjs --python EXE [--set development|held-out] [--program NAME] [--probe SECONDS] [--misses]
 // EXE needs numpy and pandas. Without it the Python programs run on Pyodide, and those that need packages are left out.
 import { parseArgs } from "node:util";
 import { applyPatch, diagnose, Session } from "stepgraph";
 
 const text = { type: "string" };
 const { values: flags } = parseArgs({
-  options: { python: text, set: text, program: text, misses: { type: "boolean" } },
+  options: { python: text, set: text, program: text, probe: { ...text, default: "10" }, misses: { type: "boolean" } },
 });
 
 /** Each in a new session, so that no history of edits gives the fault away. */
@@ -43,16 +43,20 @@ async function measure(program) {
     const faulty = applyPatch(steps, { edits: [{ op: "replace-text", step, find, replace }] });
     await inSession(program, faulty, async (session, { failed: [raised] }) => {
       if (raised === undefined) throw new Error(`${name} makes no step fail`);
-      const { suspects, text } = await diagnose(session);
+      const plain = await diagnose(session);
+      const start = performance.now();
+      const { suspects, text } = await diagnose(session, { probeMs: Number(flags.probe) * 1000 });
+      const ms = performance.now() - start;
       const ranked = suspects.map((suspect) => suspect.step);
       if (flags.misses && ranked[0] !== step)
-        console.error(`${name} is at rank ${ranked.indexOf(step) + 1}\n${text}\n`);
+        console.error(`${name} is at rank ${ranked.indexOf(step) + 1}, after ${Math.round(ms)} ms\n${text}\n`);
       const rankings = {
-        diagnose: ranked,
+        probing: ranked,
+        diagnose: plain.suspects.map((suspect) => suspect.step),
         "step that raised": [raised],
         "nearest steps": nearestFirst(session, raised),
       };
-      results.push({ step, upstream: raised !== step, rankings });
+      results.push({ step, upstream: raised !== step, rankings, ms });
     });
   }
   return results;
@@ -65,6 +69,8 @@ for (const set of flags.set ? [flags.set] : ["development", "held-out"]) {
   for (const program of programs.filter(({ name }) => name === (flags.program ?? name))) {
     if (flags.python || !program.packages) results.push(...(await measure(program)));
   }
+  const times = results.map(({ ms }) => ms).sort((a, b) => a - b);
+  if (times.length) console.log(`${set}: probing took a median of ${Math.round(times[times.length >> 1])} ms`);
   for (const [faults, some] of [
     ["all", results],
     ["upstream", results.filter(({ upstream }) => upstream)],

@@ -4,9 +4,10 @@ import { type Clue, cluesInSource } from "./clues.js";
 import { type Failure, failureOf } from "./failure.js";
 import { type Demands, demandsOf, type Feedback, failedChecks } from "./feedback.js";
 import { focusOfFailure } from "./focus.js";
+import { type Probing, probe, probingOf } from "./probe.js";
 import { type Program, programOf, recordedError, type Target } from "./program.js";
 import { Protection } from "./protection.js";
-import { rank, type Suspect } from "./rank.js";
+import { rank, rankAgain, type Suspect } from "./rank.js";
 import { diagnosisText } from "./render.js";
 import { sliceFrom, valuesIn } from "./slice.js";
 import { origins, trailOf } from "./trail.js";
@@ -32,6 +33,11 @@ export interface DiagnoseOptions {
   readonly error?: unknown;
   /** Counts when no step has failed. */
   readonly feedback?: Feedback;
+  /**
+   * How long to try small changes to the suspects, on a sealed fork, to see which make the failure go away. It needs a
+   * `Session` and bubblewrap. Default 0, so that nothing executes and the result does not depend on the clock.
+   */
+  readonly probeMs?: number;
   readonly signal?: AbortSignal;
 }
 
@@ -60,9 +66,14 @@ function pointersFor(program: Program, failure: Symptom): Clue[] {
 export async function explain(
   program: Program,
   failure: Symptom,
-  context: { readonly protection: Protection; readonly request?: string; readonly signal?: AbortSignal },
+  context: {
+    readonly protection: Protection;
+    readonly request?: string;
+    readonly probing?: Probing;
+    readonly signal?: AbortSignal;
+  },
 ): Promise<Diagnosis> {
-  const { protection, request, signal } = context;
+  const { protection, request, probing, signal } = context;
   const pointers = pointersFor(program, failure);
   const hints = request && failure.kind !== "request" ? wordingClues(program, request, { alternatives: true }) : [];
   const framed = [
@@ -83,7 +94,9 @@ export async function explain(
     ...pointers,
     ...hints.map((hint) => ({ ...hint, weight: hint.weight * 0.6 })),
   ];
-  const suspects = rank(evidence, clues, protection);
+  const ranked = rank(evidence, clues, protection);
+  const probed = probing ? await probe(evidence, ranked, { ...probing, protection, signal }) : [];
+  const suspects = rankAgain(ranked, probed, failure.step);
   const involved = new Set([...slice.steps.map(({ id }) => id), ...suspects.map(({ step }) => step)]);
 
   const top = suspects[0]?.step;
@@ -130,6 +143,7 @@ export async function examine(target: Target, options: DiagnoseOptions): Promise
   const program = programOf(target);
   const demands = demandsOf(options.feedback, program.steps);
   const { request } = demands;
+  const probing = probingOf(target, demands, options.probeMs);
   let symptom: Symptom | undefined = stepFailure(program, options);
   if (!symptom && demands.checks.length) {
     if (!("run" in target)) throw new StepgraphError("BAD_ARGUMENT", "Check functions and commands need a Session.");
@@ -143,7 +157,7 @@ export async function examine(target: Target, options: DiagnoseOptions): Promise
     demands,
     protection,
     symptom,
-    diagnosis: await explain(program, symptom, { protection, request, signal }),
+    diagnosis: await explain(program, symptom, { protection, request, probing, signal }),
   };
 }
 

@@ -16,8 +16,10 @@ export interface Suspect {
 const SHARES = { function: 0.85, setting: 0.7 };
 /** A step that does nothing but call the function has less room for a fault than the function has. */
 const SHARE_OF_A_BARE_CALL = 1.05;
-/** The step that raised is at fault too often for any clues to push it further down. */
-const LOWEST_RANK_OF_THE_FAILED = 3;
+/** So many are shown. The step that raised is at fault too often for any clues to push it out of them. */
+export const SUSPECTS_THAT_COUNT = 3;
+
+const rounded = (score: number): number => Math.round(score * 1000) / 1000;
 
 const onlyCalls = (source: string, { language }: Program): boolean =>
   /^[\w\s$,]+=[\s[]*[\w$]+\([\w\s$,]*\)(?: for [\w\s,]+\])?[\s;]*$/.test(mask(source, language));
@@ -71,14 +73,27 @@ export function rank({ program, failure, slice }: Evidence, clues: readonly Clue
     const reasons = own.map(({ why }) => why);
     if (link && !own.length)
       reasons.push(`step ${link.edge.to} ${link.name ? `reads \`${link.name}\` from` : "depends on"} it`);
-    scored.set(step.id, { step: step.id, score: Math.round(score * 1000) / 1000, reasons });
+    scored.set(step.id, { step: step.id, score: rounded(score), reasons });
   }
   const failedLine = failure.error?.frames.find(({ step }) => step === failure.step)?.line;
-  const suspects = [...scored.values()]
-    .filter(({ step }) => !protection.covers(step, step === failure.step ? failedLine : undefined))
-    .sort((a, b) => b.score - a.score);
-  const failed = suspects.findIndex(({ step }) => step === failure.step);
-  if (failed >= LOWEST_RANK_OF_THE_FAILED)
-    suspects.splice(LOWEST_RANK_OF_THE_FAILED - 1, 0, ...suspects.splice(failed, 1));
+  const open = ({ step }: Suspect) => !protection.covers(step, step === failure.step ? failedLine : undefined);
+  return inOrder([...scored.values()].filter(open), failure.step);
+}
+
+function inOrder(suspects: Suspect[], failedStep: string | undefined): Suspect[] {
+  suspects.sort((a, b) => b.score - a.score);
+  const failed = suspects.findIndex(({ step }) => step === failedStep);
+  if (failed >= SUSPECTS_THAT_COUNT) suspects.splice(SUSPECTS_THAT_COUNT - 1, 0, ...suspects.splice(failed, 1));
   return suspects;
+}
+
+/** Adds clues that bear on their own step alone, and not on its functions and settings. */
+export function rankAgain(suspects: readonly Suspect[], clues: readonly Clue[], failedStep?: string): Suspect[] {
+  const raised = suspects.map(({ step, score, reasons }) => {
+    const found = clues.find((clue) => clue.step === step);
+    return found
+      ? { step, score: rounded(score + found.weight), reasons: [found.why, ...reasons] }
+      : { step, score, reasons };
+  });
+  return clues.length ? inOrder(raised, failedStep) : raised;
 }

@@ -4,8 +4,8 @@ import { fenced } from "../models/fences.js";
 import type { ValueSummary } from "../session/types.js";
 import type { Diagnosis } from "./diagnose.js";
 import type { Program } from "./program.js";
+import { SUSPECTS_THAT_COUNT } from "./rank.js";
 
-const SUSPECTS_SHOWN = 3;
 const VALUES_SHOWN = 6;
 const FRAMES_SHOWN = 4;
 
@@ -41,7 +41,7 @@ export function diagnosisText({ failure, suspects, values }: Omit<Diagnosis, "te
   });
   lines.push(...[...new Set(places)].slice(-FRAMES_SHOWN));
   if (suspects.length) lines.push("Likely at fault:");
-  for (const [index, { step: id, reasons }] of suspects.slice(0, SUSPECTS_SHOWN).entries()) {
+  for (const [index, { step: id, reasons }] of suspects.slice(0, SUSPECTS_THAT_COUNT).entries()) {
     lines.push(`  ${index + 1}. step ${id}: ${reasons.join("; ")}`);
   }
   if (values.length) lines.push("Values:");

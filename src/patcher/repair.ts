@@ -8,6 +8,7 @@ import type { StepDefinition } from "../session/types.js";
 import { type Diagnosis, explain } from "./diagnose.js";
 import { type Demands, demandsOf, type Feedback } from "./feedback.js";
 import { applyPatch, definitionOf, diffSteps } from "./patch.js";
+import { type Probing, probingOf } from "./probe.js";
 import { type Attempt, type Candidate, Proposals } from "./proposals.js";
 import { Protection } from "./protection.js";
 import { rulePatch } from "./rules.js";
@@ -20,6 +21,8 @@ export interface RepairOptions {
   readonly maxAttempts?: number;
   /** How many patches to ask for each time, and try side by side on forks. Default 1. */
   readonly candidates?: number;
+  /** For each diagnosis; see `DiagnoseOptions`. */
+  readonly probeMs?: number;
   readonly signal?: AbortSignal;
   readonly onAttempt?: (attempt: Attempt) => void;
 }
@@ -64,6 +67,7 @@ export class Repair {
   readonly #demands: Demands;
   readonly #protection: Protection;
   readonly #proposals: Proposals;
+  readonly #probing: Probing | undefined;
   #guarded: Guarded = { steps: [], isFile: () => false };
   #placed: readonly StepDefinition[];
   #diagnosis: Diagnosis | undefined;
@@ -79,6 +83,7 @@ export class Repair {
     this.#demands = demandsOf(options.feedback, this.#original);
     this.#protection = new Protection(this.#original, session.info.language, this.#demands.checkSteps);
     this.#proposals = new Proposals(this.#original, this.#protection);
+    this.#probing = probingOf(session, this.#demands, options.probeMs);
   }
 
   async run(): Promise<RepairResult> {
@@ -124,7 +129,8 @@ export class Repair {
         const symptom = best.passes && request ? { kind: "request" as const, message: request } : best.failure;
         if (!symptom) return { status: "blocked", message: blockedMessage(best) };
         for (const name of best.checks?.flatMap(({ reads }) => reads) ?? []) this.#proposals.checked.add(name);
-        this.#diagnosis = await explain(best.program, symptom, { protection: this.#protection, request, signal });
+        const context = { protection: this.#protection, request, probing: this.#probing, signal };
+        this.#diagnosis = await explain(best.program, symptom, context);
         const patch = rulePatch(best.program, symptom, this.#protection);
         candidates = [(patch && this.#proposals.admit(best.steps, () => patch, { by: "rule" })) ?? []].flat();
       }

@@ -38,11 +38,14 @@ export function mask(source: string, language: Language): string {
   });
 }
 
-/** The contents of the string literals. */
+/** The contents of the string literals, and where each starts. */
+export const stringsAt = (source: string, language: Language) =>
+  [...source.matchAll(TOKENS[language])].flatMap(({ 0: token, index }) => {
+    const [, prefix = "", quote = "", text] = /^([a-z]*)("""|'''|["'`])([\s\S]*)\2$/i.exec(token) ?? [];
+    return text === undefined ? [] : [{ text, index: index + prefix.length + quote.length }];
+  });
 export const stringsIn = (source: string, language: Language): string[] =>
-  (source.match(TOKENS[language]) ?? [])
-    .filter((token) => !isComment(token))
-    .map((token) => token.replace(/^[a-z]*("""|'''|["'`])([\s\S]*)\1$/i, "$2"));
+  stringsAt(source, language).map(({ text }) => text);
 
 export const NAME = String.raw`[\p{L}_$][\p{L}\p{N}_$]*`;
 const NOT_IN_NAME = String.raw`(?<![\p{L}\p{N}_$])`;

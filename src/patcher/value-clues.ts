@@ -5,7 +5,7 @@ import type { Failure } from "./failure.js";
 import { stringsIn, wordsIn } from "./source.js";
 import { isMisspelling } from "./spelling.js";
 
-const fieldsOf = ({ keys = [], columns = [] }: ValueSummary): string[] => [
+export const fieldsOf = ({ keys = [], columns = [] }: ValueSummary): string[] => [
   ...keys.map((key) => key.replace(/^(['"])(.*)\1$/, "$2")),
   ...columns.map((column) => column.replace(/: [^:]*$/, "")),
 ];

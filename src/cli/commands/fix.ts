@@ -14,7 +14,7 @@ import { Session } from "../../session/session.js";
 import type { StepDefinition } from "../../session/types.js";
 import * as files from "../file-session.js";
 import { addModelOptions, type ModelFlags, modelFromOptions } from "../model-options.js";
-import { containedOptions, describeKernel, foldersOf, positiveInteger } from "../options.js";
+import { containedOptions, describeKernel, foldersOf, positiveInteger, positiveNumber } from "../options.js";
 import { printJson, row } from "../output.js";
 import { interruption } from "../signals.js";
 
@@ -23,6 +23,8 @@ interface FixFlags extends files.FileFlags, ModelFlags {
   readonly write?: boolean;
   readonly maxAttempts?: number;
   readonly candidates?: number;
+  /** In seconds. */
+  readonly probe?: number | false;
   readonly force?: boolean;
   readonly json?: boolean;
   readonly quiet?: boolean;
@@ -30,13 +32,21 @@ interface FixFlags extends files.FileFlags, ModelFlags {
 
 /** A model's patch may loop for ever. */
 const DEFAULT_TIMEOUT_SECONDS = 600;
+const DEFAULT_PROBE_SECONDS = 10;
 
 export function define(command: Command): void {
   addModelOptions(command.argument("<file>", "a notebook or a script"))
     .option("--feedback <text>", "what should be different, in your words")
     .option("--write", "change the file; without this the diff is only printed")
     .option("--max-attempts <count>", "how often to ask the model (default: 5)", positiveInteger)
-    .option("--candidates <count>", "patches to try side by side in each attempt", positiveInteger);
+    .option("--candidates <count>", "patches to try side by side in each attempt", positiveInteger)
+    .option(
+      "--probe <seconds>",
+      "how long to try small changes, to find the step at fault",
+      positiveNumber,
+      DEFAULT_PROBE_SECONDS,
+    )
+    .option("--no-probe", "go by the traceback and the data flow alone");
   files
     .addFileOptions(command)
     .option("--force", "execute every step, whatever an earlier run recorded")
@@ -125,6 +135,7 @@ async function fix(file: string, flags: FixFlags): Promise<void> {
       feedback: [flags.feedback ?? "", ...checks],
       maxAttempts: flags.maxAttempts,
       candidates: flags.candidates,
+      probeMs: (flags.probe || 0) * 1000,
       signal,
       onAttempt: ({ by, patch, message }) => note(by, patch?.why ? `${patch.why}. ${message}` : message),
     });
