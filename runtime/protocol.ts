@@ -55,6 +55,7 @@ export type Copy = z.infer<typeof copy>;
 
 export const EFFECTS = ["clock", "entropy", "network", "process", "outside-write"] as const;
 export type Effect = (typeof EFFECTS)[number];
+const effects = z.array(z.enum(EFFECTS));
 
 const display = z.object({
   /** By MIME type. Binary types such as `image/png` are base64. */
@@ -97,7 +98,7 @@ const ran = z.object({
   removed: locations,
   /** On failure, what the step changed before failing. The kernel has dropped those copies and its view is as before. */
   changed: locations,
-  effects: z.array(z.enum(EFFECTS)),
+  effects,
   /** Why the result must not be reused, if the kernel cannot tell what it depends on. */
   unrepeatable: z.string().optional(),
   /** With `mayRaise`, an error comes with the copies, and `failed` is false. */
@@ -123,7 +124,7 @@ export const replies = {
     /** Nothing ran: the step would read these of the `tainted` locations. */
     z.object({ kind: z.literal("blocked"), locations, analysis }),
     /** The step ran and turned out to need these too. The kernel has rolled back; ask again with them in `alsoReads`. */
-    z.object({ kind: z.literal("retry"), locations }),
+    z.object({ kind: z.literal("retry"), locations, effects }),
   ]),
   restore: z.object({ failed: z.array(z.object({ token, why: z.string() })) }),
   read: z.discriminatedUnion("kind", [

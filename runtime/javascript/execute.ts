@@ -85,7 +85,7 @@ export class Executor {
       if (!(error instanceof Unavailable)) throw error;
     }
     abandon(access, stage);
-    return { kind: "retry", locations: [...access.lacking] };
+    return { kind: "retry", locations: [...access.lacking], effects: effectsOf(access) };
   }
 
   #prepare({ ast, fault }: Step, { id, source }: Request): Runnable | Outcome {
@@ -139,7 +139,7 @@ export class Executor {
       reads: [...access.reads],
       probes: { ...access.probes, "runtime:version": probe(stage.workspace, "runtime:version") },
       removed: [...removed, ...declarations.removed],
-      effects: Object.keys(access.effects).sort() as Effect[],
+      effects: effectsOf(access),
       unrepeatable: access.unrepeatable,
     };
   }
@@ -168,3 +168,5 @@ export class Executor {
     };
   }
 }
+
+const effectsOf = ({ effects }: Access) => Object.keys(effects).sort() as Effect[];

@@ -34,6 +34,8 @@ export class Attempt {
   stop: Stop | undefined;
   /** The kernel died after the step's code had started. */
   died = false;
+  /** What a step that may not start again turned out to need. */
+  lacked: readonly Location[] | undefined;
   readonly #engine: Engine;
   readonly #step: ProgramStep;
   readonly #reason: Reason;

@@ -3,6 +3,7 @@ import type { Analysis, Location, Ran, Reply } from "../../runtime/protocol.js";
 import { actsOutside, type Trace } from "../store/records.js";
 import { Attempt } from "./attempt.js";
 import type { Engine } from "./engine.js";
+import { describe } from "./locations.js";
 import { type BlockedReason, blockedReason, waitingReads } from "./planner.js";
 import type { ProgramStep } from "./program.js";
 import { readsOf, recordFailure, recordStart, recordSuccess } from "./recording.js";
@@ -19,6 +20,7 @@ export type Outcome =
   /** Nothing is recorded. */
   | { readonly kind: "cancelled"; readonly ran: boolean };
 
+type Retry = Extract<Reply<"execute">, { kind: "retry" }>;
 type Wish = Extract<Reply<"execute">, { kind: "missing" | "retry" | "restart" }>;
 
 export interface Order {
@@ -66,7 +68,8 @@ async function attemptOnce(engine: Engine, order: Order): Promise<Outcome | Wish
   const start = step.once ? recordStart(engine, step) : undefined;
   let accountedFor = false;
   try {
-    const reply = (await attempt.send(alsoReads, signal)) ?? (await afterDeath(engine, step, attempt));
+    let reply = (await attempt.send(alsoReads, signal)) ?? (await afterDeath(engine, step, attempt));
+    if (reply.kind === "retry" && actsOutside(reply)) reply = await afterActing(engine, order, attempt, reply);
     if (reply.kind === "ran") {
       const outcome = await conclude(engine, order, attempt, reply);
       accountedFor = outcome.kind === "recorded" || !(attempt.died || actsOutside(reply));
@@ -96,13 +99,31 @@ function tryToRollBack(attempt: Attempt, step: ProgramStep): void {
   }
 }
 
-/** A dead kernel reports nothing, so a new one is asked what the source alone says. */
-async function afterDeath(engine: Engine, step: ProgramStep, attempt: Attempt): Promise<Ran> {
+/** A failure of which only the source tells what it concerns. */
+async function bareFailure(engine: Engine, step: ProgramStep, attempt: Attempt): Promise<Ran> {
   const durationMs = performance.now() - (attempt.startedAt ?? performance.now());
-  await engine.link.stop();
   const analysis = await engine.link.analyze(step.source);
   const nothing = { probes: {}, copies: [], removed: [], changed: [], effects: [] };
   return { kind: "ran", failed: true, analysis, reads: analysis.reads, durationMs, ...nothing };
+}
+
+/** A dead kernel reports nothing, so a new one is asked. */
+async function afterDeath(engine: Engine, step: ProgramStep, attempt: Attempt): Promise<Ran> {
+  await engine.link.stop();
+  return bareFailure(engine, step, attempt);
+}
+
+/** Starting the step again repeats what it did to the outside, which a `once` step may not. */
+async function afterActing(engine: Engine, { step, alsoReads }: Order, attempt: Attempt, retry: Retry) {
+  const needs = retry.locations.map(describe).join(", ");
+  const why = `had acted on the outside (${retry.effects.join(", ")}) when it turned out to need ${needs}`;
+  if (!step.once) {
+    engine.warn(`Step ${step.id} started again: it ${why}.`);
+    return retry;
+  }
+  attempt.lacked = [...alsoReads, ...retry.locations];
+  attempt.stop = { type: "CutShort", message: `The step ${why}. It may execute only once; force it to start again.` };
+  return { ...(await bareFailure(engine, step, attempt)), effects: retry.effects };
 }
 
 async function conclude(engine: Engine, order: Order, attempt: Attempt, ran: Ran): Promise<Outcome> {

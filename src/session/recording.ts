@@ -104,6 +104,7 @@ export async function recordFailure(engine: Engine, execution: Execution): Promi
     failure: {
       changed: [...ran.changed, ...kernelChanges.map(({ location }) => location), ...files.map(fileLocation)],
       unseen: attempt.died || undefined,
+      lacked: attempt.lacked,
     },
     unrepeatable: attempt.stop?.type === "Cancelled" ? "it was cancelled last time" : undefined,
     durationMs: ran.durationMs,

@@ -106,7 +106,10 @@ export class Run {
   /** Unless the step gets a result or is blocked, the pass comes to it again. */
   async #execute(step: ProgramStep, reason: Reason, repeats?: Trace): Promise<void> {
     const engine = this.#engine;
-    const alsoReads = this.#alsoReads.get(step.id) ?? [];
+    const [last] = engine.store.traces(step.id);
+    const alsoReads = this.#alsoReads.get(step.id) ?? [
+      ...(last?.source === step.hash ? (last.failure?.lacked ?? []) : []),
+    ];
     this.#alsoReads.set(step.id, alsoReads);
     if (!repeats) this.#needer = step.id;
     const outcome = await execute(engine, { step, reason, repeats, alsoReads, signal: this.#options.signal });

@@ -94,7 +94,7 @@ export interface Display {
 }
 
 export interface StepError {
-  /** The exception's class, or `TimeoutError`, `Cancelled` or `KernelDied`. */
+  /** The exception's class, or `TimeoutError`, `Cancelled`, `CutShort` or `KernelDied`. */
   readonly type: string;
   readonly message: string;
   readonly traceback: string;

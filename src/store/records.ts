@@ -61,6 +61,8 @@ export interface Trace {
     readonly changed: readonly Location[];
     /** The kernel or the host died, so nothing is known of its effects. */
     readonly unseen?: boolean;
+    /** It failed for want of these, which the next execution is given from the start. */
+    readonly lacked?: readonly Location[];
   };
   readonly unrepeatable?: string;
   readonly exited?: boolean;

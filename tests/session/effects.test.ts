@@ -62,6 +62,23 @@ test("a once step is never executed again without force, also after gc", async (
   expect(session.getStep("send").blockedBy).toEqual(["a"]);
 });
 
+test("a step that has to start again repeats an effect with a warning, and a once step not at all", async (context) => {
+  const server = await counter();
+  const save = "import pickle\nclass Point: x = 7\nblob = pickle.dumps(Point())";
+  const session = await open({ ...cpython(context), allowNetwork: true }, { save });
+  const load = `${server.request}\nprint(pickle.loads(blob).x)`;
+  await session.addStep("load", load);
+  expect([(await session.run()).warnings, server.hits]).toEqual([[expect.stringMatching(/started again.*network/)], 2]);
+
+  await session.removeStep("load");
+  await session.addStep("send", load, { once: true });
+  await session.run();
+  expect([session.getStep("send").error?.type, server.hits]).toEqual(["CutShort", 3]);
+  expect([(await session.run()).blocked, server.hits]).toEqual([["send"], 3]);
+  await session.run({ force: ["send"] });
+  expect([session.getStep("send").stdout, server.hits]).toEqual(["7\n", 4]);
+});
+
 test("a once step that failed is tried again only if it cannot have acted on the outside", async (context) => {
   const server = await counter();
   const session = await open({ ...cpython(context), allowNetwork: true });

@@ -119,9 +119,10 @@ class Execution:
             changes.removed += unbound
             reply["copies"] = changes.commit(stage.replaced) + self._imports_made() + self._packages_changed(packages)
             reply.update(running.shown, removed=changes.removed)
+        found = account(interpreter, reach, running)
         if unforeseen:
-            return {"kind": "retry", "locations": unforeseen}
-        return {**reply, **account(interpreter, reach, running), "analysis": source.summary(), "failed": failed}
+            return {"kind": "retry", "locations": unforeseen, "effects": found["effects"]}
+        return {**reply, **found, "analysis": source.summary(), "failed": failed}
 
     def _holds(self, package: str) -> bool:
         """Whether the package's own state was the one that belongs before this step."""
