@@ -1,6 +1,8 @@
 // How often `diagnose` ranks the step at fault first, and among the first three, on programs with one seeded fault.
 //   node benchmarks/diagnosis.mjs --python EXE [--set development|held-out] [--program NAME] [--probe SECONDS] [--misses]
 // EXE needs numpy and pandas. Without it the Python programs run on Pyodide, and those that need packages are left out.
+// After using a held-out result to change the ranking, move that program to faults/development and write a new one.
+import { readdirSync, readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { applyPatch, diagnose, Session } from "stepgraph";
 
@@ -62,11 +64,19 @@ async function measure(program) {
   return results;
 }
 
+/** Each file has a program's `steps`, and its `faults` as [step, text to find, replacement]. All are model-written. */
+function programsOf(set) {
+  const folder = new URL(`faults/${set}/`, import.meta.url);
+  return readdirSync(folder).map((file) => ({
+    name: file.replace(/\.json$/, ""),
+    ...JSON.parse(readFileSync(new URL(file, folder), "utf8")),
+  }));
+}
+
 const rows = [];
 for (const set of flags.set ? [flags.set] : ["development", "held-out"]) {
-  const { default: programs } = await import(`./faults/${set}.mjs`);
   const results = [];
-  for (const program of programs.filter(({ name }) => name === (flags.program ?? name))) {
+  for (const program of programsOf(set).filter(({ name }) => name === (flags.program ?? name))) {
     if (flags.python || !program.packages) results.push(...(await measure(program)));
   }
   const times = results.map(({ ms }) => ms).sort((a, b) => a - b);

@@ -4,10 +4,11 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { createTwoFilesPatch, OMIT_HEADERS } from "diff";
 import type { Difference } from "../report/outcome.js";
-import { shortened } from "../report/text.js";
+import { printable, shortened } from "../report/text.js";
 import { Session } from "../session/session.js";
 import type { RunOptions, Step } from "../session/types.js";
 import type { FileSession } from "./file-session.js";
+import { row } from "./output.js";
 
 async function contentHash(file: string): Promise<string> {
   const stats = existsSync(file) ? lstatSync(file) : undefined;
@@ -50,7 +51,7 @@ function compare(kept: Step, fresh: Step, workspaces: readonly [string, string])
 }
 
 /** Runs the program afresh, in a copy of the workspace as it was before any step, and compares. */
-export async function verify(
+async function differencesFromFresh(
   { session, options, document, program }: FileSession,
   runOptions: RunOptions,
   warn: (message: string) => void,
@@ -92,4 +93,17 @@ export async function verify(
     await fresh?.close();
     rmSync(parent, { recursive: true, force: true });
   }
+}
+
+/** Finds the differences and prints them. */
+export async function verify(
+  opened: FileSession,
+  runOptions: RunOptions,
+  { note, warn }: { note(word: string, text: string): void; warn(message: string): void },
+): Promise<Difference[]> {
+  note("verify", "running afresh in a copy of the workspace");
+  const differences = await differencesFromFresh(opened, runOptions, warn);
+  for (const { id, message } of differences) process.stderr.write(`${row("differs", id)}${printable(message)}\n`);
+  if (differences.length === 0 && !runOptions.signal?.aborted) note("verified", "no step differs from a fresh run");
+  return differences;
 }

@@ -1,8 +1,8 @@
-// The evidence against a step that lies in the error and in the sources. Weights are relative to the step that raised, which starts at 1.
+// The evidence against a step that lies in the error and in the sources. Weights are relative to the step that raised, which starts at about 1.
 import path from "node:path";
 import type { Failure } from "./failure.js";
 import type { Program } from "./program.js";
-import { type FlowingValue, groupBy, onlyImports, type Slice } from "./slice.js";
+import { type FlowingValue, fieldsOf, groupBy, onlyImports, type Slice } from "./slice.js";
 import { assignment, boundIn, logicalLines, mask, statements, stringsIn, variablesIn } from "./source.js";
 import { isAlike, isMisspelling } from "./spelling.js";
 import type { MarkedValue } from "./trail.js";
@@ -32,9 +32,9 @@ function* traceback({ failure: { step, error, kind } }: Evidence): Iterable<Clue
   const innermost = error?.frames.at(-1)?.step ?? step;
   const why = innermost === step ? "it raised the error" : "its function raised the error";
   // A step that defines a function has its share of the data flow already.
-  yield clue(innermost, local ? 1.5 : innermost === step ? 1 : 0.3, why);
+  yield clue(innermost, local ? 1.5 : innermost === step ? 1.1 : 0.3, why);
   for (const other of new Set([step, ...(error?.frames ?? []).map((frame) => frame.step)])) {
-    if (other !== innermost) yield clue(other, other === step ? 0.95 : 0.2, "it called the function that raised");
+    if (other !== innermost) yield clue(other, other === step ? 1.05 : 0.2, "it called the function that raised");
   }
 }
 
@@ -182,6 +182,18 @@ export function* droppedResult({
   }
 }
 
+/** The same goes for one that assigns into a variable what was there already. */
+function* idleAssignment({ program, failure, slice }: Evidence): Iterable<Clue> {
+  const flowing = new Set(slice.links.map(({ name }) => name));
+  const inSlice = new Set(slice.steps.map(({ id }) => id));
+  for (const { id, source, status, writes, mutates } of program.steps) {
+    if (id === failure.step) break;
+    if (status !== "success" || inSlice.has(id) || writes.length || mutates.length) continue;
+    const name = [...boundIn(source, program.language)].find((bound) => flowing.has(bound));
+    if (name) yield clue(id, 1.2, `it assigns to \`${name}\` but leaves it as it was`);
+  }
+}
+
 /** A result that nothing uses was often meant for a later step, which took the unprocessed input instead. */
 function* bypassedStep({ program, failure, slice }: Evidence): Iterable<Clue> {
   const { steps, edges, language } = program;
@@ -216,16 +228,21 @@ function* recentEdits({ program, slice, failure }: Evidence): Iterable<Clue> {
   }
 }
 
+const isHeld = ({ sought, values }: Evidence): boolean =>
+  sought !== undefined && values.some(({ summary }) => fieldsOf(summary).includes(sought));
+
 export const cluesInSource = (evidence: Evidence): Clue[] =>
   [
     traceback,
     missingName,
-    otherSpelling,
+    // A key that some value has is spelt right, and has only gone astray.
+    ...(isHeld(evidence) ? [] : [otherSpelling]),
     quotedValue,
     namedInMessage,
     missingReturn,
     usedMember,
     droppedResult,
+    idleAssignment,
     bypassedStep,
     recentEdits,
   ].flatMap((find) => [...find(evidence)]);

@@ -52,6 +52,11 @@ const CHOICE =
 /** Each summary may make a kernel load a value. */
 const MAX_SUMMARIES = 24;
 
+export const fieldsOf = ({ keys = [], columns = [] }: ValueSummary): string[] => [
+  ...keys.map((key) => key.replace(/^(['"])(.*)\1$/, "$2")),
+  ...columns.map((column) => column.replace(/: [^:]*$/, "")),
+];
+
 export const onlyImports = ({ source }: StepView, { language }: Program): boolean =>
   logicalLines(source, language).every(isImport);
 

@@ -2,13 +2,10 @@
 import type { ValueSummary } from "../session/types.js";
 import { type Clue, clue, type Evidence } from "./clues.js";
 import type { Failure } from "./failure.js";
+import { type FlowingValue, fieldsOf } from "./slice.js";
 import { stringsIn, wordsIn } from "./source.js";
 import { isMisspelling } from "./spelling.js";
 
-export const fieldsOf = ({ keys = [], columns = [] }: ValueSummary): string[] => [
-  ...keys.map((key) => key.replace(/^(['"])(.*)\1$/, "$2")),
-  ...columns.map((column) => column.replace(/: [^:]*$/, "")),
-];
 const holds = (summary: ValueSummary, text: string): boolean =>
   fieldsOf(summary).includes(text) ||
   [`'${text}'`, `"${text}"`, ` ${text}:`].some((form) => summary.preview.includes(form));
@@ -128,22 +125,37 @@ function* lostItems({ failure: { kind, message }, values, slice }: Evidence): It
   }
 }
 
-/** A value that the failed step was given, of the type that the error complains of. */
+/** Where a value of the type that the error complains of first appears. The fewer such steps, the more that says. */
 function* wrongType({ failure: { kind, message, step }, values }: Evidence): Iterable<Clue> {
   if (kind !== "bad-type" && kind !== "missing-attribute") return;
-  const blamed = new Set<string>();
-  for (const { name, from, to, summary } of values) {
-    const type = summary.type.replace(/.*\./, "");
-    if (to !== step || blamed.has(from) || NOTHING.test(type) || !wordsIn(message).includes(type)) continue;
-    blamed.add(from);
+  const typeOf = ({ summary }: FlowingValue) => summary.type.replace(/.*\./, "");
+  const named = values.filter((value) => !NOTHING.test(typeOf(value)) && wordsIn(message).includes(typeOf(value)));
+  const isFirst = (value: FlowingValue) =>
+    value.to === step || !named.some((input) => input.to === value.from && typeOf(input) === typeOf(value));
+  const byStep = new Map(named.filter(isFirst).map((value) => [value.from, value]));
+  for (const [from, value] of byStep) {
     // Nobody means to keep one of these: a call or a `list(…)` is missing.
+    const unmeant = /method|generator|^(?:map|filter|zip|Promise)$/.test(typeOf(value));
     yield clue(
       from,
-      /method|generator|^(?:map|filter|zip|Promise)$/.test(type) ? 0.6 : 0.2,
-      `\`${name}\` is of type ${type} after it`,
+      unmeant ? 0.6 : 0.4 / Math.sqrt(byStep.size),
+      `\`${value.name}\` is of type ${typeOf(value)} after it`,
     );
   }
 }
 
+/** When a field of the failing line is there but will not do, the step that gave the data that field. */
+function* fieldOrigin({ failure: { kind, step }, values, slice }: Evidence): Iterable<Clue> {
+  if (kind === "missing-key" || kind === "check") return;
+  const fields = new Set(slice.links.flatMap(({ edge, fields }) => (edge.to === step ? [...fields] : [])));
+  const origins = new Map<string, string>();
+  for (const field of fields) {
+    const having = values.filter(({ summary }) => holds(summary, field));
+    const first = having.find(({ from }) => !having.some(({ to }) => to === from));
+    if (first) origins.set(first.from, `its \`${first.name}\` is the first to have ${JSON.stringify(field)}`);
+  }
+  for (const [id, why] of origins) yield clue(id, 0.25 / origins.size, why);
+}
+
 export const cluesInValues = (evidence: Evidence): Clue[] =>
-  [lostKey, otherKeys, oddValues, lostItems, wrongType].flatMap((find) => [...find(evidence)]);
+  [lostKey, otherKeys, oddValues, lostItems, wrongType, fieldOrigin].flatMap((find) => [...find(evidence)]);

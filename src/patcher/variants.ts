@@ -1,10 +1,9 @@
 // The small changes to a step that undo common slips: a wrong operator, constant, key, variable or call, or a missing one.
 import type { Language } from "../../analyzers/analysis.js";
 import type { Evidence } from "./clues.js";
-import { onlyImports } from "./slice.js";
+import { fieldsOf, onlyImports } from "./slice.js";
 import { mask, NAME, stringsAt, stringsIn, variablesAt, variablesIn } from "./source.js";
 import { isAlike } from "./spelling.js";
-import { fieldsOf } from "./value-clues.js";
 
 /** Puts `text` in place of `length` characters. `weight`, up to 1, is how seldom such a change helps by chance. */
 interface Variant {
@@ -81,7 +80,7 @@ function* numbers({ code }: Text): Iterable<Variant> {
   const weight = 0.7 / Math.max(1, found.length / 4) ** 0.5;
   for (const { 0: text, index: at } of found) {
     const n = Number(text);
-    const near = [n - 1, n + 1, -n, n / 10, n * 10, n / 100, n * 100, n - 10, Math.min(n, 1), 0];
+    const near = [n - 1, n + 1, -n, n / 10, n * 10, n / 100, n * 100, n - 10, Math.trunc(n / 10), Math.min(n, 1), 0];
     for (const [order, other] of [...new Set([n, ...near].map((value) => String(+value.toPrecision(12))))].entries())
       if (other !== text) yield { at, length: text.length, text: other, weight: weight * 0.93 ** order };
   }
@@ -118,7 +117,7 @@ function* removals({ source, code }: Text): Iterable<Variant> {
   yield* replacing(code, removable, 0.7, () => [""]);
   for (const { 0: head, index: at } of code.matchAll(/\.?\b\w+(?=\()/g)) {
     const [open, end] = [at + head.length, endOfBracket(code, at + head.length)];
-    yield { at, length: end - at, text: head.startsWith(".") ? "" : source.slice(open, end), weight: 0.45 };
+    yield { at, length: end - at, text: head.startsWith(".") ? "" : source.slice(open, end), weight: 0.3 };
   }
 }
 
@@ -129,7 +128,8 @@ const OMISSIONS: readonly (readonly [Language, RegExp, string])[] = [
   ["python", /^KeyError|^AssertionError|^ValueError/, "$.strip() $.lower() $.upper() $.str.strip() $.str.lower()"],
   ["python", /^AssertionError|\b(?:NaN|NA|nan)\b/, "$.copy() $.dropna() $.fillna(0) $.drop_duplicates()"],
   ["python", /generator|iterator|\b(?:map|filter|zip|set|dict_\w+)\b|empty|^Assertion/, "list($) sorted($)"],
-  ["javascript", /^/, "Number($) $.trim() $.toLowerCase() [...$]"],
+  ["python", /unpack|^TypeError|sequence/, "$.items() $.values() $[0]"],
+  ["javascript", /^/, "Number($) $.trim() $.toLowerCase() [...$] $.map(Number)"],
 ];
 
 const KEYWORD = /^(?:for|in|if|else|not|and|or|def|return|const|let|of|print|while|lambda|is|as|with)$/;

@@ -131,3 +131,21 @@ test("a model's error exits 1 and bad usage exits 2, each with its cause", async
     stderr: stderr(/URL/),
   });
 });
+
+test("the reports of run are about the mended file, and --verify keeps a doubtful repair from being written", async () => {
+  const { cwd, stepgraph, content } = project("a.py", "# %%\nx = 9\n# %%\nprint(math.isqrt(x))\n");
+  const reports = ["--junit", "r.xml", "--summary", "r.md", "--output", "r.ipynb"];
+  const read = (name: string) => readFileSync(path.join(cwd, name), "utf8");
+  expect(await stepgraph(["fix", "a.py", "--verify", ...reports])).toMatchObject({
+    status: 0,
+    stderr: expect.stringContaining("no step differs"),
+  });
+  expect(read("r.xml")).toMatch(/tests="2" failures="0"/);
+  expect(read("r.md")).toContain("1 executed, 1 reused");
+  const { source, outputs } = JSON.parse(read("r.ipynb")).cells[1];
+  expect([source.join(""), outputs[0].text.join("")]).toEqual([expect.stringMatching(/^import math/), "3\n"]);
+
+  writeFileSync(path.join(cwd, "a.py"), "print(os.urandom(16))\n");
+  expect((await stepgraph(["fix", "a.py", "--verify", "--write"])).status).toBe(1);
+  expect(content()).toBe("print(os.urandom(16))\n");
+});

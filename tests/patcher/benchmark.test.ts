@@ -13,6 +13,8 @@ test("the benchmark seeds its faults, and the diagnosis finds those of a develop
     "development",
     "--program",
     "inventory",
+    "--probe",
+    "0",
   ]);
   const countsOf = (method: string) =>
     stdout

@@ -9,6 +9,7 @@ import { reviseDocument, writeDocument } from "../../documents/write.js";
 import { diffSteps, sourcesOf } from "../../patcher/patch.js";
 import { Patcher } from "../../patcher/patcher.js";
 import type { RepairResult } from "../../patcher/repair.js";
+import type { FileRun } from "../../report/outcome.js";
 import { counted, printable } from "../../report/text.js";
 import { Session } from "../../session/session.js";
 import type { StepDefinition } from "../../session/types.js";
@@ -16,9 +17,11 @@ import * as files from "../file-session.js";
 import { addModelOptions, type ModelFlags, modelFromOptions } from "../model-options.js";
 import { containedOptions, describeKernel, foldersOf, positiveInteger, positiveNumber } from "../options.js";
 import { printJson, row } from "../output.js";
+import { addReportOptions, checkReports, type ReportFlags, writeReports } from "../reports.js";
 import { interruption } from "../signals.js";
+import { verify } from "../verify.js";
 
-interface FixFlags extends files.FileFlags, ModelFlags {
+interface FixFlags extends files.FileFlags, ModelFlags, ReportFlags {
   readonly feedback?: string;
   readonly write?: boolean;
   readonly maxAttempts?: number;
@@ -47,8 +50,7 @@ export function define(command: Command): void {
       DEFAULT_PROBE_SECONDS,
     )
     .option("--no-probe", "go by the traceback and the data flow alone");
-  files
-    .addFileOptions(command)
+  addReportOptions(files.addFileOptions(command))
     .option("--force", "execute every step, whatever an earlier run recorded")
     // A repair always looks past the first failure, so a line copied from `run` may keep this flag.
     .addOption(new Option("--keep-going").hideHelp())
@@ -65,7 +67,7 @@ async function openCopy(file: string, parsed: Parsed, flags: FixFlags) {
   const options = documentOptions(parsed, { ...contained, replayEffects: true, workspace, ...state });
   const original = await Session.open(options);
   try {
-    return { session: await original.fork(), kernel: describeKernel(options, flags) };
+    return { session: await original.fork(), options: { ...options, readOnly: false } };
   } finally {
     await original.close();
   }
@@ -86,11 +88,11 @@ function stepsForFile(document: Document, ran: readonly StepDefinition[], patche
 }
 
 /** Of the file itself, so that `git apply` takes it. A notebook's JSON would hide the change, so there of its cells. */
-async function diffOf(file: string, document: Document, steps: readonly StepDefinition[]): Promise<string> {
-  if (document.kind === "notebook") return diffSteps(document.steps, steps);
+function diffOf(file: string, document: Document, revised: Document): string {
+  if (document.kind === "notebook") return diffSteps(document.steps, revised.steps);
   const name = path.relative(".", file).replaceAll(path.sep, "/");
   const text = ({ content }: Document) => Buffer.from(content).toString();
-  const [before, after] = [text(document), text(await reviseDocument(document, steps))];
+  const [before, after] = [text(document), text(revised)];
   const options = { context: 3, headerOptions: FILE_HEADERS_ONLY };
   return createTwoFilesPatch(`a/${name}`, `b/${name}`, before, after, undefined, undefined, options);
 }
@@ -114,19 +116,37 @@ function tally({ executed, reused, usage }: RepairResult): string {
   return `${counted(executed.length, "step")} executed, ${reused.length} reused${tokens ? `; ${tokens} tokens, ${cost}` : ""}`;
 }
 
+/** The program as the repair left it. What its attempts executed counts as executed. */
+async function lastRun(
+  { file, session, document }: files.FileSession,
+  repair: RepairResult,
+  signal: AbortSignal,
+): Promise<FileRun> {
+  const report = await session.run({ signal, retryFailed: false });
+  const executed = report.reused.filter((id) => repair.executed.includes(id));
+  const reused = report.reused.filter((id) => !executed.includes(id));
+  return {
+    file,
+    document,
+    steps: session.steps(),
+    report: { ...report, reused, executed: [...executed, ...report.executed] },
+  };
+}
+
 async function fix(file: string, flags: FixFlags): Promise<void> {
   const note = (word: string, text: string) => void (flags.quiet || process.stderr.write(row(word, text)));
   const parsed = await files.readFile(file);
   await files.checkParameters([parsed], flags);
+  checkReports(flags, [file], false);
   const patcher = new Patcher({ model: modelFromOptions(flags) });
   const signal = interruption();
-  const { session, kernel } = await openCopy(file, parsed, flags);
+  const { session, options } = await openCopy(file, parsed, flags);
   try {
     const { document, program } = await files.loadInto(session, parsed, flags);
     const confined = session.info.sandbox === "none" ? "unconfined" : `confined by ${session.info.sandbox}`;
     note(
       "file",
-      `${file}: ${counted(document.steps.length, "step")} on ${kernel}, ${confined}, in a copy of the workspace`,
+      `${file}: ${counted(document.steps.length, "step")} on ${describeKernel(options, flags)}, ${confined}, in a copy of the workspace`,
     );
     await session.run({ signal, force: flags.force ? program.steps.map(({ id }) => id) : [] });
 
@@ -141,20 +161,27 @@ async function fix(file: string, flags: FixFlags): Promise<void> {
     });
     const mended = result.status === "mended";
     const steps = stepsForFile(document, program.steps, session.steps());
-    const diff = mended ? await diffOf(file, document, steps) : "";
-    const written = mended && flags.write === true;
+    const revised = mended ? await reviseDocument(document, steps) : document;
+    const diff = mended ? diffOf(file, document, revised) : "";
     // Shown first, so that the repair is not lost if the file cannot be written.
     if (!flags.json) {
       const text = result.ok ? diff : findings(result, document);
       process.stdout.write(process.stdout.isTTY ? printable(text) : text);
     }
+    const ended = { file, session, options, document: revised, program: { ...program, steps: session.definitions() } };
+    const warn = (message: string) => void process.stderr.write(row("warning", message));
+    const differences = flags.verify && result.ok ? await verify(ended, { signal }, { note, warn }) : undefined;
+    const written = mended && flags.write === true && !differences?.length && !signal.aborted;
     if (written) await writeDocument(document, steps);
-    if (flags.json) printJson({ ...result, error: result.error?.code, file, diff, written });
+    if (flags.junit ?? flags.summary ?? flags.output)
+      await writeReports(flags, [{ ...(await lastRun(ended, result, signal)), differences }]);
+    if (flags.json) printJson({ ...result, error: result.error?.code, file, diff, written, differences });
 
     if (!result.ok) process.stderr.write(row("failed", `${file} is not mended. ${result.message}`));
+    else if (differences?.length) process.stderr.write(row("failed", "A fresh run differs, so nothing is written."));
     else if (!mended) note("done", `${file} has nothing to mend`);
     else note("mended", `${tally(result)}; ${written ? `wrote ${file}` : "add --write to change the file"}`);
-    process.exitCode = result.status === "cancelled" ? 130 : result.ok ? 0 : 1;
+    process.exitCode = signal.aborted ? 130 : result.ok && !differences?.length ? 0 : 1;
   } finally {
     await session.close();
   }

@@ -1,45 +1,35 @@
 import { existsSync, realpathSync } from "node:fs";
-import path from "node:path";
 import type { Command } from "commander";
 import { StepgraphError } from "../../../analyzers/errors.js";
 import { unusedParameters } from "../../documents/parameters.js";
 import { isRunnable, type Parsed } from "../../documents/read.js";
 import { type FileRun, passed, tally } from "../../report/outcome.js";
-import { counted, printable } from "../../report/text.js";
+import { counted } from "../../report/text.js";
 import * as files from "../file-session.js";
 import { collect, describeKernel } from "../options.js";
-import { checkWritable, printJson, row, writeReport } from "../output.js";
+import { printJson, row } from "../output.js";
 import { Progress } from "../progress.js";
+import { addReportOptions, checkReports, type ReportFlags, writeReports } from "../reports.js";
 import { interruption } from "../signals.js";
 
-interface RunFlags extends files.FileFlags {
+interface RunFlags extends files.FileFlags, ReportFlags {
   readonly json?: boolean;
   readonly quiet?: boolean;
   readonly keepGoing?: boolean;
   /** `true` stands for every step. */
   readonly force?: true | readonly string[];
-  readonly verify?: boolean;
   readonly watch?: boolean;
-  readonly junit?: string;
-  readonly summary?: string;
-  readonly output?: string;
 }
 
 export function define(command: Command): void {
-  files
-    .addFileOptions(
-      command.argument("[files...]", "notebooks and scripts, run in this order").usage("[options] <files...>"),
-    )
+  command.argument("[files...]", "notebooks and scripts, run in this order").usage("[options] <files...>");
+  addReportOptions(files.addFileOptions(command))
     .option("--keep-going", "after a failure, go on with the steps and files that do not need it")
     .option("--force [step]", "execute this step (repeatable), or every step, whatever its state", (step, earlier) =>
       collect(step, Array.isArray(earlier) ? earlier : []),
     )
-    .option("--verify", "also run afresh in a copy, and report each step that differs")
     .option("--watch", "run again whenever a file or an input changes")
     .option("--json", "print the report and the steps as one JSON object")
-    .option("--junit <file>", "write a JUnit XML report")
-    .option("--summary <file>", "write a Markdown summary")
-    .option("--output <file.ipynb>", "write the executed notebook")
     .option("-q, --quiet", "show only the steps' output, failures and warnings")
     .action(async (given: string[], flags: RunFlags) => {
       // In `run --force a.py` the word after the flag is a file, and not a step.
@@ -70,7 +60,7 @@ class Runner {
 
   async start(): Promise<void> {
     const read = await this.#read();
-    this.#checkUsage(read);
+    this.#checkUsage();
     try {
       if (!this.#flags.watch) return await this.#round(read);
       const { watch } = await import("../watch.js");
@@ -90,17 +80,13 @@ class Runner {
     return read;
   }
 
-  #checkUsage(read: readonly Parsed[]): void {
-    const { junit, summary, output, watch, param } = this.#flags;
+  #checkUsage(): void {
+    const { watch, param } = this.#flags;
     const real = this.#names.map((name) => realpathSync(name));
     const twice = this.#names.find((_, index) => real.indexOf(real[index] as string) < index);
     if (twice) throw badUsage(`${twice} is given twice.`);
-    for (const file of [junit, summary]) if (file !== undefined) checkWritable(file, this.#names);
-    if (output === undefined) return;
-    if (read.length > 1) throw badUsage("--output takes one file to run.");
-    if (path.extname(output).toLowerCase() !== ".ipynb") throw badUsage("The file of --output must end in .ipynb.");
     // A notebook may be executed in place, unless that would write a parameter into it or race with an editor.
-    checkWritable(output, param || watch ? this.#names : []);
+    checkReports(this.#flags, this.#names, !param && !watch);
   }
 
   async #watchedRound() {
@@ -169,14 +155,12 @@ class Runner {
     progress.note(result.cancelled ? "cancelled" : "done", tally(run));
 
     if (flags.verify && !result.cancelled) {
-      progress.note("verify", "running afresh in a copy of the workspace");
-      const differences = await (await import("../verify.js")).verify(opened, options, (warning) => {
+      const warn = (warning: string) => {
         warnings.push(warning);
         progress.warn(warning);
-      });
-      for (const { id, message } of differences) process.stderr.write(`${row("differs", id)}${printable(message)}\n`);
-      if (differences.length === 0 && !this.#signal.aborted)
-        progress.note("verified", "no step differs from a fresh run");
+      };
+      const { verify } = await import("../verify.js");
+      const differences = await verify(opened, options, { warn, note: (word, text) => progress.note(word, text) });
       run = { ...run, differences };
     }
     if (!flags.watch) await session.close();
@@ -184,7 +168,7 @@ class Runner {
   }
 
   async #report(runs: readonly FileRun[], skipped: readonly string[]): Promise<void> {
-    const { junit, summary, output, json, watch } = this.#flags;
+    const { json, watch } = this.#flags;
     if (json) {
       const objects = runs.map((run) => {
         const { file, report, steps, differences } = run;
@@ -193,12 +177,6 @@ class Runner {
       const all = { ok: skipped.length === 0 && runs.every(passed), files: objects, notRun: skipped };
       printJson(this.#names.length === 1 ? (objects[0] ?? all) : all, watch ? 0 : 2);
     }
-    if (junit !== undefined) writeReport(junit, (await import("../../report/junit.js")).junit(runs));
-    if (summary !== undefined) {
-      const text = (await import("../../report/markdown.js")).markdownSummary(runs);
-      // That file belongs to the whole workflow step, which may run other commands too.
-      writeReport(summary, text, summary === process.env.GITHUB_STEP_SUMMARY);
-    }
-    if (output !== undefined && runs[0]) await (await import("../executed.js")).writeExecuted(output, runs[0]);
+    await writeReports(this.#flags, runs);
   }
 }
