@@ -9,7 +9,7 @@ import * as z from "zod";
  *   `module:helpers` (a local module), `state:random`, `env:HOME` (as steps set it), `import:xml.dom`,
  *   `package:torch` (state that cannot be seen into). A kernel may add kinds.
  * - In the workspace, by relative path with `/` (the root is `.`), kept by the host: `file:a.csv` (content),
- *   `stat:a.csv` (kind and size), `dir:out` (listing).
+ *   `stat:a.csv` (kind, size and permissions), `mode:a.csv` (permissions), `dir:out` (listing).
  * - In the world, which steps never version and `probe` fingerprints: `outside:/etc/hosts`, `inherited:HOME`,
  *   `installed:numpy`, `runtime:version`.
  *

@@ -10,7 +10,7 @@ export const subjectsOf = (locations: Iterable<Location>, kind: string): string[
 /** Read by a step whose results name the workspace's own path, and so differ in a copy of it. */
 export const PLACE: Location = "place:workspace";
 
-export const inWorkspace = (location: Location): boolean => /^(file|stat|dir|place):/.test(location);
+export const inWorkspace = (location: Location): boolean => /^(file|stat|mode|dir|place):/.test(location);
 export const inWorld = (location: Location): boolean => /^(outside|inherited|installed|runtime):/.test(location);
 
 /** The reads that a write to `written` can change. */
@@ -42,6 +42,7 @@ export function describe(location: Location): string {
   const name = `\`${nameOf(location)}\``;
   if (kind === "name" || kind === "def") return name;
   if (kind === "file" || kind === "stat" || kind === "outside") return `the file ${name}`;
+  if (kind === "mode") return `the mode of ${name}`;
   if (kind === "dir") return `the listing of ${name}`;
   if (kind === "env" || kind === "inherited") return `the environment variable ${name}`;
   if (kind === "module") return `the module ${name}`;

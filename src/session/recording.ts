@@ -60,7 +60,9 @@ export async function recordSuccess(engine: Engine, execution: Execution): Promi
   const keptContent = (change?: FileChange) =>
     !change || contentHash(change.before) === (contentHash(change.after) ?? "");
   const untouched = [...attempt.files.intended].filter((file) => keptContent(changes.get(file))).map(fileLocation);
-  const locations = [...readsOf(engine, execution), ...untouched, ...outputs.reads];
+  // A file that is written over keeps its permissions.
+  const modes = [...changes].flatMap(([file, { after }]) => (contentOf(after) ? `mode:${file}` : []));
+  const locations = [...readsOf(engine, execution), ...untouched, ...modes, ...outputs.reads];
   const movedUnder = subjectsRead(locations).find(
     (file) =>
       !attempt.files.intended.has(file) && !changes.has(file) && workspace.disk.changedSince(file, attempt.sentAt),

@@ -26,3 +26,7 @@ export const kindOfFile = (fingerprint: string): string => fingerprint.replace(/
 export const sameContent = (a: Version, b: Version): boolean => a.fingerprint === b.fingerprint;
 
 export const sameContentAndMode = (a: Version, b: Version): boolean => sameContent(a, b) && a.mode === b.mode;
+
+/** Empty for a file as any checkout or `open` makes it, so that a umask is no change. */
+export const permissionsOf = ({ mode }: Pick<Version, "mode">): string =>
+  mode === undefined || (mode & 0o7757) === 0o644 ? "" : `:${(mode & 0o7777).toString(8)}`;

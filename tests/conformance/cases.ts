@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { parse } from "smol-toml";
 import { describe, expect, test } from "vitest";
-import { Session } from "../../src/index.js";
+import { Session, type StepDefinition } from "../../src/index.js";
 import { hasPython, need, tempFolder } from "../support/environment.js";
 import { expectFresh, type Files, optionsFor, type Runtime, writeFiles } from "../support/promise.js";
 
@@ -24,6 +24,14 @@ interface Case extends Pick<Change, "files" | "fails"> {
   readonly steps: Record<string, string>;
   readonly change?: Change[];
 }
+
+/** The program with each step in turn removed, doubled, and put after the next. */
+const shakes = (steps: StepDefinition[]) =>
+  steps.flatMap((step, at): [string, StepDefinition[]][] => [
+    [`${step.id} removed`, steps.toSpliced(at, 1)],
+    [`${step.id} doubled`, steps.toSpliced(at, 0, { ...step, id: "double" })],
+    [`${step.id} later`, steps.toSpliced(at, 1).toSpliced(at + 1, 0, step)],
+  ]);
 
 async function play(one: Case, runtime: Runtime): Promise<void> {
   const options = { ...optionsFor(runtime), workspace: tempFolder(), stateDir: tempFolder() };
@@ -49,6 +57,18 @@ async function play(one: Case, runtime: Runtime): Promise<void> {
         .filter((id) => change.reuse?.includes(id))
         .map((id) => `${id}: ${reasons[id]?.message}`);
       expect(needless, warnings.join("\n")).toEqual([]);
+    }
+    const steps = session.definitions();
+    for (const [count, [what, shaken]] of (process.env.STEPGRAPH_SHAKE ? shakes(steps) : []).entries()) {
+      if (count % 2) await session.close();
+      if (count % 2) session = await Session.open(options);
+      await session.setSteps(shaken);
+      await session.run();
+      try {
+        expectFresh(session, files);
+      } catch (error) {
+        throw Object.assign(error as Error, { message: `With ${what}: ${(error as Error).message}` });
+      }
     }
   } finally {
     await session.close();

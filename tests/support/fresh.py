@@ -35,7 +35,7 @@ def main():
             if error:
                 break
     with real_open(result_file, "w", encoding="utf-8") as file:
-        file.write(dumps(results))
+        file.write(dumps(results, separators=(",", ":")))
     # A kernel that is still alive has not flushed the files that steps left open either.
     os._exit(0)
 

@@ -20,7 +20,7 @@ export function writeFiles(folder: string, files: Files = {}): void {
   }
 }
 
-/** A database only by its presence, since its bytes vary by build. */
+/** A database and its journal only by their presence, since their bytes vary. */
 export function readFiles(folder: string): Files {
   const names = fs
     .readdirSync(folder, { recursive: true, encoding: "utf8" })
@@ -28,6 +28,7 @@ export function readFiles(folder: string): Files {
   const contentOf = (file: string) => {
     const stats = fs.lstatSync(file);
     if (!stats.isFile()) return stats.isDirectory() ? "<folder>" : `<link to ${fs.readlinkSync(file)}>`;
+    if (file.endsWith("-journal")) return "<journal>";
     return fs.readFileSync(file, "latin1").replace(/^SQLite format 3.*/s, "<database>");
   };
   return Object.fromEntries(names.sort().map((name) => [name, contentOf(path.join(folder, name))]));

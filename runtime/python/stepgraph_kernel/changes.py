@@ -179,7 +179,9 @@ class Changes:
         if not all(one.savable for one in facts.values()):
             return None
         channel = self._interpreter.channel
-        saved = save({location: self._live.keeper(location).get(location) for location in facts}, facts)
+        values = {location: self._live.keeper(location).get(location) for location in facts}
+        neighbours = [self._live.keeper(one).get(one) for one in self._old if kind_of(one) == "name"]
+        saved = save(values, facts, neighbours)
         if saved is None or saved.size > self._interpreter.saved_value_bytes:
             return None
         lacking = set(channel.call({"kind": "lacks", "hashes": saved.hashes}) if saved.size > 1 << 16 else saved.hashes)

@@ -66,12 +66,18 @@ def _is_figure(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ()))
 
 
+def _has_content(figure: Any) -> bool:
+    return bool(figure.axes or figure.lines or figure.texts or figure.images)
+
+
 class Displays:
     def __init__(self, channel: Channel, kind: str | None) -> None:
         self._channel = channel
         self._kind = kind
-        #: The digest that each open figure had when it was last shown, or when the step began.
-        self._shown: dict[int, str] = {}
+        #: Each open figure, and its digest when it was last shown or when the step began.
+        self._shown: dict[int, tuple[Any, str]] = {}
+        #: The last step ran to its end, so those digests are current.
+        self._ended = False
 
     def install(self, after_import: dict[str, Callable[[Any], None]]) -> None:
         def show(*args: Any, **options: Any) -> None:
@@ -101,16 +107,22 @@ class Displays:
             self._send({"text/plain": text_of(value), **forms})
 
     def begin(self) -> None:
-        self._shown = {ident(figure): self._digest(figure)[0] for _, figure in open_figures()}
+        known, self._ended = self._shown if self._ended else {}, False
+        self._shown = {
+            ident(figure): known.get(ident(figure)) or (figure, self._digest(figure)[0]) for _, figure in open_figures()
+        }
 
     def end(self) -> None:
         """A plain script shows its figures only when it asks to."""
         if self._kind != "script":
             self.show_figures()
+            looked_at = {ident(figure) for _, figure in open_figures() if _has_content(figure)}
+            self._shown = {key: shown for key, shown in self._shown.items() if key in looked_at}
+            self._ended = True
 
     def show_figures(self) -> None:
         for _, figure in sorted(open_figures(), key=lambda item: item[0]):
-            if figure.axes or figure.lines or figure.texts or figure.images:
+            if _has_content(figure):
                 self._show_figure(figure, only_if_changed=self._kind != "script")
         if self._kind == "notebook" and open_figures():
             sys.modules["matplotlib.pyplot"].close("all")
@@ -124,9 +136,9 @@ class Displays:
         drawn = figure
         if self._kind != "notebook":
             digest, facts = self._digest(figure)
-            if only_if_changed and self._shown.get(ident(figure)) == digest:
+            if only_if_changed and self._shown.get(ident(figure)) == (figure, digest):
                 return
-            self._shown[ident(figure)] = digest
+            self._shown[ident(figure)] = (figure, digest)
             # Drawing makes ticks and moves axes, which a fresh run would not do. So a copy is drawn.
             saved = save({_FIGURE: figure}, {_FIGURE: facts})
             drawn = load([content() for content in saved.contents])[0][_FIGURE] if saved else figure

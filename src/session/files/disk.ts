@@ -8,6 +8,7 @@ import {
   folderVersion,
   kindOfFile,
   linkTarget,
+  permissionsOf,
   sameContent,
 } from "../../store/file-version.js";
 import type { Version } from "../../store/records.js";
@@ -79,10 +80,11 @@ export class Disk {
     return this.#versionOf(file, this.#stat(file));
   }
 
-  /** Kind and size, without reading the file. */
+  /** Kind, size and permissions, without reading the file. */
   glance(file: string): string {
     const stats = this.#stat(file);
-    return stats?.isFile() ? `file:${stats.size}` : this.#versionOf(file, stats).fingerprint;
+    if (!stats?.isFile()) return this.#versionOf(file, stats).fingerprint;
+    return `file:${stats.size}${permissionsOf({ mode: Number(stats.mode) })}`;
   }
 
   changedSince(file: string, timeMs: number): boolean {

@@ -1,6 +1,14 @@
 import path from "node:path";
 import type { Location } from "../../../runtime/protocol.js";
-import { ABSENT, contentOf, FOLDER, kindOfFile, sameContent, sameContentAndMode } from "../../store/file-version.js";
+import {
+  ABSENT,
+  contentOf,
+  FOLDER,
+  kindOfFile,
+  permissionsOf,
+  sameContent,
+  sameContentAndMode,
+} from "../../store/file-version.js";
 import { type ManagedFile, sha256, type Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
 import { kindOf, PLACE, subjectOf } from "../locations.js";
@@ -79,6 +87,7 @@ export class Workspace {
     if (location === "file:*") return this.#treeFingerprint(timeline);
     if (kindOf(location) === "dir") return this.#listingFingerprint(file, timeline);
     const version = this.#wanted(file, timeline);
+    if (kindOf(location) === "mode") return permissionsOf(version ?? this.#base(file));
     if (kindOf(location) === "file") {
       return version?.fingerprint ?? this.#fact(location, () => this.#base(file).fingerprint);
     }
@@ -284,5 +293,5 @@ export class Workspace {
 /** What `Disk.glance` gives for a path in this state. */
 function glanceAt(version: Version): string {
   const content = contentOf(version);
-  return content ? `file:${content.size}` : version.fingerprint;
+  return content ? `file:${content.size}${permissionsOf(version)}` : version.fingerprint;
 }

@@ -28,6 +28,7 @@ _ARGUMENTS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
     bytes: lambda obj: bytes.__getnewargs__(obj),
     int: lambda obj: int.__getnewargs__(obj),
     float: lambda obj: float.__getnewargs__(obj),
+    complex: lambda obj: (complex.__pos__(obj),),
 }
 #: For each built-in base: how to take its content, and how to give it to a new object.
 _CONTENTS: dict[type, tuple[Callable[[Any], Any], Callable[[Any, Any], object]]] = {

@@ -13,7 +13,7 @@ from hashlib import sha256
 from io import BytesIO
 
 from ..support import ident
-from . import sets, tables
+from . import sentinels, sets, tables
 from .arrays import LARGE
 from .buffers import chunks_of, hash_chunks
 from .library import known, nan_reference
@@ -22,7 +22,7 @@ from .walk import HookedPickler, Walk, resolve
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
     from .facts import Facts
@@ -71,6 +71,8 @@ class _Saver(Walk):
     def reduce(self, obj: Any) -> Any:
         if type(obj) is _Chunks:
             return load_chunks, obj.place
+        if type(obj) is sentinels.Sentinel:
+            return obj.recipe
         if obj is resolve:
             return NotImplemented
         plan = self.plan(type(obj))
@@ -127,8 +129,8 @@ def _size(key: Any, view: Callable[[], Any]) -> int:
     return int(size)
 
 
-def save(values: dict[str, Any], facts: dict[str, Facts]) -> Saved | None:
-    """None if some part cannot be saved."""
+def save(values: dict[str, Any], facts: dict[str, Facts], neighbours: Iterable[Any] = ()) -> Saved | None:
+    """None if some part cannot be saved. `neighbours` are the other values that the step could reach."""
     saver, file = _Saver(facts), BytesIO()
     file.write(_FORMAT)
     pickler: Any
@@ -140,6 +142,7 @@ def save(values: dict[str, Any], facts: dict[str, Facts]) -> Saved | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
+            sentinels.announce(pickler, facts.values(), [*values.values(), *neighbours])
             # Anchors first, so that an instance is rebuilt after its class.
             pickler.dump(sorted(values.items(), key=lambda item: not item[0].startswith("def:")))
             layouts = [(items, list(items), sets.layout_of(items)) for items in saver.sets.values()]
@@ -179,6 +182,7 @@ def load(blobs: list[Any]) -> tuple[dict[str, Any], dict[str, str]]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
+            loader.load()
             values = dict(loader.load())
             digests, order, layouts = loader.load()
         for layout in layouts:

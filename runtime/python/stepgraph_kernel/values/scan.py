@@ -165,15 +165,14 @@ class Scan(Walk):
 
     def _whole(self, obj: Any, kind: type) -> Any:
         if kind is not set and kind is not frozenset:
-            return None
+            return self._as_tree(obj) if kind is tuple and len(obj) >= LONG else None
         self._made_temporaries = True
         self.facts.special = True
         items = list(obj)
-        if any(_hashes_by_address(type(item)) for item in items):
+        if any(map(_hashes_by_address, set(map(type, items)))):
             # Hashed by address, so in an arbitrary order even in a fresh run.
             self.facts.unstable = True
-        layout = sets.layout_of(obj) if kind is set else None
-        return kind.__name__, repr(layout and (*layout[:3], layout[4])), items
+        return kind.__name__, repr(sets.signature(obj) if kind is set else None), items
 
     @staticmethod
     def _is_storage(kind: type) -> bool:

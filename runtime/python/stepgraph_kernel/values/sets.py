@@ -8,6 +8,9 @@ ordinary set operations, and a load is checked against the fingerprint afterward
 from __future__ import annotations
 
 from array import array
+from hashlib import sha256
+from itertools import compress, count, repeat
+from operator import eq, truth
 
 from ..support import stdlib
 
@@ -17,7 +20,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     #: The table's size, where `pop` looks first, the slot and hash of each item, and the marked slots.
-    Layout = tuple[int, int, list[int], list[int], list[int]]
+    #: The two long lists are packed, since saving makes a call for each object.
+    Layout = tuple[int, int, bytes, bytes, list[int]]
 
 _WORD = array("l").itemsize
 _HEADER = object.__basicsize__
@@ -25,15 +29,15 @@ _LINEAR_PROBES, _PERTURB_SHIFT = 9, 5
 _peek: Any = None
 
 
-def _words(address: int, count: int) -> array[int]:
+def _words(address: int, length: int) -> array[int]:
     global _peek
     if _peek is None:
         _peek = stdlib("ctypes").c_char
-    return array("l", bytes((_peek * (count * _WORD)).from_address(address)))
+    return array("l", bytes((_peek * (length * _WORD)).from_address(address)))
 
 
-def layout_of(items: Any) -> Layout | None:
-    """None if this interpreter's sets are not as expected."""
+def _table(items: Any) -> tuple[int, array[int], array[int], bool] | None:
+    """Where `pop` looks first, the keys and hashes, and whether a slot is marked. None if sets are not as expected."""
     try:
         fill, used, mask, table, _, finger = _words(id(items) + _HEADER, 6)
     except ImportError:
@@ -42,11 +46,27 @@ def layout_of(items: Any) -> Layout | None:
     if used != base.__len__(items) or not used <= fill <= mask or mask & (mask + 1):
         return None
     entries = _words(table % (1 << 8 * _WORD), 2 * (mask + 1))
-    hashes = entries[1::2]
-    filled = [slot for slot, key in enumerate(entries[::2]) if key]
-    slots = [slot for slot in filled if hashes[slot] != -1]
-    marked = [slot for slot in filled if hashes[slot] == -1] if fill > used else []
-    return mask + 1, finger, slots, [hashes[slot] for slot in slots], marked
+    return finger, entries[::2], entries[1::2], fill > used
+
+
+def layout_of(items: Any) -> Layout | None:
+    if (table := _table(items)) is None:
+        return None
+    finger, keys, hashes, has_marks = table
+    slots, found = list(compress(count(), keys)), list(compress(hashes, keys))
+    marked = [slot for slot in slots if hashes[slot] == -1] if has_marks else []
+    if marked:
+        slots, found = [slot for slot in slots if hashes[slot] != -1], [hashed for hashed in found if hashed != -1]
+    return len(keys), finger, array("l", slots).tobytes(), array("l", found).tobytes(), marked
+
+
+def signature(items: Any) -> tuple[int, bytes, bytes] | None:
+    """For a fingerprint: the layout without the hashes, which may come from addresses."""
+    if (table := _table(items)) is None:
+        return None
+    finger, keys, hashes, has_marks = table
+    marks = bytes(map(eq, hashes, repeat(-1))) if has_marks else b""
+    return finger, sha256(bytes(map(truth, keys))).digest(), sha256(marks).digest()
 
 
 def _probes(hashed: int, size: int) -> Iterator[int]:
@@ -110,9 +130,9 @@ def _order(wanted: dict[int, Any], hashes: dict[int, int], size: int) -> list[An
 
 def _insertions(items: list[Any], layout: Layout | None) -> tuple[list[Any], list[_Peg]] | None:
     """What to add, and of that what to remove again. None for items hashed by address, whose order is arbitrary."""
-    if layout is None or [hash(item) for item in items] != layout[3]:
+    if layout is None or array("l", map(hash, items)).tobytes() != layout[3]:
         return None
-    size, _, slots, hashes, marked = layout
+    size, slots, hashes, marked = layout[0], list(array("l", layout[2])), list(array("l", layout[3])), layout[4]
     pegs = [_Peg(slot) for slot in marked]
     wanted = dict(zip(marked + slots, pegs + items, strict=True))
     order = _order(wanted, dict(zip(marked + slots, marked + hashes, strict=True)), size)
