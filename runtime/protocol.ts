@@ -48,6 +48,8 @@ const copy = z.object({
   ),
   /** Locations that must be live before this copy can be restored, such as the class of an instance. */
   links: locations.optional(),
+  /** Dropping it does something, such as flushing a file. So a step whose source rebinds a member reads that member. */
+  finalizes: z.boolean().optional(),
   /** The saved form, sent beforehand in `blob` notices. Absent if only a replay can bring the copy back. */
   blobs: z.array(blobHash).optional(),
 });

@@ -147,6 +147,7 @@ export class Engine {
           ? assumed(location)
           : this.workspace.fingerprint(location, timeline);
       },
+      finalizes: (location) => timeline.slots.get(location)?.version.finalizes === true,
       writer: (location) => timeline.entries[writersOf(location, timeline).at(-1) ?? -1]?.step,
     };
   }

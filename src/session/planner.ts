@@ -10,6 +10,8 @@ export interface State {
   fingerprint(location: Location): string | null;
   /** The last step that wrote what a read of `location` sees. */
   writer(location: Location): string | undefined;
+  /** Whether replacing the value there does something of its own. */
+  finalizes(location: Location): boolean;
   readonly tainted: ReadonlyMap<Location, readonly string[]>;
 }
 
@@ -63,7 +65,8 @@ export function decide(step: ProgramStep, records: Records, state: State, policy
 
 function firstChanged(trace: Trace, state: State): Location | undefined {
   for (const location in trace.reads) if (state.fingerprint(location) !== trace.reads[location]) return location;
-  return undefined;
+  // When it ran, what it replaced was harmless, and so it did not read that.
+  return trace.failure ? undefined : trace.analysis.writes.find((one) => state.finalizes(one) && !(one in trace.reads));
 }
 
 /** Code that reads files unseen, and has succeeded without a failed step's files, does not wait for them. */

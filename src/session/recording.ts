@@ -196,13 +196,13 @@ function writesOf(
   const repeatable = ran.effects.length === 0 && !ran.unrepeatable && !step.volatile;
   let history: string | undefined;
   for (const location of ran.removed.filter(owned)) writes[location] = null;
-  for (const { token, members, links, blobs } of ran.copies) {
+  for (const { token, members, links, blobs, finalizes } of ran.copies) {
     const isSecret = engine.secrets.anyExposed && blobs?.some((hash) => holdsSecret(engine, attempt.blobs.get(hash)));
     for (const { location, fingerprint, incidental } of members.filter((member) => owned(member.location))) {
       if (fingerprint === null) history ??= repeatable ? sha256(JSON.stringify([step.hash, reads])) : randomUUID();
       writes[location] = {
         fingerprint: fingerprint ?? sha256(history + location).slice(0, 32),
-        ...{ token, links, incidental, blobs: isSecret ? undefined : blobs },
+        ...{ token, links, incidental, finalizes, blobs: isSecret ? undefined : blobs },
       };
     }
   }

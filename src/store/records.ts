@@ -37,6 +37,7 @@ export interface Version {
   readonly links?: readonly Location[];
   readonly blobs?: readonly string[];
   readonly incidental?: boolean;
+  readonly finalizes?: boolean;
   /** For a file or a folder: its permissions. */
   readonly mode?: number;
   /** For a file: it changed while the step ran, but the step was not seen to change it. */

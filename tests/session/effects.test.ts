@@ -2,8 +2,9 @@ import { spawnSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
+import { bubblewrapFault } from "../../runtime/sandbox/bubblewrap.js";
 import { Session } from "../../src/index.js";
-import { python, tempFolder } from "../support/environment.js";
+import { need, python, tempFolder } from "../support/environment.js";
 import { writeFiles } from "../support/promise.js";
 import { counter, cpython, folders, open, run } from "./support.js";
 
@@ -77,6 +78,20 @@ test("a step that has to start again repeats an effect with a warning, and a onc
   expect([(await session.run()).blocked, server.hits]).toEqual([["send"], 3]);
   await session.run({ force: ["send"] });
   expect([session.getStep("send").stdout, server.hits]).toEqual(["7\n", 4]);
+});
+
+test("a port that an earlier version of a step still holds is freed for it", async (context) => {
+  need(context, !bubblewrapFault(), "bubblewrap, whose own network has the port free");
+  const session = await open({ ...cpython(context), sandbox: "required" });
+  const listen = "import socket\nserver = socket.create_server(('127.0.0.1', 4567))";
+  await session.addStep("listen", listen);
+  await run(session);
+  await session.editStep("listen", `${listen}\nprint('again')`);
+  await run(session);
+  expect(session.getStep("listen").stdout).toBe("again\n");
+
+  await session.addStep("twice", "other = socket.create_server(('127.0.0.1', 4567))");
+  expect((await session.run()).failed).toEqual(["twice"]);
 });
 
 test("a once step that failed is tried again only if it cannot have acted on the outside", async (context) => {

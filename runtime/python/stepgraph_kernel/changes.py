@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from types import FunctionType, ModuleType
 
+from .state.loans import own_members
 from .state.places import kind_of
 from .state.sharing import groups_of
 from .support import ABSENT, ident
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
     from .interpreter import Interpreter
     from .state.live import Root
+    from .state.loans import Loans
     from .state.sharing import Group
     from .values.facts import Facts
 
@@ -29,7 +31,7 @@ ANNOTATIONS = "name:__annotations__"
 
 def _differs(old: Facts, new: Facts) -> bool:
     # An equal list in place of another may end a sharing, so the objects count as well as their content.
-    return old.digest != new.digest or old.members.keys() != new.members.keys()
+    return old.digest != new.digest or own_members(old) != own_members(new)
 
 
 class Changes:
@@ -129,13 +131,14 @@ class Changes:
         old, new = self._old.get(location), self._facts.get(location)
         return old is None or new is None or old.facts.digest != new.digest
 
-    def commit(self, replaced: Iterable[Root]) -> list[dict[str, Any]]:
+    def commit(self, replaced: Iterable[Root], loans: Loans) -> list[dict[str, Any]]:
         """Makes a copy of each group with a change in it. `replaced` were put aside in case the step rebound them."""
         live = self._live
         for root in replaced:
             replaced_now = root.location in self.changed or root.location in self.removed
             if replaced_now and live.active.get(root.location) is not root:
                 live.release(root)
+        loans.tie(self._facts, {location: root.facts for location, root in self._old.items()}, self.changed)
         groups = [group for group in groups_of(self._facts) if any(one in self.changed for one in group.locations)]
         for location in (*(one for group in groups for one in group.locations), *self.removed):
             old = self._old.get(location)
@@ -158,7 +161,8 @@ class Changes:
     def _copy(self, group: Group) -> dict[str, Any]:
         live = self._live
         facts = {location: self._facts[location] for location in group.locations}
-        token = live.new_token(any(one.finalizes or one.handles for one in facts.values()))
+        finalizes = any(one.finalizes or one.handles for one in facts.values())
+        token = live.new_token(finalizes)
         links = sorted({link for one in facts.values() for link in one.links} - facts.keys())
         members = []
         for location, one in facts.items():
@@ -172,16 +176,17 @@ class Changes:
             )
         live.enter(token, facts)
         copy: dict[str, Any] = {"token": token, "members": members, **({"links": links} if links else {})}
-        blobs = self._save(facts)
+        copy.update({"finalizes": True} if finalizes else {})
+        blobs = self._save(facts, group)
         return copy if blobs is None else {**copy, "blobs": blobs}
 
-    def _save(self, facts: dict[str, Facts]) -> list[str] | None:
+    def _save(self, facts: dict[str, Facts], group: Group) -> list[str] | None:
         if not all(one.savable for one in facts.values()):
             return None
         channel = self._interpreter.channel
         values = {location: self._live.keeper(location).get(location) for location in facts}
         neighbours = [self._live.keeper(one).get(one) for one in self._old if kind_of(one) == "name"]
-        saved = save(values, facts, neighbours)
+        saved = save(values, facts, neighbours, group.census())
         if saved is None or saved.size > self._interpreter.saved_value_bytes:
             return None
         lacking = set(channel.call({"kind": "lacks", "hashes": saved.hashes}) if saved.size > 1 << 16 else saved.hashes)

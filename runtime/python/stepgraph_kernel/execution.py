@@ -14,6 +14,7 @@ from .running import Running
 from .source import Source, file_name, remember
 from .stage import Stage
 from .state.figures import FIGURES
+from .state.loans import Loans
 from .state.patches import BUILTINS, PATCHES
 from .state.places import kind_of, subject_of
 from .state.settings import CORE, Core
@@ -30,12 +31,16 @@ if TYPE_CHECKING:
     Message = dict[str, Any]
 
 NO_NAMES: dict[str, list[str]] = {"reads": [], "writes": [], "mutates": []}
+#: Asked for like a location, so that the host remembers it and the step gets only one.
+_NEW_KERNEL = "kernel:a new process"
 
 
 def execute(interpreter: Interpreter, request: Message) -> Message:
     live = interpreter.live
     if interpreter.imports.cut_short:
         return {"kind": "restart", "why": f"the import of {interpreter.imports.cut_short} was cut short"}
+    if interpreter.in_the_way and _NEW_KERNEL in request["alsoReads"]:
+        return {"kind": "restart", "why": "a value of an earlier run may hold a file or a port that a step needs"}
     live.look(request["view"])
     if CORE in live.view and not live.activate(CORE):
         return {"kind": "missing", "locations": [CORE]}
@@ -85,6 +90,7 @@ class Execution:
         interpreter, source, reach, running = self._interpreter, self._source, self._reach, self._running
         unchanged = leaves_values_alone(interpreter, source, reach)
         stage = Stage(interpreter, source, reach)
+        loans = Loans(interpreter.space, reach.roots)
         running.run()
         if given := self._request.get("input"):
             try:
@@ -117,7 +123,8 @@ class Execution:
             interpreter.package_states.update(dict.fromkeys(packages, "spoilt"))
         else:
             changes.removed += unbound
-            reply["copies"] = changes.commit(stage.replaced) + self._imports_made() + self._packages_changed(packages)
+            reply["copies"] = changes.commit(stage.replaced, loans)
+            reply["copies"] += self._imports_made() + self._packages_changed(packages)
             reply.update(running.shown, removed=changes.removed)
         found = account(interpreter, reach, running)
         if unforeseen:
@@ -145,6 +152,9 @@ class Execution:
                 needed.append(FIGURES)
         needed = [one for one in needed if (one in live.view or one in running.seen.tainted) and one not in names]
         needed += [f"package:{package}" for package in packages if not self._holds(package)]
+        if running.was_refused and live.may_hold_resources():
+            interpreter.in_the_way = _NEW_KERNEL not in self._request["alsoReads"]
+            needed.append(_NEW_KERNEL)
         if not reach.dynamic and not reach.closed and "__main__" in interpreter.imports.ran.mentions:
             needed.append("name:*")
         return [one for one in needed if one not in reach.roots and one not in self._request["alsoReads"]]

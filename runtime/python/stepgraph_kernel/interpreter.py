@@ -58,6 +58,8 @@ class Interpreter:
         #: The globals of a module that no step has bound.
         self.preset = dict(self.space)
 
+        #: A step failed for what this process may still hold, and gets another.
+        self.in_the_way = False
         self.environment = Environment()
         self.world = World(self.environment.inherited)
         self.watcher = Watcher(channel, self.environment.rebase)

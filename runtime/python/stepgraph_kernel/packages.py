@@ -50,7 +50,7 @@ SETTERS = {
     "signal": {"signal", "alarm", "setitimer"},
     "socket": {"setdefaulttimeout"},
     "sqlite3": {"register_adapter", "register_converter"},
-    "sympy": {"init_printing"},
+    "sympy": {"init_printing", "seed"},
     "sys": {"settrace", "setprofile", "addaudithook", "setswitchinterval", "reconfigure"},
     "time": {"tzset"},
     "tqdm": {"pandas"},
@@ -59,6 +59,9 @@ SETTERS = {
     "xml": {"register_namespace"},
     "yaml": {"add_constructor", "add_representer", "add_multi_constructor", "add_implicit_resolver"},
 }
+
+#: These draw from a package's own generator, and so change its state once a setter has seeded that.
+DRAWS = {"polars": {"sample", "shuffle"}, "sympy": {"randprime", "randMatrix", "random_poly", "random", "randint"}}
 
 #: Packages that open files from native code, where no audit event tells of it.
 OPENS_FILES_UNSEEN = {"pyarrow", "polars", "h5py", "xgboost", "lightgbm", "lxml", "skimage", "ctypes", "dbm", "shelve"}

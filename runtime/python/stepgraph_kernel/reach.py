@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from .imports import with_parents
-from .packages import SETTERS, calls_any, in_stdlib
+from .packages import DRAWS, SETTERS, calls_any, in_stdlib
 from .state.figures import FIGURES
 from .state.live import FINALIZING
 from .state.patches import BUILTINS, PATCHES
@@ -269,4 +269,5 @@ class Reach(Reachable):
             return set()
         modules = self.packages | self.imports | {owner[1] for owner in self.owners}
         called = set(map(top_level, calls_any(SETTERS, modules, self.mentions)))
+        called.update(one for one in calls_any(DRAWS, modules, self.mentions) if f"package:{one}" in self._live.view)
         return self._interpreter.unknown(self.packages) | called

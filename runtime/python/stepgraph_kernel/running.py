@@ -35,6 +35,7 @@ globals()["__builtins__"] = dict(vars(builtins))
 _COROUTINE = 0x80
 #: The kernel's frames below a step, which must not count against its recursion limit.
 _OWN_FRAMES = 16
+_IN_USE = ("already in use", "already open", "unable to lock", "set lock", "is locked", "resource busy")
 _loop: Any = None
 
 
@@ -109,6 +110,8 @@ class Running:
         #: It was interrupted or detoured, which `mayRaise` does not cover.
         self.stopped = False
         self.exited = False
+        #: Its error may come of a file or a port being in use.
+        self.was_refused = False
         self.left_threads = False
         self.duration_ms = 0.0
         self.modules_touched: list[str] = []
@@ -212,6 +215,8 @@ class Running:
         elif error is not None:
             self.stopped = isinstance(error, KeyboardInterrupt | Detour)
             self.error = errors.describe(error)
+            text = self.error["message"].lower()
+            self.was_refused = any(sign in text for sign in _IN_USE)
             # The frames hold the step's open files, which must be closed before the host undoes them.
             error.__traceback__ = error.__context__ = error.__cause__ = None
 

@@ -295,6 +295,10 @@ class Watcher:
         if where is None:
             return
         writes = flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
+        # An unnamed temporary file is made by opening its folder.
+        if writes and self._quietly(os.path.isdir, where):
+            self._look(where, None)
+            return
         starts_empty = flags & O_CREAT and flags & O_TRUNC and not flags & O_EXCL
         # What is only appended to outside is no input: the step would otherwise be stale after its own write.
         if not starts_empty and not (writes and flags & (O_APPEND | O_EXCL) and self._relative(where) is None):

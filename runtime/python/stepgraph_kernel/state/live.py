@@ -10,12 +10,13 @@ import gc
 import os
 from itertools import count
 
+from ..packages import in_stdlib
 from ..support import ABSENT
 from ..values.anchors import anchors
 from ..values.saving import load
 from ..values.scan import scan
 from .places import kind_of
-from .sharing import groups_of
+from .sharing import shares_as_before
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,11 +25,16 @@ if TYPE_CHECKING:
 
     from ..values.facts import Facts
     from .places import Keeper
+    from .sharing import Census
 
 #: Starts the token of a copy that does something when dropped, such as flushing a file. Rebinding it reads it.
 FINALIZING = "!"
 #: These kinds make their value anew each time they are asked.
 _TEMPORARY = ("state", "env")
+
+
+def _has_resources(facts: Facts) -> bool:
+    return facts.external or (facts.opaque and not all(map(in_stdlib, facts.packages)))
 
 
 class Root:
@@ -68,6 +74,7 @@ class Live:
         self._aside: dict[Root, None] = {}
         #: Their finalizers would run between steps, and change live values and files unseen.
         self._never_dropped: list[Any] = []
+        self._dropped_resources = False
         self._prefix = os.urandom(6).hex()
         self._numbers = count()
 
@@ -144,6 +151,7 @@ class Live:
         if self.active.get(root.location) is root:
             del self.active[root.location]
         self._aside.pop(root, None)
+        self._dropped_resources |= root.aside is not ABSENT and _has_resources(root.facts)
         if root.facts.finalizes and root.aside is not ABSENT:
             self._never_dropped.append(root.aside)
         root.aside = ABSENT
@@ -159,6 +167,10 @@ class Live:
                 self.release(root)
             else:
                 self.drop(root.copy)
+
+    def may_hold_resources(self) -> bool:
+        """Whether a value that does not belong here may still have a port bound, or a native library's file open."""
+        return self._dropped_resources or any(_has_resources(root.facts) for root in self._aside)
 
     def forget_dead_classes(self) -> None:
         """`__subclasses__` lists every class that is alive, so nothing may hold one that does not belong here."""
@@ -181,7 +193,7 @@ class Live:
 
     def restore(self, saved: dict[str, list[Any]]) -> dict[str, str]:
         """Loads copies from their blobs, by token. Returns why, for each that could not be."""
-        loaded: dict[str, tuple[list[str], dict[str, str]]] = {}
+        loaded: dict[str, tuple[list[str], dict[str, str], Census]] = {}
         failed: dict[str, str] = {}
         depth = dict.fromkeys(saved, 0)
         loading: list[str] = []
@@ -190,10 +202,10 @@ class Live:
             depth[token] += 1
             loading.append(token)
             try:
-                values, digests = load(saved[token])
+                values, digests, census = load(saved[token])
                 for location in [one for one in values if self.token(one) == token]:
                     self.keeper(location).put(location, values[location])
-                loaded[token] = (list(values), digests)
+                loaded[token] = (list(values), digests, census)
             except Exception as error:
                 failed[token] = f"loading it failed ({type(error).__name__}: {error})"
             loading.pop()
@@ -217,11 +229,11 @@ class Live:
         anchors.fetch = None
 
         hashed: dict[Any, list[str]] = {}
-        for token, (locations, digests) in loaded.items():
+        for token, (locations, digests, census) in loaded.items():
             facts = {one: self.scan(one, hashed) for one in locations if self.token(one) == token}
             if any(one.digest != digests[location] and not one.unstable for location, one in facts.items()):
                 failed.setdefault(token, "it came back different")
-            if len(facts) == len(locations) > 1 and len(groups_of(facts)) > 1:
+            if len(facts) > 1 and not shares_as_before(facts, census, len(facts) == len(locations)):
                 failed.setdefault(token, "it no longer shares what it did")
             if token not in failed:
                 self.enter(token, facts, locations)

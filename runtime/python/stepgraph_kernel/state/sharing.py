@@ -9,6 +9,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..values.facts import Facts
 
+    Census = dict[tuple[str, ...], int]
+
 
 class Group:
     def __init__(self, location: str) -> None:
@@ -20,6 +22,27 @@ class Group:
     def fingerprint(self, own_digest: str) -> str:
         """A member's fingerprint says how it shares, but not what the other members hold."""
         return digest(own_digest, self.structure) if self.structure else own_digest
+
+    def census(self) -> Census:
+        """How many objects each set of members shares."""
+        counts: Census = {}
+        for holders in self.shared:
+            key = tuple([location for location, _ in holders])
+            counts[key] = counts.get(key, 0) + 1
+        return counts
+
+
+def shares_as_before(facts: dict[str, Facts], census: Census, whole: bool) -> bool:
+    """After a load of these members of a group, which are all of it if `whole`. A reducer may have copied a part."""
+    groups = groups_of(facts)
+    missing: Census = {}
+    for holders, count in census.items():
+        key = tuple(one for one in holders if one in facts)
+        missing[key] = missing.get(key, 0) + count * (len(key) > 1)
+    for group in groups:
+        for key, count in group.census().items():
+            missing[key] = missing.get(key, 0) - count
+    return not (whole and len(groups) > 1) and all(count <= 0 for count in missing.values())
 
 
 def groups_of(facts: dict[str, Facts]) -> list[Group]:

@@ -46,7 +46,7 @@ class Reachable(Uses):
 
 class Facts(Reachable):
     __slots__ = (
-        *("borrowed", "buffers", "digest", "finalizes", "links", "members"),
+        *("borrowed", "buffers", "digest", "finalizes", "links", "may_borrow", "members"),
         *("opaque", "plain", "savable", "size", "special", "unstable"),
     )
 
@@ -66,6 +66,8 @@ class Facts(Reachable):
         #: Part of it cannot be seen into, so the digest may miss a change.
         self.opaque = False
         self.savable = True
+        #: It has a native part, which may use the memory of an array unseen.
+        self.may_borrow = False
         #: Its digest depends on addresses, and will differ after a load.
         self.unstable = False
         #: Data that runs no code and does not change when it is looked at.

@@ -18,6 +18,7 @@ from .walk import Place, Plan, resolve
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from .walk import Reducer, Walk
@@ -280,6 +281,14 @@ _LIBRARY_PLANS: dict[str, Plan] = {
     "pandas.ExtensionArray": Plan(tables.reduce_part, plain=True),
     "pandas.ExtensionDtype": _inert(tables.reduce_dtype),
 }
+_BORROWERS: dict[str, Callable[[Any], bool]] = {
+    # pandas keeps its strings in these, which come from no array.
+    **dict.fromkeys(("pyarrow.Array", "pyarrow.ChunkedArray"), lambda array: "string" not in str(array.type)),
+    **dict.fromkeys((f"pyarrow.{name}" for name in ("Table", "RecordBatch", "Tensor")), lambda table: True),
+    **dict.fromkeys((f"polars.{name}" for name in ("Series", "DataFrame", "LazyFrame")), lambda table: True),
+    "scipy.cKDTree": lambda tree: True,
+    "PIL.Image": lambda image: bool(image.readonly),
+}
 _PLAIN = {"collections.Counter", "collections.OrderedDict", "collections.deque"}
 _CONTAINERS = (dict, list, OrderedDict, defaultdict, deque)
 _library_plans: dict[type, Plan] = {}
@@ -298,7 +307,9 @@ def plan_for(cls: type) -> Plan:
         # Not cached, which would keep a redefined class alive.
         return _session_plan(cls)
     if cls not in _library_plans:
-        _library_plans[cls] = _library_plan(cls)
+        shared = _library_plan(cls)
+        plan = _library_plans[cls] = Plan(shared.reduce, inert=shared.inert, plain=shared.plain)
+        plan.borrows = next((_BORROWERS[name] for name in _names(cls) if name in _BORROWERS), None)
     return _library_plans[cls]
 
 

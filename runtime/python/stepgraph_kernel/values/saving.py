@@ -129,8 +129,13 @@ def _size(key: Any, view: Callable[[], Any]) -> int:
     return int(size)
 
 
-def save(values: dict[str, Any], facts: dict[str, Facts], neighbours: Iterable[Any] = ()) -> Saved | None:
-    """None if some part cannot be saved. `neighbours` are the other values that the step could reach."""
+def save(
+    values: dict[str, Any], facts: dict[str, Facts], neighbours: Iterable[Any] = (), note: Any = None
+) -> Saved | None:
+    """None if some part cannot be saved. `neighbours` are the other values that the step could reach.
+
+    `note` is plain data, which `load` gives back.
+    """
     saver, file = _Saver(facts), BytesIO()
     file.write(_FORMAT)
     pickler: Any
@@ -146,7 +151,7 @@ def save(values: dict[str, Any], facts: dict[str, Facts], neighbours: Iterable[A
             # Anchors first, so that an instance is rebuilt after its class.
             pickler.dump(sorted(values.items(), key=lambda item: not item[0].startswith("def:")))
             layouts = [(items, list(items), sets.layout_of(items)) for items in saver.sets.values()]
-            pickler.dump(([(location, one.digest) for location, one in facts.items()], list(values), layouts))
+            pickler.dump(([(location, one.digest) for location, one in facts.items()], list(values), layouts, note))
     except Exception:
         return None
     main = repr(saver.buffers).encode() + b"\n" + file.getvalue()
@@ -170,8 +175,8 @@ class _Loader(Unpickler):
         return self._frozen[saved[0]]
 
 
-def load(blobs: list[Any]) -> tuple[dict[str, Any], dict[str, str]]:
-    """The values by location, and the digest that each had."""
+def load(blobs: list[Any]) -> tuple[dict[str, Any], dict[str, str], Any]:
+    """The values by location, the digest that each had, and the note."""
     file, chunks = BytesIO(blobs[0]), blobs[1:]
     places = ast.literal_eval(file.readline().decode())
     if file.readline() != _FORMAT:
@@ -184,11 +189,11 @@ def load(blobs: list[Any]) -> tuple[dict[str, Any], dict[str, str]]:
             warnings.simplefilter("ignore")
             loader.load()
             values = dict(loader.load())
-            digests, order, layouts = loader.load()
+            digests, order, layouts, note = loader.load()
         for layout in layouts:
             sets.refill(*layout)
         tables.link_loaded()
     finally:
         _chunks_being_loaded.pop()
         tables.loaded = outer
-    return {location: values[location] for location in order}, dict(digests)
+    return {location: values[location] for location in order}, dict(digests), note

@@ -183,6 +183,8 @@ class Scan(Walk):
         self._made_temporaries = True
         plan = self.plan(type(obj))
         self.facts.plain &= plan.plain
+        if plan.borrows and not self.sealed:
+            self.facts.may_borrow |= plan.borrows(obj)
         return plan.reduce(self, obj)
 
     def content(self, key: Any, owner: Any, view: Callable[[], Any]) -> Any:

@@ -8,7 +8,7 @@ from _pickle import Pickler
 from types import FunctionType, ModuleType
 
 from ..code_facts import facts_of
-from ..packages import LOOK_INTO_MAIN
+from ..packages import LOOK_INTO_MAIN, is_known
 from ..support import ident, top_level
 from . import library
 from .anchors import anchors, namespace_of
@@ -34,13 +34,15 @@ _REACH_ANY_GLOBALS = {"f_globals", "f_locals", "__globals__", "__subclasses__", 
 class Plan:
     """How the objects of one type are treated."""
 
-    __slots__ = ("inert", "plain", "reduce")
+    __slots__ = ("borrows", "inert", "plain", "reduce")
 
     def __init__(self, reduce: Reducer, *, inert: bool = False, plain: bool | None = None) -> None:
         self.reduce = reduce
         #: Immutable, so that sharing one means nothing.
         self.inert = inert
         self.plain = inert if plain is None else plain
+        #: Whether an object may use the memory of an array that it was made from.
+        self.borrows: Callable[[Any], bool] | None = None
 
 
 class Place:
@@ -150,6 +152,7 @@ class Walk:
     def opaque(self, obj: Any, parts: list[Any] | None = None) -> Any:
         """Still looks at what the object holds, for what it shares and reaches."""
         self.facts.opaque = True
+        self.facts.may_borrow |= not is_known(top_level(str(type(obj).__module__)))
         return self.unsavable(obj, gc.get_referents(obj) if parts is None else parts)
 
     def unsavable(self, obj: Any, parts: list[Any]) -> Any:
