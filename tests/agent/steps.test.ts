@@ -93,7 +93,7 @@ test.for([true, false])(
     const { artifacts } = await agent.run("Plot.");
     expect(request(0).text).toMatch(/Packages beyond the standard library: .*matplotlib/);
     expect(request(1).text.includes("data:image/png;base64,")).toBe(acceptsImages);
-    expect(artifacts[0]).toMatchObject({ kind: "figure", step: "plot", mediaType: "image/png" });
+    expect(artifacts).toMatchObject([{ kind: "figure", step: "plot", mediaType: "image/png" }]);
     expect(readFileSync(artifacts[0]!.path).toString("latin1", 1, 4)).toBe("PNG");
   },
 );
