@@ -1,7 +1,6 @@
 // The thread in which Pyodide runs. Python serves the requests itself, through a device that leads to the host.
 import childProcess from "node:child_process";
 import fs from "node:fs";
-import { setFlagsFromString } from "node:v8";
 import { workerData } from "node:worker_threads";
 import type { PyodideAPI } from "pyodide";
 import { messageOf } from "../../analyzers/errors.js";
@@ -35,8 +34,6 @@ const output = new Output(channel);
 async function load(prepare: string | undefined, snapshot: Uint8Array | undefined): Promise<PyodideAPI> {
   // Emscripten asks for these constants in a way that the permission model forbids.
   Object.assign(process, { binding: () => ({ fs: fs.constants }) });
-  // Most of Python's functions are never called. On the command line, a V8 that drops this flag would not start.
-  setFlagsFromString("--wasm-lazy-validation");
   const { loadPyodide } = await import("pyodide");
   const pyodide = await loadPyodide({
     env: { PYTHONHASHSEED: "0", PYTHONINSPECT: "" },
