@@ -9,6 +9,7 @@ export interface FileNode {
 export interface NodeFileSystem {
   realPath(node: FileNode): string;
   getMode(path: string): number;
+  getattr(stat: () => { readonly ino: number }, node: FileNode): { readonly ino: number };
   convertNodeCode(error: unknown): number | undefined;
   readonly node_ops: {
     lookup(parent: FileNode, name: string): FileNode;

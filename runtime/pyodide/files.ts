@@ -19,6 +19,7 @@ export function mountHostFiles(
   }
   hide(files, hidden, Object.values(mounts));
   distrustRememberedNames(files);
+  showRealInodes(files);
   mendModesAndErrors(files);
 }
 
@@ -59,6 +60,19 @@ function distrustRememberedNames(files: FileSystem): void {
     if ((mode & FILE_TYPE_BITS) === (node.mode & FILE_TYPE_BITS)) return Object.assign(node, { mode });
     files.hashRemoveNode(node);
     return remembered(parent, name);
+  };
+}
+
+/** Emscripten numbers files by name, so a handle would seem to be on the file that the host has put in its place. */
+function showRealInodes({ filesystems: { NODEFS } }: FileSystem): void {
+  const { getattr } = NODEFS;
+  NODEFS.getattr = (stat, node) => {
+    let real: ReturnType<typeof stat> | undefined;
+    const shown = getattr(() => {
+      real = stat();
+      return real;
+    }, node);
+    return { ...shown, ino: (real ?? shown).ino };
   };
 }
 
