@@ -172,8 +172,8 @@ export interface Requests {
   };
   /** The parts are the blobs of the copies, in order. Only the members that the view still gives to a copy are bound. */
   readonly restore: { readonly copies: readonly { readonly token: string; readonly blobs: number }[] };
-  /** `summary` gives a `ValueSummary`. Reading must leave every live copy as it was, or drop it. */
-  readonly read: { readonly view: ViewChanges; readonly name: string; readonly form: "value" | "summary" };
+  /** `summary` gives a `valueSummary`, and `parts` a list of `valuePart`. Reading must leave every live copy as it was, or drop it. */
+  readonly read: { readonly view: ViewChanges; readonly name: string; readonly form: "value" | "summary" | "parts" };
   /** The run is over: forget the copies that were put aside. */
   readonly settle: { readonly view: ViewChanges };
   readonly packages: Record<string, never>;
@@ -224,3 +224,17 @@ export const valueSummary = z.object({
   columns: z.array(z.string()).optional(),
   keys: z.array(z.string()).optional(),
 });
+
+/** A value, or something inside it at any depth. The value itself comes first. */
+export const valuePart = z.object({
+  /** The nearest key, column or attribute that it lies under, or "". */
+  field: z.string(),
+  type: z.string(),
+  /** The start of a scalar's text, or "". */
+  text: z.string(),
+  /** Of a container. */
+  size: z.number().optional(),
+  /** It is a key, a column's name or an attribute's name. */
+  key: z.boolean().optional(),
+});
+export type ValuePart = z.infer<typeof valuePart>;

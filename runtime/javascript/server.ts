@@ -5,6 +5,7 @@ import { messageOf } from "../../analyzers/errors.js";
 import type { Channel, Server } from "../node/channel.js";
 import type { Method, Reply, Requests } from "../protocol.js";
 import { Executor } from "./execute.js";
+import { partsOf } from "./parts.js";
 import { convert, summarize } from "./present.js";
 import { foresee } from "./state/needs.js";
 import { readHeader, restore } from "./state/saving.js";
@@ -74,7 +75,8 @@ function configure(channel: Channel, settings: Requests["configure"]): Handlers 
       if (missing.length) return { kind: "missing", locations: [...missing] };
       try {
         const value = plainValue(copies.at(location)?.members.get(location) ?? { tag: "var", value: undefined });
-        return { kind: "value", value: form === "summary" ? summarize(value) : convert(value, settings.nesting) };
+        if (form === "value") return { kind: "value", value: convert(value, settings.nesting) };
+        return { kind: "value", value: form === "summary" ? summarize(value) : partsOf(value) };
       } catch (error) {
         return { kind: "unconvertible", message: messageOf(error) };
       }

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { StepgraphError } from "../../analyzers/errors.js";
+import { anySignal } from "../session/signals.js";
 import type { ApprovalAnswer, ApprovalTicket } from "../tools/approvals.js";
 import type { JournalRun } from "../tools/journal.js";
 import { Queues } from "../tools/waiting.js";
@@ -72,7 +73,7 @@ export class Agent<Output = unknown> {
         push(event);
         return options.onEvent?.(event);
       };
-      return this.run(task, { ...options, onEvent, signal: AbortSignal.any([left, options.signal ?? left]) });
+      return this.run(task, { ...options, onEvent, signal: anySignal(left, options.signal) });
     });
   }
 
@@ -156,7 +157,7 @@ export class Agent<Output = unknown> {
     const host = this.#host;
     const { journal } = host;
     const sitting = { id, conversation, controller: new AbortController() };
-    const signal = AbortSignal.any([sitting.controller.signal, ...(options.signal ? [options.signal] : [])]);
+    const signal = anySignal(sitting.controller.signal, options.signal);
     const listeners = new Listeners(this.#listeners);
     if (options.onEvent) listeners.add("*", options.onEvent);
 

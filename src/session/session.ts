@@ -1,5 +1,6 @@
+import type { ZodType } from "zod";
 import { StepgraphError } from "../../analyzers/errors.js";
-import { valueSummary } from "../../runtime/protocol.js";
+import { type ValuePart, valuePart, valueSummary } from "../../runtime/protocol.js";
 import { fromWire, toWire } from "../../runtime/values.js";
 import { collect, storedBytes } from "../store/gc.js";
 import { Store } from "../store/store.js";
@@ -14,10 +15,14 @@ import { inputId, inputName, isInput } from "./program.js";
 import * as queries from "./queries.js";
 import { readValue, readVariable } from "./read.js";
 import { Run } from "./run.js";
+import { anySignal } from "./signals.js";
 import type * as types from "./types.js";
 
 /** How long `close` waits for a call that is under way before it ends the kernel. */
 const CLOSING_MS = 5000;
+
+/** A sample of what a variable held when a step saw it. It serves the diagnosis, and is no part of the public API. */
+export let partsBefore: (session: Session, name: string, before: string) => Promise<ValuePart[]>;
 
 /**
  * An ordered list of steps that share one namespace and one workspace. After `run()` the outputs, the variables and
@@ -32,6 +37,10 @@ export class Session {
   #closed: Promise<void> | undefined;
   #ended = false;
   #outlooks: Map<string, Outlook> | undefined;
+
+  static {
+    partsBefore = (session, name, before) => session.#read(valuePart.array(), { name, form: "parts", before });
+  }
 
   private constructor({ engine, info, folders }: Opened) {
     this.#engine = engine;
@@ -139,7 +148,7 @@ export class Session {
 
   async run(options: types.RunOptions = {}): Promise<types.RunReport> {
     checkRunOptions(options);
-    const signal = options.signal ? AbortSignal.any([options.signal, this.#closing.signal]) : this.#closing.signal;
+    const signal = options.signal ? anySignal(options.signal, this.#closing.signal) : this.#closing.signal;
     const settings = { ...options, force: options.force?.slice(), signal };
     return this.#write(async (engine) => {
       const tally = await new Run(engine, settings).complete();
@@ -190,12 +199,7 @@ export class Session {
 
   /** A short account of a variable of any type; with `before`, as that step saw it. */
   describe(name: string, { before }: { readonly before?: string } = {}): Promise<types.ValueSummary> {
-    return this.#write(async (engine) => {
-      const summary = await readVariable(engine, { name, form: "summary", before }, this.#closing.signal);
-      const parsed = valueSummary.safeParse(summary);
-      if (parsed.success) return parsed.data;
-      throw new StepgraphError("KERNEL_PROTOCOL", `The kernel's summary of \`${name}\` is malformed.`);
-    });
+    return this.#read(valueSummary, { name, form: "summary", before });
   }
 
   /** What steps can import, beside the standard library. */
@@ -245,6 +249,14 @@ export class Session {
   get #live(): Engine {
     if (this.#ended) throw closedError();
     return this.#engine;
+  }
+
+  #read<T>(schema: ZodType<T>, what: Parameters<typeof readVariable>[1]): Promise<T> {
+    return this.#write(async (engine) => {
+      const parsed = schema.safeParse(await readVariable(engine, what, this.#closing.signal));
+      if (parsed.success) return parsed.data;
+      throw new StepgraphError("KERNEL_PROTOCOL", `The kernel's summary of \`${what.name}\` is malformed.`);
+    });
   }
 
   #turn<T>(work: (engine: Engine) => T | Promise<T>): Promise<T> {

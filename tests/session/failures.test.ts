@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import { expect, test } from "vitest";
+import { collectOften } from "../support/environment.js";
 import { cpython, folders, open, pathIn, printed, read, run, statuses } from "./support.js";
 
 test("a failed step leaves no trace, and blocks the readers of what it binds, assigns into or changed", async (context) => {
@@ -161,6 +162,12 @@ test("a cancelled step rolls back and blocks its readers; nothing more executes,
   expect(session.getStep("middle").error?.type).toBe("Cancelled");
   expect([await session.get("x"), read(session, "f"), read(session, "kept")]).toEqual([[1], "first", "kept"]);
   expect((await session.plan()).reasons.middle?.message).toBe("it was cancelled last time");
+});
+
+test("a timeout signal that only the run holds still cancels it", async () => {
+  const session = await open({ timeoutMs: 30_000 }, { a: "for (;;);" });
+  collectOften();
+  expect(await session.run({ signal: AbortSignal.timeout(500) })).toMatchObject({ cancelled: true });
 });
 
 test("a run that is cancelled beforehand executes nothing and loses nothing", async () => {

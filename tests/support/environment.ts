@@ -2,6 +2,8 @@ import { spawnSync } from "node:child_process";
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { onTestFinished, type TestContext } from "vitest";
 
 /** The CPython that tests use. CI points it at a virtual environment with the data packages. */
@@ -26,4 +28,11 @@ export function tempFolder(): string {
   const folder = realpathSync(mkdtempSync(path.join(tmpdir(), "stepgraph-test-")));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
+}
+
+/** Collects garbage every few milliseconds until the current test ends. */
+export function collectOften(): void {
+  setFlagsFromString("--expose-gc");
+  const timer = setInterval(runInNewContext("gc"), 50);
+  onTestFinished(() => clearInterval(timer));
 }

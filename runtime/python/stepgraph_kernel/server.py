@@ -12,6 +12,7 @@ from .source import Source
 from .state.places import kind_of, subject_of
 from .support import RECURSION_LIMIT
 from .values.convert import UnconvertibleError, summarize, to_wire
+from .values.parts import parts_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -80,7 +81,8 @@ class Server:
             return {"kind": "missing", "locations": needed}
         value = live.keeper(location).get(location)
         try:
-            shown = summarize(value) if params["form"] == "summary" else to_wire(value, self._interpreter.nesting)
+            show = {"summary": summarize, "parts": parts_of}.get(params["form"])
+            shown = show(value) if show else to_wire(value, self._interpreter.nesting)
         except UnconvertibleError as error:
             return {"kind": "unconvertible", "message": f"{error}."}
         except RecursionError:

@@ -24,12 +24,20 @@ class UnconvertibleError(Exception):
     pass
 
 
-def _is(value: Any, module: str, *classes: str) -> bool:
+def is_instance(value: Any, module: str, *classes: str) -> bool:
     loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(value, tuple(getattr(loaded, name) for name in classes))
+    return loaded is not None and issubclass(type(value), tuple(getattr(loaded, name) for name in classes))
 
 
-def _base(value: Any, bases: tuple[Any, ...]) -> Any:
+def attributes_of(value: Any) -> dict[str, Any]:
+    """Past any `__getattribute__` or `__getattr__`, which might change the value."""
+    try:
+        return dict(object.__getattribute__(value, "__dict__"))
+    except AttributeError:
+        return {}
+
+
+def base_of(value: Any, bases: tuple[Any, ...]) -> Any:
     return next((base for base in bases if issubclass(type(value), base)), None)
 
 
@@ -46,13 +54,13 @@ def to_wire(value: Any, depth: int) -> Any:
         return {"$": "float", "v": text.removesuffix(".0")} if text in ("nan", "inf", "-inf", "-0.0") else value
     if depth <= 0:
         raise UnconvertibleError("it contains itself, or is nested deeper than limits.nesting")
-    if base := _base(value, (bytes, bytearray)):
+    if base := base_of(value, (bytes, bytearray)):
         return {"$": "bytes", "v": b2a_base64(value, newline=False).decode()}
-    if base := _base(value, _SEQUENCES):
+    if base := base_of(value, _SEQUENCES):
         return [to_wire(item, depth - 1) for item in base.__iter__(value)]
-    if base := _base(value, (set, frozenset)):
+    if base := base_of(value, (set, frozenset)):
         return {"$": "set", "v": [to_wire(item, depth - 1) for item in base.__iter__(value)]}
-    if base := _base(value, (sys.modules["collections"].OrderedDict, dict)):
+    if base := base_of(value, (sys.modules["collections"].OrderedDict, dict)):
         pairs = [
             [to_wire(key, depth - 1), to_wire(dict.__getitem__(value, key), depth - 1)] for key in base.__iter__(value)
         ]
@@ -66,21 +74,21 @@ def _simpler(value: Any) -> Any:
     pandas = sys.modules.get("pandas")
     if pandas and (value is pandas.NA or value is pandas.NaT):
         return None
-    if base := _base(value, (str, int, float)):
+    if base := base_of(value, (str, int, float)):
         return base.__getnewargs__(value)[0]
     if type(value) is range and len(value) <= 10_000_000:
         return list(value)
-    if _is(value, "datetime", "date", "time"):
+    if is_instance(value, "datetime", "date", "time"):
         return value.isoformat()
-    if _is(value, "pathlib", "PurePath"):
+    if is_instance(value, "pathlib", "PurePath"):
         return str(value)
-    if _is(value, "numpy", "ndarray", "generic") and value.dtype.kind not in "mc" and value.dtype.char != "g":
+    if is_instance(value, "numpy", "ndarray", "generic") and value.dtype.kind not in "mc" and value.dtype.char != "g":
         return value.astype(str).tolist() if value.dtype.kind == "M" else value.tolist()
-    if _is(value, "pandas", "Index"):
+    if is_instance(value, "pandas", "Index"):
         return value.tolist()
-    if _is(value, "pandas", "Series", "DataFrame"):
+    if is_instance(value, "pandas", "Series", "DataFrame"):
         return _records(value)
-    raise UnconvertibleError(f"a value of type {_type_name(value)} has no JavaScript form")
+    raise UnconvertibleError(f"a value of type {type_name(value)} has no JavaScript form")
 
 
 def _records(table: Any) -> Any:
@@ -91,9 +99,9 @@ def _records(table: Any) -> Any:
     try:
         frame = table if numbered else table.reset_index()
     except ValueError as error:
-        raise UnconvertibleError(f"the index of a {_type_name(table)} clashes with a column") from error
+        raise UnconvertibleError(f"the index of a {type_name(table)} clashes with a column") from error
     if not frame.columns.is_unique:
-        raise UnconvertibleError(f"a {_type_name(table)} with duplicate columns has no JavaScript form")
+        raise UnconvertibleError(f"a {type_name(table)} with duplicate columns has no JavaScript form")
     return [dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None)]
 
 
@@ -140,14 +148,14 @@ def small_json(value: Any) -> list[Any]:
     return [] if "'$'" in repr(wire) else [wire]
 
 
-def _type_name(value: Any) -> str:
+def type_name(value: Any) -> str:
     kind = type(value)
     package = kind.__module__.partition(".")[0]
     return kind.__qualname__ if package in ("builtins", "__main__") else f"{package}.{kind.__qualname__}"
 
 
 def _preview(value: Any, depth: int = 3) -> str:
-    base = _base(value, (dict, set, frozenset, *_SEQUENCES))
+    base = base_of(value, (dict, set, frozenset, *_SEQUENCES))
     if base:
         if depth == 0:
             return "…"
@@ -159,29 +167,29 @@ def _preview(value: Any, depth: int = 3) -> str:
         ]
         left, right = tuple({list: "[]", deque: "[]", tuple: "()"}.get(base, "{}"))
         return left + ", ".join(shown + ["…"] * (base.__len__(value) > len(shown))) + right
-    if isinstance(value, type | FunctionType):
+    if base_of(value, (type, FunctionType)):
         return f"<{type(value).__name__} {value.__qualname__}>"
     if library.library_module(type(value).__module__) is None:
-        fields = islice(getattr(value, "__dict__", {}).items(), _PREVIEW_ITEMS * 2 if depth else 0)
-        return f"{_type_name(value)}({', '.join(f'{name}={_preview(item, depth - 1)}' for name, item in fields)})"
-    if _is(value, "pandas", "Series", "DataFrame"):
+        fields = islice(attributes_of(value).items(), _PREVIEW_ITEMS * 2 if depth else 0)
+        return f"{type_name(value)}({', '.join(f'{name}={_preview(item, depth - 1)}' for name, item in fields)})"
+    if is_instance(value, "pandas", "Series", "DataFrame"):
         return str(value.head(_PREVIEW_ITEMS).to_string())
     return repr(value[:200]) + "…" * (len(value) > 200) if type(value) in (str, bytes) else repr(value)
 
 
 def summarize(value: Any) -> dict[str, Any]:
-    summary: dict[str, Any] = {"type": _type_name(value)}
+    summary: dict[str, Any] = {"type": type_name(value)}
     try:
         preview = _preview(value)
     except Exception as error:
         preview = f"<cannot be shown: {type(error).__name__}>"
     summary["preview"] = preview[:_PREVIEW_CHARS] + "…" * (len(preview) > _PREVIEW_CHARS)
-    if base := _base(value, (str, bytes, dict, set, frozenset, *_SEQUENCES)):
+    if base := base_of(value, (str, bytes, dict, set, frozenset, *_SEQUENCES)):
         summary["length"] = base.__len__(value)
     if base is dict:
         summary["keys"] = [key if type(key) is str else _preview(key) for key in islice(dict.__iter__(value), _LISTED)]
-    if _is(value, "numpy", "ndarray") or _is(value, "pandas", "Series", "DataFrame"):
+    if is_instance(value, "numpy", "ndarray") or is_instance(value, "pandas", "Series", "DataFrame"):
         summary["shape"] = list(value.shape)
-    if _is(value, "pandas", "DataFrame"):
+    if is_instance(value, "pandas", "DataFrame"):
         summary["columns"] = [f"{name}: {kind}" for name, kind in islice(value.dtypes.items(), _LISTED)]
     return summary
