@@ -2,9 +2,9 @@
 //   node benchmarks/diagnosis.mjs --python EXE [--set development|held-out] [--program NAME] [--probe SECONDS] [--misses]
 // EXE needs numpy and pandas. Without it the Python programs run on Pyodide, and those that need packages are left out.
 // After using a held-out result to change the ranking, move that program to faults/development and write a new one.
-import { readdirSync, readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
-import { applyPatch, diagnose, Session } from "stepgraph";
+import { diagnose } from "stepgraph";
+import { programsOf, sessionFor } from "./faults.mjs";
 
 const text = { type: "string" };
 const { values: flags } = parseArgs({
@@ -13,9 +13,7 @@ const { values: flags } = parseArgs({
 
 /** Each in a new session, so that no history of edits gives the fault away. */
 async function inSession(program, steps, look) {
-  const session = await Session.open(
-    program.language === "python" ? { python: flags.python, timeoutMs: 60_000 } : { runtime: "javascript" },
-  );
+  const session = await sessionFor(program, flags.python);
   try {
     await session.setSteps(steps);
     return await look(session, await session.run());
@@ -35,15 +33,12 @@ function nearestFirst(session, raised) {
 }
 
 async function measure(program) {
-  const steps = Object.entries(program.steps).map(([id, source]) => ({ id, source }));
-  await inSession(program, steps, (_session, report) => {
+  await inSession(program, program.steps, (_session, report) => {
     if (!report.ok) throw new Error(`${program.name} fails in step ${report.failed} with no fault seeded`);
   });
   const results = [];
-  for (const [step, find, replace] of program.faults) {
-    const name = `${program.name}/${step}: ${JSON.stringify(find)} to ${JSON.stringify(replace)}`;
-    const faulty = applyPatch(steps, { edits: [{ op: "replace-text", step, find, replace }] });
-    await inSession(program, faulty, async (session, { failed: [raised] }) => {
+  for (const { name, step, steps } of program.faults) {
+    await inSession(program, steps, async (session, { failed: [raised] }) => {
       if (raised === undefined) throw new Error(`${name} makes no step fail`);
       const plain = await diagnose(session);
       const start = performance.now();
@@ -62,15 +57,6 @@ async function measure(program) {
     });
   }
   return results;
-}
-
-/** Each file has a program's `steps`, and its `faults` as [step, text to find, replacement]. All are model-written. */
-function programsOf(set) {
-  const folder = new URL(`faults/${set}/`, import.meta.url);
-  return readdirSync(folder).map((file) => ({
-    name: file.replace(/\.json$/, ""),
-    ...JSON.parse(readFileSync(new URL(file, folder), "utf8")),
-  }));
 }
 
 const rows = [];

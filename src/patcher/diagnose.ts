@@ -1,17 +1,16 @@
 import { StepgraphError } from "../../analyzers/errors.js";
 import type { ValueSummary } from "../session/types.js";
-import { type Clue, cluesInSource } from "./clues.js";
+import { type Clue, clue, type Evidence } from "./evidence.js";
 import { type Failure, failureOf } from "./failure.js";
 import { type Demands, demandsOf, type Feedback, failedChecks } from "./feedback.js";
-import { focusOfFailure } from "./focus.js";
+import { focusOf } from "./focus.js";
+import { Outline } from "./outline.js";
 import { type Probing, probe, probingOf } from "./probe.js";
 import { type Program, programOf, recordedError, type Target } from "./program.js";
 import { Protection } from "./protection.js";
-import { rank, rankAgain, type Suspect } from "./rank.js";
+import { cluesIn, rank, type Suspect } from "./rank.js";
 import { diagnosisText } from "./render.js";
-import { sliceFrom, valuesIn } from "./slice.js";
-import { origins, trailOf } from "./trail.js";
-import { cluesInValues } from "./value-clues.js";
+import { type Link, sliceFrom } from "./slice.js";
 import { wordingClues } from "./wording.js";
 
 export interface Diagnosis {
@@ -44,22 +43,41 @@ export interface DiagnoseOptions {
 /** A failure of a check function says which variables it read. */
 export type Symptom = Failure & { readonly reads?: readonly string[] };
 
+const MOST_VALUES = 24;
+
 /** Where to start when no step raised: at what the check read or the words are about, or else at the results. */
-function pointersFor(program: Program, failure: Symptom): Clue[] {
+function pointersFor(program: Program, outline: Outline, failure: Symptom): Clue[] {
   if (failure.step !== undefined) return [];
   const read = [...new Set(failure.reads)].flatMap((name) => {
     const writer = program.steps.findLast(({ writes, mutates }) => writes.includes(name) || mutates.includes(name));
-    return writer ? [{ step: writer.id, weight: 1, why: `it sets \`${name}\`, which the check reads` }] : [];
+    return writer ? [clue(writer.id, "checked", 1, `it sets \`${name}\`, which the check reads`)] : [];
   });
   if (read.length) return read;
   const filers = program.steps
     .filter(({ files }) => failure.kind === "check" && files?.writes.length)
-    .map(({ id, files }) => ({ step: id, weight: 0.6, why: `it writes ${files?.writes[0]}` }));
-  const found = [...wordingClues(program, failure.message, { alternatives: failure.kind === "request" }), ...filers];
+    .map(({ id, files }) => clue(id, "checked", 0.6, `it writes ${files?.writes[0]}`));
+  const found = [
+    ...wordingClues(program, failure.message, { outline, alternatives: failure.kind === "request" }),
+    ...filers,
+  ];
   if (found.length) return found;
-  return program.steps
-    .slice(-3)
-    .map(({ id }, at) => ({ step: id, weight: 0.5 + at / 10, why: "it is among the last steps" }));
+  return program.steps.slice(-3).map(({ id }, at) => clue(id, "checked", 0.5 + at / 10, "it is among the last steps"));
+}
+
+/** All that can be told without executing anything. */
+export async function gather(
+  program: Program,
+  failure: Symptom,
+  signal?: AbortSignal,
+): Promise<{ evidence: Evidence; clues: Clue[] }> {
+  const outline = new Outline(program);
+  const pointers = pointersFor(program, outline, failure);
+  const starts = new Map(pointers.map(({ step, strength }) => [step, strength]));
+  if (failure.step !== undefined) starts.set(failure.step, 1);
+  const focus = focusOf(failure, outline, program.language);
+  const slice = await sliceFrom(program, starts, { outline, failure, focus, signal });
+  const evidence = { program, outline, failure, focus, sought: focus ? focus.sought : failure.subject, slice };
+  return { evidence, clues: [...cluesIn(evidence), ...pointers] };
 }
 
 /** `request` is what a person said, which also points at steps when something has failed. */
@@ -74,37 +92,23 @@ export async function explain(
   },
 ): Promise<Diagnosis> {
   const { protection, request, probing, signal } = context;
-  const pointers = pointersFor(program, failure);
-  const hints = request && failure.kind !== "request" ? wordingClues(program, request, { alternatives: true }) : [];
-  const framed = [
-    ...(failure.error?.frames ?? []).map(({ step }) => [step, 0.5] as const),
-    [failure.step ?? "", 1] as const,
-  ];
-  const starts = new Map([...pointers.map(({ step, weight }) => [step, weight] as const), ...framed]);
-  const focus = focusOfFailure(program, failure);
-  const rough = sliceFrom(program, failure, starts, focus);
-  const flowing = await valuesIn(program, rough, signal);
-  const trail = trailOf(program, failure, flowing);
-  const slice = trail.length ? sliceFrom(program, failure, starts, focus, trail) : rough;
-  const evidence = { program, failure, sought: focus ? focus.sought : failure.subject, slice, values: flowing, trail };
-  const clues = [
-    ...cluesInSource(evidence),
-    ...cluesInValues(evidence),
-    ...origins(evidence),
-    ...pointers,
-    ...hints.map((hint) => ({ ...hint, weight: hint.weight * 0.6 })),
-  ];
+  const { evidence, clues } = await gather(program, failure, signal);
+  const { slice, outline } = evidence;
+  const hints =
+    request && failure.kind !== "request" ? wordingClues(program, request, { outline, alternatives: true }) : [];
+  clues.push(...hints.map((hint) => ({ ...hint, strength: hint.strength * 0.6 })));
   const ranked = rank(evidence, clues, protection);
   const probed = probing ? await probe(evidence, ranked, { ...probing, protection, signal }) : [];
-  const suspects = rankAgain(ranked, probed, failure.step);
+  const suspects = probed.length ? rank(evidence, [...clues, ...probed], protection) : ranked;
   const involved = new Set([...slice.steps.map(({ id }) => id), ...suspects.map(({ step }) => step)]);
 
   const top = suspects[0]?.step;
-  const worth = ({ from, to }: (typeof flowing)[number]) =>
-    Number(to === failure.step) * 2 + Number(from === top || to === top);
-  const unique = new Map(
-    flowing.toSorted((a, b) => worth(b) - worth(a)).map((value) => [`${value.name} ${value.from}`, value]),
-  );
+  const worth = ({ from, to, nearness }: Link) =>
+    Number(to === failure.step) * 2 + Number(from === top || to === top) + nearness;
+  const values = slice.links
+    .toSorted((a, b) => worth(b) - worth(a))
+    .flatMap(({ name, from, value }) => (value ? [{ name, step: from, summary: value.summary }] : []));
+  const unique = new Map(values.map((value) => [`${value.name} ${value.step}`, value]));
   const { kind, message, subject, step, error } = failure;
   const checks = new Set(protection.checks);
   const body = {
@@ -113,7 +117,7 @@ export async function explain(
     slice: program.steps
       .filter(({ id }) => involved.has(id))
       .map(({ id, source }) => ({ id, source, check: checks.has(id) })),
-    values: [...unique.values()].map(({ name, from, summary }) => ({ name, step: from, summary })),
+    values: [...unique.values()].slice(0, MOST_VALUES),
   };
   return { ...body, text: diagnosisText(body, program) };
 }

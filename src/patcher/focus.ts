@@ -1,22 +1,24 @@
-// Narrows "the step read these variables" down to the variables, and the fields of them, that a failure is about.
+// Narrows "the step read these variables" down to the lines, variables and fields that a failure is about.
 import type { Language } from "../../analyzers/analysis.js";
 import type { Failure } from "./failure.js";
-import type { Program } from "./program.js";
-import { boundBy, isDefinition, type Line, linesBehind, logicalLines, mask, variablesIn } from "./source.js";
+import { type Outline, termsIn } from "./outline.js";
+import { boundBy, type Line, linesBehind, mask, startOfOperand, variablesIn } from "./source.js";
 
 export interface Focus {
-  /** How much each variable matters, up to 1. One that is not listed hardly does. */
+  /** Those of the traceback, with the lines of their steps that bear on them. */
+  readonly lines: readonly Line[];
+  /** How much each variable on them matters, up to 1. */
   readonly names: ReadonlyMap<string, number>;
   /** Keys, columns and properties. */
   readonly fields: ReadonlySet<string>;
+  /** Of the line that raised. */
+  readonly terms: ReadonlySet<string>;
   /** The key, attribute or file that was looked for and not found. */
   readonly sought?: string;
 }
 
 /** For the rest of a line, when the error singles out a part of it. */
 const BESIDE = 0.6;
-/** Tracing a line takes a pass over its step, and leads back to the earlier lines that set the same name anyway. */
-const SETTERS_TRACED = 8;
 const FIELD = /\[\s*["']([^"'\n]+)["']\s*\]|(?<=[\w\])])\.([A-Za-z_]\w*)\b(?!\s*\()/g;
 
 const fieldsIn = (text: string): string[] => [...text.matchAll(FIELD)].map(([, key, member]) => key ?? member ?? "");
@@ -32,13 +34,7 @@ function focusOn(lines: readonly Pick<Line, "text" | "code">[], weight = 1) {
 /** The expression whose attribute or key was missing, such as `a.b[0]` in `a.b[0].c`. */
 function receiverIn({ text, code }: Line, subject: string): string | undefined {
   const end = text.search(new RegExp(String.raw`\.${escaped(subject)}\b|\[\s*["']${escaped(subject)}["']`));
-  let start = end;
-  for (let depth = 0; start > 0; start--) {
-    const character = code.charAt(start - 1);
-    depth += ")]".includes(character) ? 1 : "([".includes(character) ? -1 : 0;
-    if (depth < 0 || (depth === 0 && !/[\w$.([]/.test(character))) break;
-  }
-  return start < end ? text.slice(start, end) : undefined;
+  return text.slice(startOfOperand(code, end), Math.max(0, end)) || undefined;
 }
 
 /** Python underlines the part of the last line that raised. */
@@ -48,62 +44,33 @@ function underlined(traceback: string): string | undefined {
 }
 
 /** `undefined` if the error names no line. */
-export function focusOfFailure(
-  { steps, language }: Program,
+export function focusOf(
   { error, kind, subject, message }: Failure,
+  outline: Outline,
+  language: Language,
 ): Focus | undefined {
   const frames = [...new Map(error?.frames.map((frame) => [`${frame.line} ${frame.step}`, frame])).values()];
-  const behind = frames.map(({ step, line }) =>
-    linesBehind(steps.find(({ id }) => id === step)?.source ?? "", line, language),
-  );
+  const behind = frames.map(({ step, line }) => linesBehind(outline.lines(step), line));
   const last = behind.at(-1)?.[0];
   if (!last) return undefined;
 
+  const lines = behind.flat();
   const isLookup = kind === "missing-key" || kind === "missing-attribute";
   const receiver = isLookup && subject ? receiverIn(last, subject) : undefined;
   const part = receiver ?? (kind === "check" || kind === "timeout" ? undefined : underlined(error?.traceback ?? ""));
   const narrow = focusOn(part ? [{ text: part, code: mask(part, language) }] : []);
   // If the part is made of the step's own names, whatever set those matters as much.
   const isOwn =
-    behind
-      .flat()
-      .flatMap(boundBy)
-      .some((name) => narrow.names.has(name)) || /\bfor\b|=>|\blambda\b/.test(last.code);
-  const wide = focusOn(behind.flat(), part && !isOwn && frames.length === 1 ? BESIDE : 1);
+    lines.flatMap(boundBy).some((name) => narrow.names.has(name)) || /\bfor\b|=>|\blambda\b/.test(last.code);
+  const wide = focusOn(lines, part && !isOwn && frames.length === 1 ? BESIDE : 1);
   // Of nothing, every attribute is missing: what was not found is the receiver itself.
   const ofNothing = /NoneType|undefined|\bnull\b/.test(message);
   const sought = !ofNothing ? subject : receiver && /[\w"']\]?$/.test(receiver) ? fieldsIn(receiver).at(-1) : undefined;
   return {
+    lines,
     names: new Map([...wide.names, ...narrow.names]),
     fields: new Set([...(part ? narrow : wide).fields, ...(isLookup && sought ? [sought] : [])]),
+    terms: termsIn(last.text),
     sought,
   };
 }
-
-/** What an earlier step's making of `wanted` rests on. Of `{"a": x, "b": y}`, a reader of field `a` needs only `x`. */
-export function focusOfStep(
-  source: string,
-  wanted: ReadonlySet<string>,
-  fields: ReadonlySet<string>,
-  language: Language,
-): Focus {
-  const lines = logicalLines(source, language);
-  const setters = lines.filter((line) => boundBy(line).some((name) => wanted.has(name)));
-  const entries = [...fields].flatMap((field) => {
-    const entry = new RegExp(String.raw`[{,]\s*["']?${escaped(field)}["']?\s*:\s*([\w$.]+)\s*[,}]`);
-    return setters.flatMap(({ text }) => entry.exec(text)?.[1] ?? []).map((text) => ({ text, code: text }));
-  });
-  if (entries.length && setters.length === 1 && !/\bfor\b|=>|\.\.\.|\*\*/.test(setters[0]?.code ?? ""))
-    return focusOn(entries);
-  // A method call or a function's body may change a variable too, and then any line may matter.
-  const plain =
-    setters.length > 0 &&
-    lines.every((line) => !isDefinition(line) && (boundBy(line).length || /^\s*(?:print|console)\b/.test(line.code)));
-  const own = focusOn(
-    plain ? setters.slice(-SETTERS_TRACED).flatMap(({ first }) => linesBehind(source, first, language)) : lines,
-  );
-  return { names: own.names, fields };
-}
-
-export const mentions = (source: string, fields: Iterable<string>): boolean =>
-  [...fields].some((field) => new RegExp(String.raw`(?<!\w)${escaped(field)}(?!\w)`, "i").test(source));

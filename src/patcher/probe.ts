@@ -1,16 +1,18 @@
 // Evidence by experiment: a step in which one small change makes the failure go away is likely the step at fault.
 import { StepgraphError } from "../../analyzers/errors.js";
 import { Session } from "../session/session.js";
+import { anySignal } from "../session/signals.js";
 import type { StepDefinition } from "../session/types.js";
-import { type Clue, clue, type Evidence } from "./clues.js";
+import { type Clue, clue, type Evidence } from "./evidence.js";
 import { type Demands, failedChecks } from "./feedback.js";
+import { groupBy } from "./group-by.js";
 import { definitionOf, sourcesOf } from "./patch.js";
 import type { Target } from "./program.js";
 import type { Protection } from "./protection.js";
 import { SUSPECTS_THAT_COUNT, type Suspect } from "./rank.js";
 import { clip } from "./render.js";
-import { onlyImports } from "./slice.js";
-import { variantsOf, vocabularyOf } from "./variants.js";
+import { variantsOf } from "./variants.js";
+import { vocabularyOf } from "./vocabulary.js";
 
 export interface Probing {
   readonly session: Session;
@@ -28,24 +30,58 @@ export function probingOf(target: Target, demands: Demands, probeMs = 0): Probin
 
 /** Their place is known already, or each probe would take as long as the time limit. */
 const NOT_PROBED = /^(?:syntax|missing-name|missing-module|timeout|crash|request)$/;
-/** Many changes stop an exception. Few also satisfy a check. */
-const WORTH = { unchecked: 1, checked: 2 };
 const MOST_SUSPECTS = 30;
 
-/** Every variant of every suspect, those first that would give their step the highest score. */
-function probesFor(evidence: Evidence, suspects: readonly Suspect[], worth: number) {
-  const sources = sourcesOf(evidence.program.steps.filter((step) => !onlyImports(step, evidence.program)));
+/** `further`: the program gets past the failure and fails later. `stirs`: it fails there in another way. */
+type Outcome = "passes" | "further" | "stirs" | "same" | "breaks";
+
+interface Probe {
+  readonly step: string;
+  readonly source: string;
+  readonly weight: number;
+  /** The change, in words. */
+  readonly change: string;
+}
+
+type Trial = Probe & { readonly outcome: Outcome };
+
+/** Every variant of every suspect, those first that are likeliest to pass. */
+function probesFor(evidence: Evidence, suspects: readonly Suspect[]): Probe[] {
+  const { program, outline, failure } = evidence;
+  const sources = sourcesOf(program.steps.filter(({ id }) => !outline.onlyImports(id)));
   const vocabulary = vocabularyOf(evidence);
-  return suspects
-    .slice(0, MOST_SUSPECTS)
-    .flatMap(({ step, score }) => {
-      const source = sources.get(step) ?? "";
-      return variantsOf(source, vocabulary(step)).map((variant) => {
-        const weight = variant.weight * worth;
-        return { ...variant, step, source, weight, score: score + weight };
-      });
-    })
-    .sort((a, b) => b.score - a.score);
+  // The step that raised is among the first three in any case, so there is less to learn from it.
+  const mostForRaiser = (suspects.find(({ step }) => step !== failure.step)?.score ?? 1) / 2;
+  const all = suspects.slice(0, MOST_SUSPECTS).flatMap(({ step, score }) => {
+    const source = sources.get(step) ?? "";
+    const variants = variantsOf(source, vocabulary(step));
+    const promise = (step === failure.step ? Math.min(score, mostForRaiser) : score) / variants.length ** 0.3;
+    return variants.map(({ at, length, text, chance, weight }) => {
+      const [line, old] = [source.slice(0, at).split("\n").length, clip(source.slice(at, at + length), 60)];
+      const change = `line ${line} ${text ? `has \`${clip(text, 80)}\` for \`${old}\`` : `lacks \`${old}\``}`;
+      const changed = source.slice(0, at) + text + source.slice(at + length);
+      return { step, source: changed, weight, change, promise: promise * chance };
+    });
+  });
+  all.sort((a, b) => b.promise - a.promise);
+  return [...groupBy(all, ({ step, source }) => `${step} ${source}`).values()].flatMap((same) => same.slice(0, 1));
+}
+
+/** The strengths add to the log of a step's odds. They are rounded from a fit to the development faults. */
+function* cluesOf(trials: readonly Trial[], raiser: string | undefined): Iterable<Clue> {
+  const passing = trials.filter(({ outcome }) => outcome === "passes");
+  for (const [step, own] of groupBy(trials, (trial) => trial.step)) {
+    const pass = passing.find((trial) => trial.step === step);
+    const [further] = own.filter(({ outcome }) => outcome === "further").sort((a, b) => b.weight - a.weight);
+    if (pass) {
+      // Some change at the place of a failure nearly always stops it.
+      const strength = step === raiser ? 0.5 : 1.1 + 2.2 * pass.weight + 1.3 / passing.length;
+      yield clue(step, "probed", strength, `the failure goes away if ${pass.change}`);
+    } else if (further && step !== raiser)
+      yield clue(step, "probed", 1.1 * further.weight, `the program gets further if ${further.change}`);
+    const stirring = own.filter(({ outcome }) => outcome !== "same" && outcome !== "breaks");
+    if (step !== raiser) yield clue(step, "stirs", (1.8 * stirring.length) / (own.length + 2));
+  }
 }
 
 /** A changed step may do what it never did before, so this is only ever run with no way out of its own workspace. */
@@ -66,45 +102,54 @@ export async function probe(
   context: Probing & { readonly protection: Protection; readonly signal?: AbortSignal },
 ): Promise<Clue[]> {
   const { session, demands, budgetMs, protection } = context;
-  const { program, failure } = evidence;
+  const { program, failure, outline } = evidence;
   // A command runs outside the sandbox, so it is not given files that a variant wrote.
   const needsCommand = failure.step === undefined && demands.checks.some((check) => "command" in check);
   if (NOT_PROBED.test(failure.kind) || needsCommand) return [];
 
   const steps = program.steps.map(definitionOf);
-  const upTo = failure.step === undefined ? steps.length : steps.findIndex(({ id }) => id === failure.step);
-  const checked = failure.kind === "check" || steps.slice(upTo).some(({ id }) => protection.covers(id));
-  const otherFailures = program.steps.filter(({ id, status }) => status === "failed" && id !== failure.step);
-  const signal = AbortSignal.any([AbortSignal.timeout(budgetMs), ...(context.signal ? [context.signal] : [])]);
+  const failedBefore = new Set(program.steps.flatMap(({ id, status }) => (status === "failed" ? [id] : [])));
+  failedBefore.delete(failure.step ?? "");
+  const signal = anySignal(AbortSignal.timeout(budgetMs), context.signal);
   const fork = await sealedFork(session);
   if (!fork) return [];
 
-  const passes = async (changed: readonly StepDefinition[], retryFailed = false): Promise<boolean> => {
-    await fork.setSteps(changed);
-    const { failed, cancelled } = await fork.run({ signal, retryFailed, stopOnFailure: !otherFailures.length });
-    if (cancelled || failed.some((id) => !otherFailures.some((other) => other.id === id))) return false;
-    if (failure.step !== undefined) return fork.getStep(failure.step).status === "success";
-    return (await failedChecks(fork, demands)).length === 0;
+  const outcomeOf = async (version: readonly StepDefinition[], retryFailed = false): Promise<Outcome> => {
+    await fork.setSteps(version);
+    const { failed, cancelled } = await fork.run({ signal, retryFailed, stopOnFailure: !failedBefore.size });
+    const first = failed.find((id) => !failedBefore.has(id));
+    if (cancelled) return "breaks";
+    if (failure.step === undefined) {
+      if (first !== undefined) return "breaks";
+      const [still] = await failedChecks(fork, demands);
+      return !still ? "passes" : still.message === failure.message ? "same" : "stirs";
+    }
+    const { status, error } = fork.getStep(failure.step);
+    if (status === "success" && first === undefined) return "passes";
+    if (first !== failure.step)
+      return outline.position(first ?? "") > outline.position(failure.step) ? "further" : "breaks";
+    const [now, before] = [error, failure.error].map(
+      (one) => one?.frames.find(({ step }) => step === first)?.line ?? 0,
+    );
+    return (now ?? 0) > (before ?? 0) ? "further" : error?.message === failure.error?.message ? "same" : "stirs";
   };
-  const found = new Map<string, Clue>();
+  const trials: Trial[] = [];
+  const mended = new Set<string>();
   try {
     // A failure that goes away by itself says nothing of any variant.
-    if (await passes(steps, true)) return [];
-    for (const variant of probesFor(evidence, suspects, checked ? WORTH.checked : WORTH.unchecked)) {
-      const { step, source, at, length, text, weight, score } = variant;
-      const ahead = suspects.filter((other) => other.score + (found.get(other.step)?.weight ?? 0) >= score);
-      if (signal.aborted || ahead.length >= SUSPECTS_THAT_COUNT) break;
-      if (found.has(step)) continue;
-      const changed = source.slice(0, at) + text + source.slice(at + length);
-      const version = steps.map((one) => (one.id === step ? { ...one, source: changed } : one));
-      if (!(await passes(version)) || protection.objection(version)) continue;
-      const [line, old] = [source.slice(0, at).split("\n").length, clip(source.slice(at, at + length), 60)];
-      const change = text ? `has \`${clip(text, 80)}\` for \`${old}\`` : `lacks \`${old}\``;
-      found.set(step, clue(step, weight, `the failure goes away if line ${line} ${change}`));
+    if ((await outcomeOf(steps, true)) === "passes") return [];
+    for (const one of probesFor(evidence, suspects)) {
+      if (mended.has(one.step)) continue;
+      const version = steps.map((step) => (step.id === one.step ? { ...step, source: one.source } : step));
+      const outcome = await outcomeOf(version);
+      if (signal.aborted) break;
+      if (outcome === "passes" && protection.objection(version)) continue;
+      trials.push({ ...one, outcome });
+      if (outcome === "passes" && mended.add(one.step).size > SUSPECTS_THAT_COUNT) break;
     }
   } finally {
     await fork.close();
   }
   context.signal?.throwIfAborted();
-  return [...found.values()];
+  return [...cluesOf(trials, failure.step)];
 }

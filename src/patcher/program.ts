@@ -2,10 +2,12 @@
 import { inspect } from "node:util";
 import type { Language } from "../../analyzers/analysis.js";
 import { StepgraphError } from "../../analyzers/errors.js";
+import { partsOf } from "../../runtime/javascript/parts.js";
 import { ExecutionStateGraph } from "../graph/graph.js";
 import { isRecord } from "../models/content.js";
-import { Session } from "../session/session.js";
+import { partsBefore, Session } from "../session/session.js";
 import type { Edge, Step, StepDefinition, StepError, ValueSummary } from "../session/types.js";
+import { type Value, valueFrom } from "./values.js";
 
 export type Target = Session | ExecutionStateGraph;
 
@@ -24,7 +26,7 @@ export interface Program {
   readonly steps: readonly StepView[];
   readonly edges: readonly Edge[];
   /** The variable as the edge carries it, if that can be told. */
-  describe(name: string, edge: Edge): Promise<ValueSummary | undefined>;
+  look(name: string, edge: Pick<Edge, "from" | "to">): Promise<Value | undefined>;
 }
 
 function ofSession(session: Session): Program {
@@ -36,12 +38,15 @@ function ofSession(session: Session): Program {
       changedBy: step.reason?.kind === "input-changed" ? step.reason.step : undefined,
     })),
     edges: session.edges(),
-    describe: (name, { to }) =>
-      session.describe(name, { before: to }).catch((error: unknown) => {
+    async look(name, { to }) {
+      try {
+        return valueFrom(await session.describe(name, { before: to }), await partsBefore(session, name, to));
+      } catch (error) {
         // A value that is gone or cannot be rebuilt costs the diagnosis only a detail.
         if (error instanceof StepgraphError && error.code !== "SESSION_CLOSED") return undefined;
         throw error;
-      }),
+      }
+    },
   };
 }
 
@@ -85,9 +90,10 @@ function ofGraph(graph: ExecutionStateGraph): Program {
       return { id, source, status, error, writes: [...writes], mutates: [...mutates] };
     }),
     edges: flow.mapEdges((_edge, { variables }, from, to) => ({ from, to, names: [...variables] })),
-    async describe(name, { from }) {
+    async look(name, { from }) {
       const { output } = graph.getNode(from);
-      return isRecord(output) && Object.hasOwn(output, name) ? summaryOf(output[name]) : undefined;
+      if (!isRecord(output) || !Object.hasOwn(output, name)) return undefined;
+      return valueFrom(summaryOf(output[name]), partsOf(output[name]));
     },
   };
 }

@@ -81,7 +81,7 @@ function misspeltName(
     )
     .filter(({ status }) => status === "success");
   const line = failure.error?.frames.at(-1)?.line ?? Infinity;
-  const heads = linesBehind(site.source, line, language).filter(({ code }) =>
+  const heads = linesBehind(logicalLines(site.source, language), line).filter(({ code }) =>
     /\b(?:def|function|lambda|for)\b|=>/.test(code),
   );
   const known = new Set([

@@ -1,165 +1,185 @@
-// Follows a failure backwards through the data flow.
-import type { Edge, ValueSummary } from "../session/types.js";
+// Follows a failure backwards through the data flow: by line, and by the fields of the values.
 import type { Failure } from "./failure.js";
-import { type Focus, focusOfStep, mentions } from "./focus.js";
+import type { Focus } from "./focus.js";
+import { type Input, Inputs } from "./inputs.js";
+import { type Outline, type Reached, termsIn } from "./outline.js";
 import type { Program, StepView } from "./program.js";
-import { isImport, logicalLines, mask, variablesIn } from "./source.js";
+import { assignment, boundBy, type Line, linesBehind, variablesIn } from "./source.js";
+import { fieldsChanged, sizeOf } from "./values.js";
 
-/** A variable on its way from one step to another. */
-export interface FlowingValue {
-  readonly name: string;
-  readonly from: string;
+/** A variable or a file on its way from one step to another. */
+export interface Link extends Input {
   readonly to: string;
+  /** How much it bears on the failure, up to 1. */
   readonly nearness: number;
-  readonly summary: ValueSummary;
-}
-
-export interface Slice {
-  /** In program order. */
-  readonly steps: readonly StepView[];
-  /** How much each step's own code bears on the failure, from 0 to nearly 1, going by the data flow alone. */
-  readonly bearing: ReadonlyMap<string, number>;
-  /** The nearest first. */
-  readonly links: readonly Link[];
-}
-
-export interface Link {
-  readonly edge: Edge;
-  readonly name: string;
-  readonly nearness: number;
-  /** The part of its reader's nearness that it carries. */
+  /** How much it bears on what is wanted of its reader, up to 1. */
   readonly share: number;
+  /** The keys and columns of it that matter. None if all of it does. */
   readonly fields: ReadonlySet<string>;
 }
 
-const PER_HOP = 0.8;
-/** For a name that a step read, but not on the way to the failure. */
-const ASIDE = 0.3;
-/** A step that hands on a field without naming it costs little distance, and takes less of the blame. */
-const HANDING_ON = { hop: 0.95, blame: 0.6 };
-/** The same for a step that is given the value that the error quotes, and hands it on. */
-const CARRYING = { hop: 0.92, blame: 0.85 };
-/** For an input that lacks the quoted value, when another input has it. */
-const OFF_THE_TRAIL = 0.75;
-/** By the number of choices in a step's code. One with few has little room for a fault, and hides little of what is above it. */
-const ROOM = [
-  { hop: 0.95, blame: 0.65 },
-  { hop: 0.88, blame: 0.85 },
-  { hop: 0.84, blame: 0.95 },
-];
+/** What a step does on the way to the failure. */
+export interface Role {
+  readonly id: string;
+  readonly nearness: number;
+  /** It makes the `whole` of a value that matters, or the `fields` of it that do, or it only `carries` those. */
+  readonly work: "whole" | "fields" | "carries";
+  /** Its result has a length that no input has. */
+  readonly resizes: boolean;
+  /** The lines that matter, first its own and then those of the functions that they call. */
+  readonly reached: readonly Reached[];
+  readonly inputs: readonly Link[];
+  readonly outputs: readonly Link[];
+}
+
+export interface Slice {
+  /** All that the failure depends on, in program order. */
+  readonly steps: readonly StepView[];
+  /** Of the steps that handle the data that matters, the last first. */
+  readonly roles: ReadonlyMap<string, Role>;
+  /** Also of the steps whose functions those call. */
+  readonly nearness: ReadonlyMap<string, number>;
+  /** Those into the last step first. */
+  readonly links: readonly Link[];
+}
+
+/** The part of the nearness that is left after a step, by how much room it has for a fault, and after a call. */
+export const KEPT = { carrying: 0.95, plain: 0.9, working: 0.75, call: 0.85 };
+/** The share of a name that a step read, but not on the way to the failure. */
+export const ASIDE = 0.25;
+/** The values of steps that are further off are not looked at. */
+const IN_SIGHT = 0.05;
+/** Tracing a line takes a pass over its step, and leads back to the earlier lines that set the same name anyway. */
+const SETTERS_TRACED = 8;
+/** A longer line is data. */
+const LONGEST_LINE = 2000;
 const CHOICE =
-  /\(~|(?<![\w.])\d[\d.]*|[-+*/%^&|]+|[<!]=?|(?<!=)>|==|\.\w+\(|\b(?:if|not|and|or|min|max|sorted|reversed|round|int|set|zip)\b/g;
-/** Each summary may make a kernel load a value. */
-const MAX_SUMMARIES = 24;
+  /\(~|(?<![\w.])\d[\d.]*|[-+*/%^&|]+|[<!]=?|(?<!=)>|==|\.\w+\(|\[|\b(?:if|not|and|or|min|max|sorted|reversed|round|int|float|set|zip|sum|len|abs|list)\b/g;
 
-export const fieldsOf = ({ keys = [], columns = [] }: ValueSummary): string[] => [
-  ...keys.map((key) => key.replace(/^(['"])(.*)\1$/, "$2")),
-  ...columns.map((column) => column.replace(/: [^:]*$/, "")),
-];
+/** How many things in these lines could have been chosen wrongly. */
+export const choicesIn = (lines: readonly Line[]): number =>
+  lines.reduce((sum, { code }) => sum + (code.match(CHOICE)?.length ?? 0), 0);
 
-export const onlyImports = ({ source }: StepView, { language }: Program): boolean =>
-  logicalLines(source, language).every(isImport);
-
+const linesOf = (reached: readonly Reached[]): Line[] => reached.flatMap(({ lines }) => lines);
+const termsOf = (lines: readonly Line[]): Set<string> => termsIn(lines.map(({ text }) => text).join("\n"));
 const nearestOf = (links: readonly Link[]): number => links.reduce((most, { nearness }) => Math.max(most, nearness), 0);
 
-export function groupBy<Item>(items: readonly Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
-  const groups = new Map<string, Item[]>();
-  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
-  return groups;
+/** The lines of a step that make these variables, or these fields of them. */
+function linesMaking(all: readonly Line[], names: ReadonlySet<string>, fields: readonly string[]): Line[] {
+  const receiver = ({ code }: Line) => /^\s*\(?([\w$]+)\S*\.\w+\(/.exec(code)?.[1] ?? "";
+  const setters = all.filter((line) => [...boundBy(line), receiver(line)].some((name) => names.has(name)));
+  const naming = all.filter((line) => fields.some((field) => termsOf([line]).has(field)));
+  const setsAPart = (line: Line) => /[.[]/.test(assignment(line)?.target ?? "");
+  const makers = naming.length ? [...naming, ...setters.filter((line) => !setsAPart(line))] : setters;
+  if (!makers.length) return all.filter(({ code }) => !/^\s*(?:print|console)\b/.test(code));
+  return [...new Set(makers.slice(-SETTERS_TRACED).flatMap(({ first }) => linesBehind(all, first)))];
 }
 
-/** How a step deals with what its readers want of it. */
-function partOf(
-  step: StepView,
-  wanted: readonly Link[],
-  program: Program,
-): { focus?: Focus; hop: number; blame: number } {
-  const reached = nearestOf(wanted);
-  const nearest = wanted.filter(({ nearness }) => nearness >= reached * 0.75);
-  const names = new Set(nearest.map(({ name }) => name));
-  const fields = new Set(nearest.flatMap((link) => [...link.fields]));
-  if (!wanted.length) return { hop: PER_HOP, blame: 1 };
-  if (onlyImports(step, program)) return { hop: PER_HOP, blame: 0.1 };
-  const changes = [...step.writes, ...step.mutates, ...(step.files?.writes ?? [])];
-  // It only came to share objects with the variable, and so is on record as its last writer.
-  if (!names.has("") && changes.length && !changes.some((name) => names.has(name)) && !step.files?.writes.length) {
-    return { focus: { names: new Map([...names].map((name) => [name, 1])), fields }, hop: 1, blame: ASIDE };
+/** Blanks the entries for these keys in a record's literal or a call: of `{"a": x, "b": y}`, field `a` needs only `x`. */
+function withoutEntries(line: Line, isUnwanted: (key: string) => boolean): Line {
+  let { text, code } = line;
+  for (const { 1: key = "", index } of text.matchAll(/(?<=[{(,]\s{0,40})["']?(\w+)["']?\s?(?::|=(?!=))/g)) {
+    if (!isUnwanted(key) || !/[\w(]/.test(code.charAt(index))) continue;
+    let end = index;
+    for (let depth = 0; end < code.length; end++) {
+      depth += "([{".includes(code.charAt(end)) ? 1 : ")]}".includes(code.charAt(end)) ? -1 : 0;
+      if (depth < 0 || (depth === 0 && code[end] === ",")) break;
+    }
+    const blanked = (whole: string) => whole.slice(0, index) + " ".repeat(end - index) + whole.slice(end);
+    [text, code] = [blanked(text), blanked(code)];
   }
-  const focus = focusOfStep(step.source, names, fields, program.language);
-  const handsOn = fields.size > 0 && (!mentions(step.source, fields) || focus.fields !== fields);
-  const code = mask(step.source, program.language);
-  const defines = /\b(?:def|function)\b/.test(code);
-  const room = (!defines && ROOM[code.match(CHOICE)?.length ?? 0]) || { hop: PER_HOP, blame: 1 };
-  return { focus, ...(handsOn ? HANDING_ON : room) };
+  return { ...line, text, code };
 }
 
-/**
- * `starts` gives the nearness of the steps where the failure showed, `focus` what the failed step was doing, and
- * `trail` the values that show what the error quotes.
- */
-export function sliceFrom(
+interface Work extends Pick<Role, "work" | "resizes"> {
+  readonly lines: readonly Line[];
+  readonly fields: ReadonlySet<string>;
+  readonly kept: number;
+}
+
+/** What a step does for the readers that matter most. */
+function workOf(all: readonly Line[], outputs: readonly Link[], inputs: readonly Input[]): Work {
+  const results = outputs.flatMap(({ value }) => value ?? []);
+  const given = inputs.flatMap(({ value }) => value ?? []);
+  const fields = new Set(outputs.every((link) => link.fields.size) ? outputs.flatMap((link) => [...link.fields]) : []);
+  const changed = [...new Set(results.flatMap((result) => fieldsChanged(result, fields, given)))];
+  const resizes = results.some((result) => !given.some((input) => sizeOf(input) === sizeOf(result)));
+  const work = !fields.size ? "whole" : changed.length ? "fields" : "carries";
+  const isUnwanted = (key: string) => !fields.has(key) && results.some(({ keys }) => keys.has(key));
+  const lines = linesMaking(all, new Set(outputs.map(({ name }) => name)), changed).map((line) =>
+    work === "fields" && line.text.length < LONGEST_LINE ? withoutEntries(line, isUnwanted) : line,
+  );
+  const kept = work === "carries" && !resizes ? KEPT.carrying : choicesIn(lines) <= 1 ? KEPT.plain : KEPT.working;
+  return { work, resizes, lines, fields, kept };
+}
+
+/** The fields of an input that matter: those wanted of its reader, and those that the reader's lines name. */
+function fieldsWanted({ value }: Input, { work, fields }: Work, terms: ReadonlySet<string>, outputs: readonly Link[]) {
+  const keys = [...(value?.keys ?? [])];
+  const isHandedOn = ({ value: result }: Link) =>
+    result?.summary.type === value?.summary.type &&
+    keys.filter((key) => result?.keys.has(key)).length > keys.length / 2;
+  if (work === "whole" && outputs.some(isHandedOn)) return new Set<string>();
+  return new Set(keys.filter((key) => fields.has(key) || (work !== "carries" && terms.has(key))));
+}
+
+/** Those that the failing expression names, if it names any of this input. */
+function fieldsAtFailure({ value }: Input, { fields, terms }: Focus, named: ReadonlySet<string>, { kind }: Failure) {
+  const keys = [...(value?.keys ?? [])];
+  const isNarrow = kind !== "check" && keys.some((key) => fields.has(key));
+  return new Set(keys.filter((key) => fields.has(key) || (isNarrow ? terms : named).has(key)));
+}
+
+/** `starts` gives the nearness of the steps where the failure showed, and `focus` what the failed step was doing. */
+export async function sliceFrom(
   program: Program,
-  failure: Failure,
   starts: ReadonlyMap<string, number>,
-  focus: Focus | undefined,
-  trail: readonly FlowingValue[] = [],
-): Slice {
-  const marked = groupBy(trail, ({ to }) => to);
-  const into = groupBy(program.edges, ({ to }) => to);
-  const outOf = new Map<string, Link[]>();
-  const bearing = new Map<string, number>();
-  const steps: StepView[] = [];
-  // Edges point forwards, so one pass from the end meets every step after all of its readers.
-  for (const step of program.steps.toReversed()) {
-    const wanted = outOf.get(step.id) ?? [];
-    if (!wanted.length && !starts.has(step.id)) continue;
-    steps.push(step);
-    const reached = nearestOf(wanted);
-    const part = step.id === failure.step ? { focus, hop: PER_HOP, blame: 0 } : partOf(step, wanted, program);
-    const carried = new Set(marked.get(step.id)?.map(({ name }) => name));
-    const carries = carried.size > 0 && trail.some(({ from }) => from === step.id);
-    const hop = carries ? Math.max(part.hop, CARRYING.hop) : part.hop;
-    // A key that is not found is as much the fault of the container, which cannot show it.
-    const offTrail = carried.size && failure.kind !== "missing-key" ? OFF_THE_TRAIL : 1;
-    bearing.set(step.id, reached * (carries ? Math.min(part.blame, CARRYING.blame) : part.blame));
-    const own = Math.max(reached, starts.get(step.id) ?? 0);
-    const named = new Set(variablesIn(mask(step.source, program.language)));
-    for (const edge of into.get(step.id) ?? []) {
-      for (const name of edge.names.length ? edge.names : [""]) {
-        // What the source does not name is a file, or is read by a function that the step calls.
-        const share = part.focus?.names.get(name) ?? (!part.focus ? 1 : named.has(name) ? ASIDE : 0.75);
-        const link = {
-          edge,
-          name,
-          share,
-          nearness: own * hop * share * (carried.has(name) ? 1 : offTrail),
-          fields: part.focus?.fields ?? new Set<string>(),
-        };
-        outOf.get(edge.from)?.push(link) ?? outOf.set(edge.from, [link]);
-      }
-    }
-  }
-  const links = [...outOf.values()].flat().sort((a, b) => b.nearness - a.nearness);
-  return { steps: steps.reverse(), bearing, links };
-}
+  context: { outline: Outline; failure: Failure; focus: Focus | undefined; signal?: AbortSignal },
+): Promise<Slice> {
+  const { outline, failure, signal } = context;
+  const flow = new Inputs(program, outline);
+  const steps = flow.above(starts.keys());
+  const wanted = new Map<string, Link[]>();
+  const roles = new Map<string, Role>();
+  const nearness = new Map<string, number>();
+  const raise = (id: string, to: number) => nearness.set(id, Math.max(to, nearness.get(id) ?? 0));
 
-/** Summaries of the data that flows nearest to the failure. */
-export async function valuesIn(program: Program, slice: Slice, signal?: AbortSignal): Promise<FlowingValue[]> {
-  const steps = new Map(slice.steps.map((step) => [step.id, step]));
-  const summaries = new Map<string, ValueSummary | undefined>();
-  const values: FlowingValue[] = [];
-  for (const { edge, name, nearness } of slice.links) {
-    const writer = steps.get(edge.from);
-    if (!writer || ![...writer.writes, ...writer.mutates].includes(name)) continue;
-    const key = `${name} ${edge.from}`;
-    if (!summaries.has(key) && summaries.size < MAX_SUMMARIES && !onlyImports(writer, program)) {
-      signal?.throwIfAborted();
-      summaries.set(key, await program.describe(name, edge));
-    }
-    const summary = summaries.get(key);
-    if (summary && !/^(?:module|type|class|function)$/i.test(summary.type)) {
-      values.push({ name, from: edge.from, to: edge.to, nearness, summary });
-    }
+  // Edges point forwards, so one pass from the end meets every step after all of its readers.
+  for (const step of steps.toReversed()) {
+    const { id } = step;
+    const outputs = wanted.get(id) ?? [];
+    const own = Math.max(nearestOf(outputs), starts.get(id) ?? 0);
+    if (!outputs.length && !starts.has(id)) continue;
+    raise(id, own);
+    const chief = outputs.filter((link) => link.nearness >= own * 0.7);
+    const isCode = chief.length > 0 && chief.every(({ name, to }) => outline.definerOf(name, to) === id);
+    if (isCode || outline.onlyImports(id)) continue;
+
+    const given = await flow.of(step, { look: own >= IN_SIGHT, signal });
+    const focus = id === failure.step ? context.focus : undefined;
+    const work = workOf(outline.lines(id), chief, given);
+    const reached = outline.reachedFrom(id, focus?.lines ?? work.lines);
+    const carrying = work.work === "carries" ? ASIDE : 1;
+    for (const { step: called, depth } of reached) if (depth) raise(called, own * carrying * KEPT.call ** (depth - 1));
+
+    const terms = termsOf(linesOf(reached));
+    const named = termsOf(linesOf(outline.reachedFrom(id, outline.lines(id))));
+    const used = reached.map(({ lines, depth }) => ({
+      depth,
+      names: new Set(lines.flatMap(({ code }) => variablesIn(code))),
+    }));
+    const inputs = given.flatMap((input): Link[] => {
+      const { name, isVariable } = input;
+      const depth = used.find(({ names }) => names.has(name))?.depth;
+      const isChanged = step.mutates.includes(name) && outputs.some((link) => link.name === name);
+      const byLines = depth === undefined ? ASIDE : KEPT.call ** depth * (focus?.names.get(name) ?? 1);
+      if (isVariable && !isChanged && depth === undefined && !named.has(name)) return [];
+      const fields = focus ? fieldsAtFailure(input, focus, terms, failure) : fieldsWanted(input, work, terms, outputs);
+      const share = (!isVariable || isChanged ? 1 : byLines) * (fields.size ? 1 : carrying);
+      return [{ ...input, to: id, fields, share, nearness: own * share * (id === failure.step ? 1 : work.kept) }];
+    });
+    for (const link of inputs) wanted.get(link.from)?.push(link) ?? wanted.set(link.from, [link]);
+    roles.set(id, { id, nearness: own, work: work.work, resizes: work.resizes, reached, inputs, outputs });
   }
-  return values;
+  return { steps, roles, nearness, links: [...roles.values()].flatMap(({ inputs }) => inputs) };
 }

@@ -50,13 +50,22 @@ export const stringsIn = (source: string, language: Language): string[] =>
 export const NAME = String.raw`[\p{L}_$][\p{L}\p{N}_$]*`;
 const NOT_IN_NAME = String.raw`(?<![\p{L}\p{N}_$])`;
 const VARIABLE = new RegExp(String.raw`${NOT_IN_NAME}(?<!(?<!\.)\.)${NAME}`, "gu");
-const WORD = new RegExp(NOT_IN_NAME + NAME, "gu");
 
 /** Where each name that is not an attribute stands. */
 export const variablesAt = (code: string) =>
   [...code.matchAll(VARIABLE)].map(({ 0: name, index }) => ({ name, index }));
 export const variablesIn = (code: string): string[] => code.match(VARIABLE) ?? [];
-export const wordsIn = (text: string): string[] => text.match(WORD) ?? [];
+
+/** Where the name that ends at `end` starts, with its attributes, subscripts and calls. */
+export function startOfOperand(code: string, end: number): number {
+  let start = end;
+  for (let depth = 0; start > 0; start--) {
+    const character = code.charAt(start - 1);
+    depth += ")]".includes(character) ? 1 : "([".includes(character) ? -1 : 0;
+    if (depth < 0 || (depth === 0 && !/[\w$.([]/.test(character))) break;
+  }
+  return start;
+}
 
 /** Lines of code, each joined with those that continue it. */
 export function logicalLines(source: string, language: Language): Line[] {
@@ -141,8 +150,8 @@ export const splitAtSemicolons = (line: Line): Line[] =>
   }));
 
 /** Every line that bears on the given one within its step: itself, the heads around it, and what sets its names. */
-export function linesBehind(source: string, line: number, language: Language): Line[] {
-  const lines = logicalLines(source, language).filter(({ first }) => first <= line);
+export function linesBehind(all: readonly Line[], line: number): Line[] {
+  const lines = all.filter(({ first }) => first <= line);
   const found = lines.splice(-1);
   const names = new Set(found.flatMap(({ code }) => variablesIn(code)));
   let indent = found[0]?.indent ?? 0;

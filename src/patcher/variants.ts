@@ -1,28 +1,30 @@
 // The small changes to a step that undo common slips: a wrong operator, constant, key, variable or call, or a missing one.
-import type { Language } from "../../analyzers/analysis.js";
-import type { Evidence } from "./clues.js";
-import { fieldsOf, onlyImports } from "./slice.js";
-import { mask, NAME, stringsAt, stringsIn, variablesAt, variablesIn } from "./source.js";
+import { OMISSIONS, REWRITES, STRINGS, TABLE, TOKENS } from "./slips.js";
+import {
+  assignment,
+  boundBy,
+  logicalLines,
+  mask,
+  startOfOperand,
+  stringsAt,
+  variablesAt,
+  variablesIn,
+} from "./source.js";
 import { isAlike } from "./spelling.js";
+import { LONGEST_SOURCE, type Vocabulary } from "./vocabulary.js";
 
-/** Puts `text` in place of `length` characters. `weight`, up to 1, is how seldom such a change helps by chance. */
-interface Variant {
-  readonly at: number;
-  readonly length: number;
-  readonly text: string;
+interface Odds {
+  /** How often such a change helps in the step at fault. The likeliest are tried first. */
+  readonly chance: number;
+  /** How seldom it helps in another, up to 1. */
   readonly weight: number;
 }
 
-/** What the rest of the program and the failure offer as replacements. */
-interface Vocabulary {
-  readonly language: Language;
-  readonly message: string;
-  /** The words in the steps' strings, and the keys and columns of their values. */
-  readonly words: readonly string[];
-  /** The strings that steps use as subscripts. */
-  readonly fields: readonly string[];
-  /** The variables that may have been meant in place of this one. */
-  relatives(name: string): readonly string[];
+/** Puts `text` in place of `length` characters. */
+export interface Variant extends Odds {
+  readonly at: number;
+  readonly length: number;
+  readonly text: string;
 }
 
 interface Text extends Vocabulary {
@@ -30,21 +32,28 @@ interface Text extends Vocabulary {
   readonly code: string;
 }
 
-/** Finding the variants takes time of its own, which no deadline interrupts. A longer step is mostly data. */
-const LONGEST_SOURCE = 4000;
-const MOST_WORDS = 500;
+/** Rounded from what probing the development faults gave. */
+const ODDS = {
+  unkept: { chance: 0.08, weight: 1 },
+  rewrite: { chance: 0.07, weight: 0.8 },
+  extra: { chance: 0.08, weight: 0.9 },
+  spelling: { chance: 0.06, weight: 0.8 },
+  number: { chance: 0.06, weight: 0.6 },
+  token: { chance: 0.04, weight: 0.7 },
+  renaming: { chance: 0.04, weight: 0.6 },
+  call: { chance: 0.035, weight: 0.6 },
+  option: { chance: 0.025, weight: 0.9 },
+  swap: { chance: 0.02, weight: 0.6 },
+  omission: { chance: 0.015, weight: 0.5 },
+  variable: { chance: 0.01, weight: 0.3 },
+  field: { chance: 0.007, weight: 0.6 },
+} satisfies Record<string, Odds>;
 
-const groups = (...lists: string[]) => lists.map((list) => list.split(" "));
-const TOKENS = [
-  ...groups("< <= > >=", "== !=", "=== !==", "+ - *", "* / **", "/ // %", "+= -= =", "and or", "&& ||", "& |"),
-  ...groups("True False", "true false", "break continue", "int float round", "list set", "min max", "any all"),
-  ...groups("sum len", "sum mean median count nunique", "ceil floor", "idxmin idxmax", "argmin argmax", "first last"),
-  ...groups("append extend", "keys values items", "lower upper", "head tail", "nlargest nsmallest", "pop popleft"),
-  ...groups("map filter forEach", "find filter", "some every", "push unshift", "pop shift", "of in"),
-];
-const STRINGS = [[",", ", ", ";", " ", ":", "|", "=", "-", ">", "\\t", "\\n"], ...groups("left inner outer", "w a")];
+const KEYWORD =
+  /^(?:for|in|if|elif|else|not|and|or|def|class|return|yield|const|let|var|of|new|function|print|console|while|lambda|is|as|with|assert|raise|throw|import|from|try|except|pass|break|continue|None|True|False|null|true|false)$/;
+
 const othersIn = (table: readonly string[][], word: string) =>
-  table.flatMap((group) => (group.includes(word) ? group.filter((other) => other !== word) : []));
+  new Set(table.flatMap((group) => (group.includes(word) ? group.filter((other) => other !== word) : [])));
 
 /** Past the bracket that closes the one at `open`. */
 function endOfBracket(code: string, open: number): number {
@@ -55,130 +64,181 @@ function endOfBracket(code: string, open: number): number {
   return code.length;
 }
 
-/** Past the attributes, subscripts and calls that start at `at`. */
+/** Past the name, attributes, subscripts and calls that start at `at`. */
 function endOfOperand(code: string, at: number): number {
-  const more = /^(?:\.\w+|[[(])/.exec(code.slice(at))?.[0];
-  return more ? endOfOperand(code, more.startsWith(".") ? at + more.length : endOfBracket(code, at)) : at;
-}
-
-function* replacing(code: string, pattern: RegExp, weight: number, by: (found: RegExpExecArray) => Iterable<string>) {
-  for (const found of code.matchAll(pattern))
-    for (const text of by(found)) yield { at: found.index, length: found[0].length, text, weight };
+  const more = /^(?:\.?[\w$]+|[[(])/.exec(code.slice(at))?.[0];
+  return more ? endOfOperand(code, /[[(]/.test(more) ? endOfBracket(code, at) : at + more.length) : at;
 }
 
 function* tokens({ code }: Text): Iterable<Variant> {
-  yield* replacing(code, /\w+|=>|\*\*|\/\/|&&|\|\||[=!]==|[-+<>=!]=|[-+*/%<>&|]/g, 0.8, ([token]) =>
-    othersIn(TOKENS, token),
-  );
-  yield* replacing(code, /(?<=^[ \t]+\w\S*) = /gm, 0.8, () => [" += "]);
-  yield* replacing(code, /(?<=\bif \S+) in /g, 0.8, () => [" not in "]);
+  for (const { 0: token, index: at } of code.matchAll(/\w+|=>|\*\*|\/\/|&&|\|\||[=!]==|[-+<>=!]=|[-+*/%<>&|@]/g))
+    for (const text of othersIn(TOKENS, token)) yield { at, length: token.length, text, ...ODDS.token };
 }
 
-function* numbers({ code }: Text): Iterable<Variant> {
+function* rewrites({ source, code, language, message, wanted: [sought] }: Text): Iterable<Variant> {
+  for (const { pattern, by, when, inStrings, language: only = language } of REWRITES) {
+    if (only !== language || !(when?.test(message) ?? true)) continue;
+    for (const found of (inStrings ? source : code).matchAll(new RegExp(pattern, `${pattern.flags}d`))) {
+      const part = (_: string, name: string) =>
+        name === "?" ? (sought ?? "") : source.slice(...(found.indices?.[Number(name) || 0] ?? [0, 0]));
+      for (const template of by.filter((one) => sought !== undefined || !one.includes("$?")))
+        yield {
+          at: found.index,
+          length: found[0].length,
+          text: template.replace(/\$([&?\d])/g, part),
+          ...ODDS.rewrite,
+        };
+    }
+  }
+}
+
+function* numbers({ code, wanted }: Text): Iterable<Variant> {
   const found = [...code.matchAll(/(?<![\w.])\d+(?:\.\d+)?(?![\w.])/g)];
   // In a table of data, some change to some entry often helps.
-  const weight = 0.7 / Math.max(1, found.length / 4) ** 0.5;
+  const rarity = 1 / Math.max(1, found.length / 4) ** 0.5;
+  const quoted = wanted.map(Number).filter(Number.isFinite);
   for (const { 0: text, index: at } of found) {
     const n = Number(text);
-    const near = [n - 1, n + 1, -n, n / 10, n * 10, n / 100, n * 100, n - 10, Math.trunc(n / 10), Math.min(n, 1), 0];
-    for (const [order, other] of [...new Set([n, ...near].map((value) => String(+value.toPrecision(12))))].entries())
-      if (other !== text) yield { at, length: text.length, text: other, weight: weight * 0.93 ** order };
+    const near = [
+      n - 1,
+      n + 1,
+      ...quoted,
+      n / 10,
+      n * 10,
+      -n,
+      0,
+      n * 2,
+      n / 2,
+      n / 100,
+      n * 100,
+      n - 10,
+      Math.min(n, 1),
+    ];
+    const others = new Set(near.filter((value) => value !== n).map((value) => String(+value.toPrecision(12))));
+    for (const [order, other] of [...others].entries()) {
+      const [chance, weight] = [ODDS.number.chance * rarity * 0.85 ** order, ODDS.number.weight * rarity];
+      yield { at, length: text.length, text: other, chance, weight };
+    }
   }
 }
 
 function* strings({ source, language, words, fields }: Text): Iterable<Variant> {
   for (const { text, index: at } of stringsAt(source, language)) {
     const { length } = text;
-    if (/^-?\d+(?:\.\d+)?$/.test(text)) yield { at: at - 1, length: length + 2, text, weight: 0.8 };
-    for (const other of othersIn(STRINGS, text)) yield { at, length, text: other, weight: 0.8 };
+    if (/^-?\d+(?:\.\d+)?$/.test(text)) yield { at: at - 1, length: length + 2, text, ...ODDS.option };
+    for (const other of othersIn(STRINGS, text)) yield { at, length, text: other, ...ODDS.option };
     for (const other of fields.includes(text) ? fields : [])
-      if (other !== text) yield { at, length, text: other, weight: 0.45 };
-    for (const { 0: word, index } of text.matchAll(/\w+/g)) {
+      if (other !== text) yield { at, length, text: other, ...ODDS.field };
+    const isOneName = /^[\w-]+$/.test(text);
+    for (const { 0: word, index } of text.matchAll(isOneName ? /.+/g : /\w+/g)) {
       for (const other of words.filter((one) => isAlike(one, word)))
-        yield { at: at + index, length: word.length, text: other, weight: 0.9 };
+        yield { at: at + index, length: word.length, text: other, ...ODDS.spelling };
     }
+  }
+}
+
+/** A key or an attribute may have been given another name, and a value another spelling, than the failure asks for. */
+function* renamings({ source, code, language, wanted, isLonely }: Text): Iterable<Variant> {
+  const named = [...code.matchAll(/(?<=self\.|this\.)\w+|(?<=[(,{]\s{0,20}|^ {1,20})\w+(?=\s*[:=][^=])/gm)];
+  const places = [...stringsAt(source, language), ...named.map(({ 0: text, index }) => ({ text, index }))];
+  for (const { text, index: at } of places.filter(({ text }) => text.length < 40)) {
+    const odds = isLonely(text) ? ODDS.renaming : ODDS.variable;
+    for (const other of wanted.filter((one) => one !== text && !/^-?[\d.]+$/.test(one)))
+      yield { at, length: text.length, text: other, ...odds };
+  }
+}
+
+/** Two operands, arguments or subscripts the other way round. */
+function* swaps({ source, code }: Text): Iterable<Variant> {
+  for (const { 0: between, index } of code.matchAll(/, |: | ?[-/] ?|(?<=\])(?=\[)/g)) {
+    const from = index + between.length;
+    const at = between ? startOfOperand(code, index) : code.lastIndexOf("[", index - 1);
+    const end = between ? endOfOperand(code, from) : endOfBracket(code, from);
+    const [first, second] = [source.slice(at, index), source.slice(from, end)];
+    const isData = ![at, from].some((start) => /[A-Za-z_$[]/.test(code.charAt(start)));
+    const isOption = /^=[^=]/.test(code.slice(end, end + 2));
+    if (
+      first &&
+      second &&
+      first !== second &&
+      !isData &&
+      !isOption &&
+      ![first, second].some((one) => KEYWORD.test(one))
+    )
+      yield { at, length: end - at, text: second + between + first, ...ODDS.swap };
+  }
+}
+
+/** A result that is worked out and then neither kept nor returned. */
+function* unkept({ source, language }: Text): Iterable<Variant> {
+  const lines = logicalLines(source, language);
+  const offsets = [0, ...[...source.matchAll(/\n/g)].map(({ index }) => index + 1)];
+  for (const [number, line] of lines.entries()) {
+    const text = line.text.slice(line.indent);
+    const place = { at: (offsets[line.first - 1] ?? 0) + line.indent, length: text.length, ...ODDS.unkept };
+    const top = lines.findLastIndex(({ indent }, other) => other <= number && !indent);
+    const [head, ...body] = lines.slice(top, number + 1);
+    const endsBlock =
+      line.indent > (lines[number + 1]?.indent ?? 0) && /\bdef |function|=>|^class/.test(head?.code ?? "");
+    if (!assignment(line) && !KEYWORD.test(/\w*/.exec(text)?.[0] ?? "")) {
+      const target = /^[\w$]+(?:\[[^\]]+\])?(?=\.\w+\()/.exec(text)?.[0];
+      if (target) yield { ...place, text: `${target} = ${text}` };
+      if (endsBlock) yield { ...place, text: `return ${text}` };
+    }
+    if (!endsBlock || /^return\b/.test(text)) continue;
+    const firstParameter = /\(+([\w$]+)[,)][^(]*$/.exec(head?.code ?? "")?.[1] ?? "";
+    for (const name of new Set([...variablesIn(firstParameter), ...body.flatMap(boundBy)]))
+      yield { ...place, text: `${text}\n${" ".repeat(body[0]?.indent ?? 0)}return ${name}` };
   }
 }
 
 function* variables({ code, relatives }: Text): Iterable<Variant> {
   const looped = [...code.matchAll(/\bfor ([\w, ()]+) in\b|\(([\w, [\]]+)\) =>/g)].flatMap(([, python, javascript]) =>
-    variablesAt(python ?? javascript ?? "").map(({ name }) => name),
+    variablesIn(python ?? javascript ?? ""),
   );
   for (const { name, index: at } of variablesAt(code)) {
     for (const other of new Set(looped.includes(name) ? looped : relatives(name)))
-      if (other !== name) yield { at, length: name.length, text: other, weight: 0.6 };
+      if (other !== name) yield { at, length: name.length, text: other, ...ODDS.variable };
   }
-  const pair = new RegExp(String.raw`(?<=[(,=] ?)(${NAME}[\w.]*)(, | [-/] )(${NAME}[\w.]*)(?= ?[,)\n]|$)`, "gu");
-  yield* replacing(code, pair, 0.7, ([, first, between, second]) => [`${second}${between}${first}`]);
 }
+
+const EXTRA =
+  /\bnot |[!~](?=[a-z(])|, \w+=[^,()]*(?:\(~*\))?(?=[,)])|\[[-\w]*:[-\w:]*\]| [-+] 1\b|(?<=\()\w+=[^,()]*(?=\))|(?<=[\])])\[-?\d\]|, \d(?=\))|(?<=[=(:] ?)-(?=\w)|\.(?:T|values)\b(?!\()/g;
 
 function* removals({ source, code }: Text): Iterable<Variant> {
-  const removable = /\bnot |[!](?=[\w(])|, \w+=[^,()]*(?:\(~*\))?(?=[,)])|\[[-\w]*:[-\w:]*\]| [-+] 1\b/g;
-  yield* replacing(code, removable, 0.7, () => [""]);
+  for (const { 0: extra, index: at } of code.matchAll(EXTRA))
+    yield { at, length: extra.length, text: "", ...ODDS.extra };
   for (const { 0: head, index: at } of code.matchAll(/\.?\b\w+(?=\()/g)) {
     const [open, end] = [at + head.length, endOfBracket(code, at + head.length)];
-    yield { at, length: end - at, text: head.startsWith(".") ? "" : source.slice(open, end), weight: 0.3 };
+    if (!KEYWORD.test(head))
+      yield { at, length: end - at, text: head.startsWith(".") ? "" : source.slice(open, end), ...ODDS.call };
   }
 }
 
-/** What is left out when the message matches, as a template in which `$` is the operand. */
-const OMISSIONS: readonly (readonly [Language, RegExp, string])[] = [
-  ["python", /\bstr\b|\bstring\b/, "int($) float($) str($) $.astype(float)"],
-  ["python", /\bfloat\b/, "int($)"],
-  ["python", /^KeyError|^AssertionError|^ValueError/, "$.strip() $.lower() $.upper() $.str.strip() $.str.lower()"],
-  ["python", /^AssertionError|\b(?:NaN|NA|nan)\b/, "$.copy() $.dropna() $.fillna(0) $.drop_duplicates()"],
-  ["python", /generator|iterator|\b(?:map|filter|zip|set|dict_\w+)\b|empty|^Assertion/, "list($) sorted($)"],
-  ["python", /unpack|^TypeError|sequence/, "$.items() $.values() $[0]"],
-  ["javascript", /^/, "Number($) $.trim() $.toLowerCase() [...$] $.map(Number)"],
-];
-
-const KEYWORD = /^(?:for|in|if|else|not|and|or|def|return|const|let|of|print|while|lambda|is|as|with)$/;
-
-function* additions({ source, code, language, message }: Text): Iterable<Variant> {
-  const templates = OMISSIONS.flatMap(([one, when, all]) =>
-    one === language && when.test(message) ? all.split(" ") : [],
-  );
+function* omissions({ source, code, language, message, typeOf, hasTables }: Text): Iterable<Variant> {
+  const relevant = OMISSIONS.filter((one) => one.language === language && one.when.test(message));
   for (const { name, index: at } of variablesAt(code)) {
-    const end = endOfOperand(code, at + name.length);
-    const isTarget = /^ ?(?:[-+*/]?=(?!=)|in\b|of\b)/.test(code.slice(end, end + 4));
-    if (isTarget || KEYWORD.test(name)) continue;
-    for (const template of templates)
-      yield { at, length: end - at, text: template.replace("$", () => source.slice(at, end)), weight: 0.5 };
-  }
-}
-
-/** For each step of the slice. */
-export function vocabularyOf({ program, failure, slice, values }: Evidence): (step: string) => Vocabulary {
-  const { language } = program;
-  const sources = slice.steps.map(({ source }) => source.slice(0, LONGEST_SOURCE));
-  const quoted = sources.flatMap((source) => stringsIn(source, language)).flatMap((text) => text.match(/\w+/g) ?? []);
-  const words = [...new Set([...values.flatMap(({ summary }) => fieldsOf(summary)), ...quoted])].slice(0, MOST_WORDS);
-  const fields = [...new Set(sources.flatMap((source) => source.match(/(?<=\[["'])\w+(?=["']\])/g) ?? []))];
-  // The variable that was meant is often in no step of the slice, for the very reason that it went unused.
-  const flows = program.steps.map((step) => ({
-    id: step.id,
-    writes: onlyImports(step, program) ? [] : step.writes,
-    names: variablesIn(mask(step.source, language)),
-  }));
-  return (step) => {
-    const earlier = flows.slice(
-      0,
-      flows.findIndex(({ id }) => id === step),
-    );
-    const bound = new Set(earlier.flatMap(({ writes }) => writes));
-    const relatives = (name: string) => {
-      if (!bound.has(name)) return [];
-      const linked = earlier.flatMap(({ writes, names }) =>
-        writes.includes(name) ? names : names.includes(name) ? writes : [],
+    const end = endOfOperand(code, at);
+    const before = code.slice(code.lastIndexOf("\n", at) + 1, at);
+    const isBound =
+      /^\s*$|\b(?:def|class|import|from|function|print|console)\b|\b(?:for|lambda)\b(?!.*(?:\bin\b|\bof\b|:))/.test(
+        before,
       );
-      return [...linked.filter((other) => bound.has(other)), ...[...bound].filter((other) => isAlike(other, name))];
-    };
-    return { language, message: failure.message, words, fields, relatives };
-  };
+    const isTarget =
+      /^ ?(?:[-+*/]?=(?!=)|of\b)/.test(code.slice(end, end + 4)) || (language !== "python" && code[end] === ":");
+    if (isBound || isTarget || KEYWORD.test(name) || /^(?:len|range|zip|enumerate|Math|Object)$/.test(name)) continue;
+    const type = end === at + name.length ? typeOf(name) : undefined;
+    for (const { by, of } of relevant) {
+      if (!(type === undefined ? hasTables || of !== TABLE : of.test(type))) continue;
+      for (const template of by.split(" "))
+        yield { at, length: end - at, text: template.replace("$", () => source.slice(at, end)), ...ODDS.omission };
+    }
+  }
 }
 
 export function variantsOf(source: string, vocabulary: Vocabulary): Variant[] {
   if (source.length > LONGEST_SOURCE) return [];
   const text = { ...vocabulary, source, code: mask(source, vocabulary.language) };
-  return [tokens, numbers, strings, variables, removals, additions].flatMap((find) => [...find(text)]);
+  const finders = [unkept, rewrites, removals, tokens, numbers, strings, renamings, swaps, omissions, variables];
+  return finders.flatMap((find) => [...find(text)]);
 }

@@ -1,7 +1,7 @@
 // Finds the steps that a sentence, or a test's output, is about.
-import type { Clue } from "./clues.js";
+import { type Clue, clue } from "./evidence.js";
+import type { Outline } from "./outline.js";
 import type { Program } from "./program.js";
-import { onlyImports } from "./slice.js";
 
 /** A request often names what it wants, and the code holds what that would replace. */
 const ALTERNATIVES = [
@@ -23,7 +23,7 @@ const FILLER = new Set(
   ),
 );
 
-function termsIn(text: string): Set<string> {
+function stemsIn(text: string): Set<string> {
   const words =
     text
       .replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2")
@@ -33,15 +33,19 @@ function termsIn(text: string): Set<string> {
 }
 
 /** A term counts for less the more steps have it, and for more in the step that sets a variable by that name. */
-export function wordingClues(program: Program, text: string, { alternatives }: { alternatives: boolean }): Clue[] {
-  const said = termsIn(text);
+export function wordingClues(
+  program: Program,
+  text: string,
+  { outline, alternatives }: { outline: Outline; alternatives: boolean },
+): Clue[] {
+  const said = stemsIn(text);
   const implied = ALTERNATIVES.filter((group) => alternatives && group.some((term) => said.has(term))).flat();
   const steps = program.steps
-    .filter((step) => !onlyImports(step, program))
+    .filter(({ id }) => !outline.onlyImports(id))
     .map(({ id, source, writes, files }) => ({
       id,
-      terms: termsIn(`${id} ${source}`),
-      makes: termsIn([...writes, ...(files?.writes ?? [])].join(" ")),
+      terms: stemsIn(`${id} ${source}`),
+      makes: stemsIn([...writes, ...(files?.writes ?? [])].join(" ")),
     }));
   const clues = new Map<string, { weight: number; terms: string[] }>();
   for (const term of new Set([...said, ...implied])) {
@@ -57,9 +61,7 @@ export function wordingClues(program: Program, text: string, { alternatives }: {
   const best = [...clues.values()].reduce((most, { weight }) => Math.max(most, weight), 0);
   return [...clues]
     .filter(([, { weight }]) => weight >= best / 3)
-    .map(([step, { weight, terms }]) => ({
-      step,
-      weight: weight / best,
-      why: `it mentions ${terms.slice(0, 3).join(", ")}`,
-    }));
+    .map(([step, { weight, terms }]) =>
+      clue(step, "pointed-at", weight / best, `it mentions ${terms.slice(0, 3).join(", ")}`),
+    );
 }

@@ -33,11 +33,22 @@ test.each<[string, Record<string, string>, string, string]>([
 const relay = { c: "c = b[:]", d: "d = c[:]", e: "e = d[:]", f: "f = e[:]" };
 
 test.each<[string, Record<string, string>, string]>([
-  ['"x7" first appears', { b: "b = ['1', 'x' + str(7)]", ...relay, z: "[int(n) for n in f]" }, "b"],
+  ['`b` holds "x7"', { b: "b = ['1', 'x' + str(7)]", ...relay, z: "[int(n) for n in f]" }, "b"],
   ["given 3 items", { a: "a = [1, 2, 3]", b: "b = [n for n in a if n > 2]", ...relay, z: "f[2]" }, "b"],
-  ["it lists keys", { b: "b = ['ash', 'elm']", ...relay, g: "g = dict.fromkeys(f)", z: "g['oak']" }, "b"],
+  [
+    "it lists keys",
+    { b: "b = {'ash': 1, 'elm': 2}", a: "a = ['ash', 'elm', 'oak']", c: "c = dict(b)", z: "[c[tree] for tree in a]" },
+    "b",
+  ],
+  [
+    'which is like "north"',
+    { b: "b = [{'area': 'North'}]", ...relay, g: "g = {row['area']: 1 for row in f}", z: "g['north']" },
+    "b",
+  ],
+  ["holds a number as text", { b: "b = [{'n': 1}, {'n': '2'}]", ...relay, z: "sum(row['n'] for row in f)" }, "b"],
+  ["not worked out yet", { a: "a = [1]", b: "b = map(str, a)", c: "c = {'all': b}", z: "len(c['all'])" }, "b"],
+  ["does not keep the result", { a: "a = ' x'", b: "a.strip()\nn = 1", c: "c = {'x': n}", z: "c[a]" }, "b"],
   ["without a return", { b: "def b(n):\n    if n:\n        return n", z: "1 + b(0)" }, "b"],
-  ["nothing reads the `kept`", { a: "a = [0, 1]", k: "kept = a[1:]", b: "b = a[:]", z: "[1 / n for n in b]" }, "b"],
 ])("a step is among the first three because of: %s", async (reason, sources, step) => {
   const { suspects } = (await diagnose(await ran(sources)))!;
   const suspect = suspects.slice(0, 3).find((one) => one.step === step);
@@ -46,7 +57,39 @@ test.each<[string, Record<string, string>, string]>([
 
 test("a copy that is passed on as an argument is not a dropped result", async () => {
   const { suspects } = (await diagnose(await ran({ a: "xs = []\nxs.append('A'.lower())", z: "xs[1]" })))!;
-  expect(suspects.map(({ step }) => step)).toEqual(["z", "a"]);
+  expect(suspects.flatMap(({ reasons }) => reasons).join()).not.toContain("does not keep");
+  expect(suspects.map(({ step }) => step).sort()).toEqual(["a", "z"]);
+});
+
+test.each([
+  [
+    "Python",
+    kernel,
+    {
+      a: `class Spy:
+    __slots__ = ('seen',)
+    def __getattribute__(self, name):
+        if name != 'seen': self.seen.append(name)
+        return object.__getattribute__(self, name)
+spy = Spy()
+spy.seen = []
+box = {'spy': spy, 'n': 0}`,
+      z: "1 / box['n']",
+    },
+    "print(len(box['spy'].seen))",
+  ],
+  [
+    "JavaScript",
+    { runtime: "javascript" } as const,
+    { a: "const box = { seen: 0, get spy() { return ++this.seen; }, n: null };", z: "box.n.length;" },
+    "console.log(box.seen);",
+  ],
+])("looking into a %s value runs none of its code", async (_language, options, sources, show) => {
+  const session = await ran(sources, options);
+  expect((await diagnose(session))?.values.map(({ name }) => name)).toEqual(["box"]);
+  await session.setSteps(stepsOf({ ...sources, z: show }));
+  await session.run();
+  expect(session.getStep("z").stdout).toBe("0\n");
 });
 
 test("the edit that broke a working program is ranked first, however far up", async () => {

@@ -2,9 +2,9 @@ import { existsSync, readdirSync } from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
 import { bubblewrapFault } from "../../runtime/sandbox/bubblewrap.js";
-import { diagnose, ExecutionStateGraph, Patcher } from "../../src/index.js";
+import { diagnose, ExecutionStateGraph, Patcher, type Session } from "../../src/index.js";
 import { ScriptedModel } from "../../src/models/index.js";
-import { need, tempFolder } from "../support/environment.js";
+import { collectOften, need, tempFolder } from "../support/environment.js";
 import { code, kernel, ran } from "./support.js";
 
 /** Long enough for every variant to be tried, so that no result depends on the clock. */
@@ -21,7 +21,7 @@ const far = {
 };
 const check = "assert title == '10 CM/14 CM'";
 
-test("probing finds a wrong operator far above a failed check, and leaves the session as it was", async (context) => {
+test("probing finds a wrong bound far above a failed check, and leaves the session as it was", async (context) => {
   need(context, ...BUBBLEWRAP);
   const session = await ran({ ...far, check });
   const [before, events] = [session.steps(), [] as unknown[]];
@@ -29,7 +29,7 @@ test("probing finds a wrong operator far above a failed check, and leaves the se
   expect((await diagnose(session))?.suspects.slice(0, 3).map(({ step }) => step)).not.toContain("pick");
 
   const [first] = (await diagnose(session, { probeMs }))!.suspects;
-  expect([first?.step, first?.reasons[0]]).toEqual(["pick", "the failure goes away if line 1 has `>=` for `>`"]);
+  expect([first?.step, first?.reasons[0]]).toEqual(["pick", "the failure goes away if line 1 has `9` for `10`"]);
   expect([session.steps(), events]).toEqual([before, []]);
 });
 
@@ -78,6 +78,21 @@ test("when the time is up the ranking stands, and a cancellation is passed on", 
   const session = await ran({ ...far, check });
   expect(await diagnose(session, { probeMs: 1 })).toEqual(await diagnose(session));
   await expect(diagnose(session, { probeMs, signal: AbortSignal.abort() })).rejects.toThrow(/abort/);
+});
+
+test("probing ends when its time is up, however many variants are left", async (context) => {
+  need(context, ...BUBBLEWRAP);
+  const numbers = Array.from({ length: 100 }, (_, n) => n + 2);
+  const session = await ran({ a: `xs = [${numbers}]`, b: "import time\ntime.sleep(len(xs) / 400)\nys = xs[:]" });
+  let calls = 0;
+  const feedback = async (fork: Session) => {
+    // Each variant sleeps for a quarter of a second, so far fewer than this fit in the time.
+    if (++calls > 40) return true;
+    return (await fork.get("ys")) === "never";
+  };
+  collectOften();
+  await diagnose(session, { feedback, probeMs: 1000 });
+  expect(calls).toBeLessThan(40);
 });
 
 test("a bad probeMs is refused", async () => {
