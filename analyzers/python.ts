@@ -37,7 +37,8 @@ class Thread {
   ask(request: Request): Reply {
     Atomics.store(this.#signal, 0, 0);
     this.#channel.port1.postMessage(request);
-    Atomics.wait(this.#signal, 0, 0, PATIENCE_MS);
+    // The previous reply's notification may come late and wake this wait, so only the signal's value ends it.
+    while (Atomics.wait(this.#signal, 0, 0, PATIENCE_MS) === "ok");
     return receiveMessageOnPort(this.#channel.port1)?.message ?? { failure: "it does not answer", started: false };
   }
 }

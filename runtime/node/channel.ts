@@ -101,7 +101,8 @@ export class Channel {
     this.#unbroken(() => {
       store(this.flags, Flag.chdir, 0);
       parentPort?.postMessage(folder);
-      wait(this.flags, Flag.chdir, 0);
+      // The previous answer's notification may come late and wake this wait, so only the flag's value ends it.
+      while (wait(this.flags, Flag.chdir, 0) === "ok");
     });
     const errno = load(this.flags, Flag.chdir);
     if (errno > 0) return;

@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { getReads, getWrites, inferEdges } from "../../src/index.js";
 
 const sorted = (names: Set<string>) => [...names].sort().join(" ");
@@ -134,4 +134,11 @@ test("analysis runs no code, prints nothing, outlives a stack overflow and lets 
     console.log(graph.staleSteps().join());`;
   const result = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", script]);
   expect(result).toEqual({ stdout: "LIMIT\na\n", stderr: "" });
+});
+
+test("a wake-up that was meant for the previous reply is not taken for an answer", async () => {
+  const wait = vi.spyOn(Atomics, "wait").mockReturnValueOnce("ok");
+  onTestFinished(() => wait.mockRestore());
+  expect(sorted(await getReads("woken = early + late"))).toBe("early late");
+  expect(wait).toHaveBeenCalled();
 });
