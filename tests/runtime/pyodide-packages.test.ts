@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
@@ -37,14 +37,17 @@ async function startMirror(packages: Record<string, Package> = {}) {
   });
   if (listed.length) files.set("/pyodide-lock.json", JSON.stringify({ info, packages: Object.fromEntries(listed) }));
   const asked: string[] = [];
-  const server = createServer(({ url = "" }, response) => {
+  // Lists are cached by the mirror's address, and an earlier mirror may have had this port.
+  const folder = `/${randomUUID()}`;
+  const server = createServer((request, response) => {
+    const url = request.url?.startsWith(folder) ? request.url.slice(folder.length) : "";
     if (url.endsWith(".whl")) asked.push(url);
     response.writeHead(files.has(url) ? 200 : 404, { connection: "close" }).end(files.get(url));
   }).listen(0, "127.0.0.1");
   const stop = () => void server.close();
   onTestFinished(stop);
   await once(server, "listening");
-  const packageBaseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const packageBaseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}${folder}`;
   return { options: { runtime: "pyodide", sandbox: "auto", packageBaseUrl } as const, asked, stop };
 }
 
