@@ -77,6 +77,12 @@ def _evaluate(code: CodeType, space: dict[str, Any]) -> Any:
         raise
 
 
+def _forget_running_loop() -> None:
+    """An interrupt while a loop starts or stops leaves it marked as running, and then no other can run."""
+    if mark := getattr(sys.modules.get("asyncio.events"), "_set_running_loop", None):
+        mark(None)
+
+
 def _threads() -> set[Any]:
     """Those that run the session's code. A pool's idle workers and a library's monitors are harmless."""
     threading = sys.modules.get("threading")
@@ -158,6 +164,8 @@ class Running:
         self.packages_touched = interpreter.patches.leave()
         watcher.seen, watcher.quiet = None, 0
         self.seen.conclude()
+        if error is not None:
+            _forget_running_loop()
         if not reach.closed:
             self._flush_native_streams()
             self.modules_touched = interpreter.imports.leave()
