@@ -19,7 +19,14 @@ async def both():
 result = [asyncio.run(both()), asyncio.new_event_loop().run_until_complete(later(0.01, 3))]`,
   );
   expect(result).toEqual([["1", "2"], "3"]);
-  const { error } = await runInterrupted(kernel, "print('go'); asyncio.run(asyncio.Event().wait())");
+  // The task is suspended before it prints: asyncio drops one that is interrupted as it starts, and then waits for it.
+  const { error } = await runInterrupted(
+    kernel,
+    `async def forever():
+    asyncio.get_running_loop().call_soon(print, "go")
+    await asyncio.Event().wait()
+asyncio.run(forever())`,
+  );
   expect(error).toMatch(/^KeyboardInterrupt/);
 });
 
