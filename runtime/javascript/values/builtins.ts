@@ -1,12 +1,13 @@
 // The objects that the runtime provides. A saved value refers to one by its path, and a change to one is a patch.
 
 const { defineProperty, deleteProperty, getOwnPropertyDescriptor, getPrototypeOf, isExtensible, ownKeys } = Reflect;
+const { get, set } = Reflect;
 const { is } = Object;
 
 /** `[root, ...keys]`. A key is a property's name, `@` and a symbol's description, `get `, `set ` or `^` (prototype). */
 export type BuiltinPath = readonly string[];
 
-/** A property that differs from the runtime's own. `descriptor` is absent if it was deleted. */
+/** A property that differs from the runtime's own. `descriptor` is absent if it was deleted, and a bare value for a setting. */
 export type Patch =
   | { readonly owner: object; readonly key: PropertyKey; readonly descriptor: PropertyDescriptor | undefined }
   | { readonly owner: object; readonly key?: undefined; readonly prototype: object | null; readonly locked: boolean };
@@ -17,6 +18,8 @@ interface Watched {
   readonly extensible: boolean;
   readonly keys: PropertyKey[];
   readonly descriptors: Record<PropertyKey, PropertyDescriptor | undefined>;
+  /** What the getters of its `SETTINGS` gave at first. */
+  readonly settings: Record<PropertyKey, unknown>;
   readonly heeds: (key: PropertyKey) => boolean;
 }
 
@@ -36,6 +39,8 @@ export const sameDescriptor = (a: PropertyDescriptor | undefined, b: PropertyDes
 /** Node keeps its own changing state under such keys. */
 const isPublic = (key: PropertyKey): boolean => (typeof key === "string" ? key[0] !== "_" : true);
 const isPublicName = (key: PropertyKey): boolean => typeof key === "string" && key[0] !== "_";
+/** Accessors that stand for a variable of Node's. Others are not read, since that may load a module or warn. */
+const SETTINGS = ["defaultMaxListeners", "captureRejections", "INSPECT_MAX_BYTES"];
 const BARE_FUNCTION_KEYS = new Set<PropertyKey>(["length", "name", "arguments", "caller"]);
 
 export class Builtins {
@@ -94,7 +99,9 @@ export class Builtins {
       if (prototype) queue.push([[...path, "^"], prototype]);
       if (typeof owner === "function" && path.length > 1 && isBare(keys, descriptors)) continue;
       if (path.at(-1) === "prototype" && keys.length <= 1 && prototype === Object.prototype) continue;
-      const watched = { owner, prototype, extensible: isExtensible(owner), keys, descriptors, heeds };
+      const settings: Watched["settings"] = Object.create(null);
+      for (const key of SETTINGS) if (descriptors[key]?.set) settings[key] = get(owner, key);
+      const watched = { owner, prototype, extensible: isExtensible(owner), keys, descriptors, settings, heeds };
       this.#watched.push(watched);
       this.#watchedByOwner.set(owner, watched);
     }
@@ -108,11 +115,15 @@ export class Builtins {
     const patches: Patch[] = [];
     let stuck = false;
     for (let index = 0; index < this.#watched.length; index++) {
-      const { owner, prototype, extensible, keys, descriptors, heeds } = this.#watched[index] as Watched;
+      const { owner, prototype, extensible, keys, descriptors, settings, heeds } = this.#watched[index] as Watched;
       const check = (key: PropertyKey): void => {
         if (!heeds(key)) return;
         const descriptor = getOwnPropertyDescriptor(owner, key);
         const original = descriptors[key];
+        if (key in settings && !is(get(owner, key), settings[key])) {
+          patches[patches.length] = { owner, key, descriptor: { value: get(owner, key) } };
+          set(owner, key, settings[key]);
+        }
         if (sameDescriptor(descriptor, original)) return;
         if (original?.get && descriptor && isLazyValue(owner, original.get, descriptor)) {
           descriptors[key] = descriptor;
@@ -139,6 +150,8 @@ export class Builtins {
       if (patch.key === undefined) {
         Reflect.setPrototypeOf(patch.owner, patch.prototype);
         if (patch.locked) Reflect.preventExtensions(patch.owner);
+      } else if (patch.descriptor && !("configurable" in patch.descriptor)) {
+        set(patch.owner, patch.key, patch.descriptor.value);
       } else if (patch.descriptor) defineProperty(patch.owner, patch.key, patch.descriptor);
       else deleteProperty(patch.owner, patch.key);
     }

@@ -1,5 +1,6 @@
 // Patches to built-in objects are kept by property name, as `builtin:random`. They are in force only while a step
 // that could notice them runs, so the kernel works with the runtime as it came.
+import { inspect } from "node:util";
 import type { Location } from "../../protocol.js";
 import type { Access } from "../state/access.js";
 import { isObject, type Patch, sameDescriptor } from "../values/builtins.js";
@@ -13,7 +14,7 @@ const IMPLICIT: Location = "builtin:(implicit)";
 /** Looked up by the language itself, or by one built-in function for another. */
 const IMPLICIT_KEYS = new Set(
   `add apply call cause constructor done errors get has join keys length message name next prepareStackTrace raw resolve
-  return set size stack stackTraceLimit then throw toISOString toJSON toLocaleString toString value valueOf`.split(
+  return set size stack stackTraceLimit then throw toISOString toJSON toLocaleString toString value valueOf INSPECT_MAX_BYTES`.split(
     /\s+/,
   ),
 );
@@ -36,7 +37,8 @@ export class Patches implements Adapter {
   /** `global` is what steps have as `globalThis`. */
   constructor(stage: Stage, global: object) {
     this.#stage = stage;
-    this.#implicitOwners = new Set([Object.prototype, RegExp.prototype, console, process.stdout, process.stderr]);
+    const printing = [console, process.stdout, process.stderr, inspect.defaultOptions];
+    this.#implicitOwners = new Set([Object.prototype, RegExp.prototype, ...printing]);
 
     // A property that is not configurable could never be taken back.
     const { getOwnPropertyDescriptor } = Reflect;
