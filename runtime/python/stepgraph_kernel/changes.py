@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from types import FunctionType, ModuleType
 
+from .state.live import FINALIZING
 from .state.loans import own_members
 from .state.places import kind_of
 from .state.sharing import groups_of
@@ -139,6 +140,7 @@ class Changes:
             if replaced_now and live.active.get(root.location) is not root:
                 live.release(root)
         loans.tie(self._facts, {location: root.facts for location, root in self._old.items()}, self.changed)
+        self._outlive_mates()
         groups = [group for group in groups_of(self._facts) if any(one in self.changed for one in group.locations)]
         for location in (*(one for group in groups for one in group.locations), *self.removed):
             old = self._old.get(location)
@@ -157,6 +159,13 @@ class Changes:
             group.locations.sort(key=lambda location: order.get(location, -1))
         groups.sort(key=lambda group: order.get(group.locations[-1], -1))
         return [self._copy(group) for group in groups]
+
+    def _outlive_mates(self) -> None:
+        """When an object is finalized depends on who has let go of it, so a replay must take in this step."""
+        gone = [self._old[one].copy for one in (*self.changed, *self.removed) if one in self._old]
+        for copy in [copy for copy in gone if copy.token.startswith(FINALIZING)]:
+            for location in [one for one in copy.roots if one in self._facts]:
+                self.changed.setdefault(location, False)
 
     def _copy(self, group: Group) -> dict[str, Any]:
         live = self._live

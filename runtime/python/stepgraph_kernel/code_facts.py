@@ -14,6 +14,7 @@ _OTHER_GLOBALS = {
     opmap.get(name) for name in ("LOAD_NAME", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_FROM_DICT_OR_GLOBALS")
 }
 _STORES = {opmap["STORE_ATTR"], opmap["DELETE_ATTR"]}
+_ASSIGNS = {*_STORES, opmap["STORE_GLOBAL"], opmap["STORE_SUBSCR"], opmap["DELETE_SUBSCR"]}
 _IMPORT_NAME, _IMPORT_FROM, _EXTENDED_ARG = opmap["IMPORT_NAME"], opmap["IMPORT_FROM"], opmap["EXTENDED_ARG"]
 _HANDLERS = {opmap.get(name) for name in ("PUSH_EXC_INFO", "SETUP_FINALLY", "SETUP_WITH")}
 _SHAPE = (
@@ -48,7 +49,7 @@ class Uses:
 
 
 class CodeFacts(Uses):
-    __slots__ = ("cleans_up", "code", "digest", "own_imports")
+    __slots__ = ("assigns", "cleans_up", "code", "digest", "own_imports")
 
     def __init__(self, code: CodeType) -> None:
         super().__init__()
@@ -58,6 +59,10 @@ class CodeFacts(Uses):
         self._read_instructions(code)
         #: It has a `try` or a `with`, which runs when a suspended generator is dropped.
         self.cleans_up = not _HANDLERS.isdisjoint(code.co_code[::2])
+        #: It may assign to something other than its own variables.
+        self.assigns = not _ASSIGNS.isdisjoint(code.co_code[::2]) or (
+            bool(code.co_freevars) and opmap["STORE_DEREF"] in code.co_code[::2]
+        )
         #: The imports outside its functions.
         self.own_imports = set(self.imports)
         constants = [self._constant(value) for value in code.co_consts]

@@ -8,11 +8,13 @@ from . import errors, scratch
 from .account import account
 from .changes import Changes
 from .imports import with_parents
+from .packages import FELT_EVERYWHERE, PROCESS
 from .reach import GENERATORS, Reach, words_in
 from .readonly import leaves_values_alone
 from .running import Running
 from .source import Source, file_name, remember
 from .stage import Stage
+from .state.counters import COUNTERS
 from .state.figures import FIGURES
 from .state.loans import Loans
 from .state.patches import BUILTINS, PATCHES
@@ -103,6 +105,7 @@ class Execution:
 
         used, changed = interpreter.scratch.claim(running.seen, complete=self._holds(scratch.PACKAGE))
         packages = reach.changes_packages() | running.packages_touched | ({scratch.PACKAGE} if changed else set())
+        packages = {PROCESS if package in FELT_EVERYWHERE else package for package in packages}
         relied_on = packages | ({scratch.PACKAGE} if used else set())
         reach.reads.update(f"package:{package}" for package in relied_on)
 
@@ -182,7 +185,8 @@ class Execution:
                 reach.reads.add(location)
             else:
                 interpreter.environment.overridden.add(name)
-        return [one for one in (*interpreter.settings, PATCHES, BUILTINS, FIGURES, *variables) if one not in active]
+        locations = (*interpreter.settings, PATCHES, BUILTINS, COUNTERS, FIGURES, *variables)
+        return [one for one in locations if one not in active]
 
     def _imports_made(self) -> list[Message]:
         """An import is repeated from its name, so it needs no saved form."""

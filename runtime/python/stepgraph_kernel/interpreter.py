@@ -10,6 +10,7 @@ from .displays import Displays
 from .imports import Imports, with_parents
 from .packages import in_stdlib, is_known
 from .scratch import Scratch
+from .state.counters import COUNTERS, Counters
 from .state.figures import FIGURES, Figures
 from .state.live import Live
 from .state.patches import BUILTINS, PATCHES, Patches
@@ -64,6 +65,7 @@ class Interpreter:
         self.world = World(self.environment.inherited)
         self.watcher = Watcher(channel, self.environment.rebase)
         self.patches = Patches()
+        self.counters = Counters()
         self.scratch = Scratch()
         self.settings = all_settings()
         self.imports = Imports(self.watcher, self.patches, list(self.settings.values()))
@@ -72,7 +74,7 @@ class Interpreter:
             {
                 **{"name": InDictionary(self.space), "def": anchors, "env": self.environment},
                 **{"module": InDictionary(self.imports.local), FIGURES: Figures()},
-                **{PATCHES: self.patches, BUILTINS: self.patches, **self.settings},
+                **{PATCHES: self.patches, BUILTINS: self.patches, COUNTERS: self.counters, **self.settings},
             }
         )
         #: For each package whose own state a step has changed: the token of the state that it is in.

@@ -34,14 +34,17 @@ SETTERS = {
     "copyreg": {"pickle", "add_extension"},
     "csv": {"register_dialect", "unregister_dialect", "field_size_limit"},
     "decimal": {"setcontext"},
+    "email": {"add_alias", "add_charset", "add_codec"},
     "fileinput": {"input", "nextfile", "close"},
     "gc": {"disable", "enable", "set_threshold", "set_debug", "freeze"},
-    "locale": {"setlocale"},
+    "gettext": {"textdomain", "bindtextdomain"},
+    "locale": {"setlocale", "resetlocale"},
     "logging": {"addLevelName", "setLoggerClass", "setLogRecordFactory", "captureWarnings"},
     "matplotlib": {"register", "register_cmap", "register_scale", "register_projection", "addfont"},
     "mimetypes": {"add_type", "init"},
     "multiprocessing": {"set_start_method"},
     "numbers": {"register"},
+    "numpy": {"seterrcall", "setbufsize"},
     "os": {"umask", "nice", "putenv", "unsetenv", "dup2"},
     "pandas": {"register_dataframe_accessor", "register_series_accessor", "register_extension_dtype"},
     "polars": {"Config", "set_random_seed", "enable_string_cache"},
@@ -50,18 +53,50 @@ SETTERS = {
     "signal": {"signal", "alarm", "setitimer"},
     "socket": {"setdefaulttimeout"},
     "sqlite3": {"register_adapter", "register_converter"},
-    "sympy": {"init_printing", "seed"},
+    "sympy": {"init_printing", "pprint_use_unicode", "seed"},
     "sys": {"settrace", "setprofile", "addaudithook", "setswitchinterval", "reconfigure"},
+    "threading": {"settrace", "setprofile", "stack_size"},
     "time": {"tzset"},
     "tqdm": {"pandas"},
     "tracemalloc": {"start", "stop"},
+    "unittest": {"start", "stop", "stopall"},
     "urllib": {"install_opener"},
     "xml": {"register_namespace"},
-    "yaml": {"add_constructor", "add_representer", "add_multi_constructor", "add_implicit_resolver"},
+    "yaml": {
+        *(f"add_{many}{kind}" for many in ("", "multi_") for kind in ("constructor", "representer")),
+        *("add_implicit_resolver", "add_path_resolver"),
+    },
 }
 
+#: Any other function of a library is a setter too if its name starts so.
+_SETTER_WORDS = ("set_", "reset_", "use_", "register", "unregister", "deregister", "enable", "disable", "install")
+#: But for these, which change only their argument, or what is in `state/settings.py`.
+_NOT_SETTERS = {
+    "asyncio": {"set_event_loop"},
+    "logging": {"disable"},
+    "matplotlib": {"set_cmap", "set_loglevel", "set_active"},
+    "networkx": {"set_node_attributes", "set_edge_attributes"},
+    "numpy": {"set_printoptions", "set_state", "set_bit_generator", "set_fill_value"},
+    "pandas": {"set_option", "reset_option", "set_eng_float_format"},
+    "seaborn": {
+        *(f"set_{what}" for what in ("theme", "style", "context", "palette", "hls_values")),
+        *("reset_defaults", "reset_orig"),
+    },
+    "sklearn": {"set_config"},
+    "sys": {"set_int_max_str_digits"},
+}
+
+#: What is set in these shows in code that never names them: `text.encode("mine")`, `f"{x:n}"`, `copy.copy`, `open`.
+FELT_EVERYWHERE = {"codecs", "copyreg", "locale", "os", "sys", "time"}
+#: Stands for all of those at once, and every step reads it.
+PROCESS = "<process>"
+
 #: These draw from a package's own generator, and so change its state once a setter has seeded that.
-DRAWS = {"polars": {"sample", "shuffle"}, "sympy": {"randprime", "randMatrix", "random_poly", "random", "randint"}}
+DRAWS = {
+    "polars": {"sample", "shuffle"},
+    "scipy": {"rvs"},
+    "sympy": {"randprime", "randMatrix", "random_poly", "random", "randint"},
+}
 
 #: Packages that open files from native code, where no audit event tells of it.
 OPENS_FILES_UNSEEN = {"pyarrow", "polars", "h5py", "xgboost", "lightgbm", "lxml", "skimage", "ctypes", "dbm", "shelve"}
@@ -107,6 +142,18 @@ ENTROPY = {
 
 def in_stdlib(package: str) -> bool:
     return package in sys.stdlib_module_names
+
+
+def public_name(module: str) -> str:
+    """The package by which code imports it: `csv` for `_csv`, which holds some of that one's functions."""
+    package = module.partition(".")[0]
+    if package in ("posix", "nt"):
+        return "os"
+    return package[1:] if package.startswith("_") and in_stdlib(package[1:]) else package
+
+
+def is_setter(package: str, name: str) -> bool:
+    return name.startswith(_SETTER_WORDS) and name not in _NOT_SETTERS.get(package, ())
 
 
 def is_known(package: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from .imports import with_parents
-from .packages import DRAWS, SETTERS, calls_any, in_stdlib
+from .packages import DRAWS, PROCESS, SETTERS, calls_any, in_stdlib
 from .state.figures import FIGURES
 from .state.live import FINALIZING
 from .state.patches import BUILTINS, PATCHES
@@ -78,6 +78,8 @@ class Reach(Reachable):
         self._only_imports &= not self.packages
         self.dynamic = analysis.dynamic or is_dynamic(set(), self.mentions) or "name:*" in also
         self.needs |= {CORE, BUILTINS, *(one for one in also if not one.startswith(("package:", "name:*")))}
+        self.reads.add(f"package:{PROCESS}")
+        self._check_package(PROCESS)
         self._close()
 
     @property
@@ -170,7 +172,7 @@ class Reach(Reachable):
 
     def _follow_modules(self) -> None:
         live, interpreter = self._live, self._interpreter
-        if not self.mentions.isdisjoint(("modules", "import_module", "__import__", "patch", "reload")):
+        if not self.mentions.isdisjoint(("modules", "import_module", "__import__", "patch", "MonkeyPatch", "reload")):
             named = {text for text in self.strings if text.replace(".", "_").isidentifier()}
             self.imports |= {
                 name for name in with_parents(named) if name in sys.modules or f"module:{name}" in live.view

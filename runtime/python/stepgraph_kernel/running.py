@@ -12,12 +12,14 @@ from . import errors
 from .displays import flush_streams, text_of
 from .imports import with_parents
 from .packages import OPENS_FILES_UNSEEN, UNSEEN_FILE_FUNCTIONS
+from .state.counters import COUNTING
 from .state.patches import BUILTINS, PATCHES
 from .state.places import kind_of, subject_of
 from .state.settings import Core
 from .support import RECURSION_LIMIT, Detour, stdlib
 from .values.convert import small_json
 from .values.library import index_interpreter, library_module
+from .values.logs import open_streams
 from .watcher import Sightings
 
 TYPE_CHECKING = False
@@ -132,12 +134,15 @@ class Running:
             interpreter.imports.enter(
                 modules, lambda name: f"module:{name}" in interpreter.live.view, "modules" in reach.mentions
             )
-        owners = [*reach.owners, *(("module", name) for name in with_parents(reach.imports) if name in sys.modules)]
+        owners = [*reach.owners, *(("module", name) for name in with_parents(reach.imports) if library_module(name))]
         owners += [("module", "builtins")] * ("__builtins__" in reach.mentions)
         interpreter.patches.enter(
             [BUILTINS] if reach.closed else [BUILTINS, PATCHES], reach.mentions, reach.stored, owners
         )
 
+        counts = not reach.packages.isdisjoint(COUNTING)
+        if counts:
+            interpreter.counters.enter()
         threads = _threads()
         error: BaseException | None = None
         started = perf_counter()
@@ -161,7 +166,10 @@ class Running:
         self.duration_ms = (perf_counter() - started) * 1000
         setrecursionlimit(RECURSION_LIMIT)
         flush_streams()
-        self.packages_touched = interpreter.patches.leave()
+        insides = interpreter.patches.leave()
+        self.packages_touched = insides.changed() | (set() if self.source.only_imports else insides.with_setters)
+        if counts:
+            interpreter.counters.leave()
         watcher.seen, watcher.quiet = None, 0
         self.seen.conclude()
         if error is not None:
@@ -199,6 +207,8 @@ class Running:
                 interpreter.imports.look_for(name)
         if self.source.only_imports or reach.closed:
             return
+        if "stream" in reach.mentions:
+            open_streams(root.facts for root in reach.roots.values())
         native = not reach.packages.isdisjoint(OPENS_FILES_UNSEEN) or any(
             map(_has_native_code, interpreter.unknown(reach.packages))
         )

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import builtins
 import sys
-from operator import is_
 from types import ModuleType
 
-from ..support import ABSENT, ident, top_level
+from ..support import ABSENT, ident
 from ..values import library
 from ..values.walk import resolve
+from .insides import Insides
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,9 +31,8 @@ globals()["__builtins__"] = dict(vars(builtins))
 BUILTINS, PATCHES = "state:builtins", "state:patches"
 #: With these, code can set an attribute whose name it does not spell after a dot.
 _SETS_ANY = {"setattr", "delattr", "patch", "__dict__", "vars", "__setattr__", "MonkeyPatch", "exec", "__builtins__"}
-_SETS_ANY |= {"redirect_stdout", "redirect_stderr"}
-#: Tables that have a location of their own, or that libraries keep for themselves.
-_TRACKED_ELSEWHERE = {"path", "argv", "modules", "filters", "path_importer_cache", "meta_path", "handlers"}
+_REDIRECTS = {"redirect_stdout", "redirect_stderr"}
+_SETS_ANY |= _REDIRECTS
 _NOT_PATCHES = {"last_type", "last_value", "last_traceback", "last_exc", "__warningregistry__", "__slotnames__"}
 
 
@@ -49,17 +48,13 @@ def _assign(owner: Any, name: str, value: Any) -> None:
         vars(owner)[name] = value
 
 
-def _shallow(table: Any) -> list[Any]:
-    return [*table, *table.values()] if type(table) is dict else list(table)
-
-
 class Patches:
     def __init__(self) -> None:
         #: A value is in a tuple, which is empty for a deleted attribute.
         self._patches: dict[str, dict[Key, tuple[Any, ...]]] = {BUILTINS: {}, PATCHES: {}}
         self._originals: dict[Key, tuple[Any, Any]] = {}
         self._watched: dict[int, tuple[Reference, Any, dict[str, Any]]] = {}
-        self._tables: dict[int, tuple[str, Any, list[Any]]] = {}
+        self._insides = Insides()
         self._mentions: set[str] = set()
         self._stored: set[str] | None = set()
 
@@ -83,7 +78,7 @@ class Patches:
         for key, owner, value in patches:
             self._originals[key] = (owner, vars(owner).get(key[1], ABSENT))
             _assign(owner, key[1], value[0] if value else ABSENT)
-        for reference, owner in found:
+        for reference, owner in found + [(("module", "sys"), sys)] * (not mentions.isdisjoint(_REDIRECTS)):
             self.watch(reference, owner)
 
     def widen(self, mentions: set[str], stored: set[str]) -> None:
@@ -93,12 +88,9 @@ class Patches:
 
     def watch(self, reference: Reference, owner: Any) -> None:
         """Takes note of an object as it is now, and of what the code can get to from it by the names it mentions."""
-        if type(owner) in (dict, list, set):
-            if reference[0] == "global" and reference[2].rpartition(".")[2] not in _TRACKED_ELSEWHERE:
-                self._tables.setdefault(ident(owner), (top_level(reference[1]), owner, _shallow(owner)))
-            return
+        self._insides.watch(reference, owner, self._mentions, self._mentions if self._stored is None else self._stored)
         is_instance = not isinstance(owner, ModuleType | type)
-        has_fields = bool(self._stored) and not callable(owner) and type(getattr(owner, "__dict__", None)) is dict
+        has_fields = bool(self._stored) and type(getattr(owner, "__dict__", None)) is dict
         if ident(owner) in self._watched or (is_instance and not has_fields):
             return
         space = vars(owner)
@@ -108,7 +100,7 @@ class Patches:
             inner = space[name]
             if isinstance(inner, ModuleType):
                 self.watch_module(inner)
-            elif not name.startswith("__"):
+            elif not name.startswith("__") and not (self._is_patch(owner, name) and not isinstance(inner, type)):
                 path = name if reference[0] == "module" else f"{reference[2]}.{name}"
                 named = isinstance(inner, type) and library.global_reference(
                     inner, inner.__module__, inner.__qualname__
@@ -116,12 +108,16 @@ class Patches:
                 if named or not isinstance(inner, type):
                     self.watch(named or ("global", reference[1], path), inner)
 
+    def _is_patch(self, owner: Any, name: str) -> bool:
+        """What a step has attached to a library is a value like any other, and no part of the library."""
+        return any(key[1] == name and patched is owner for key, (patched, _) in self._originals.items())
+
     def watch_module(self, module: Any) -> None:
         if library.is_library_module(module) and sys.modules.get(name := module.__name__) is module:
             self.watch(("module", name), module)
 
-    def leave(self) -> set[str]:
-        """Records the new patches and lifts them all. Returns the packages whose own tables the step changed."""
+    def leave(self) -> Insides:
+        """Records the new patches and lifts them all. Returns what else was seen of the libraries."""
         for reference, owner, before in self._watched.values():
             if owner is None:
                 continue
@@ -139,17 +135,13 @@ class Patches:
             else:
                 patches[key] = () if now is ABSENT else (now,)
                 _assign(owner, key[1], original)
-        tables, self._originals, self._watched, self._tables = self._tables.values(), {}, {}, {}
-        return {package for package, table, before in tables if not _same_items(before, _shallow(table))}
+        insides, self._originals, self._watched, self._insides = self._insides, {}, {}, Insides()
+        return insides
 
     def _is_housekeeping(self, name: str, old: Any, new: Any) -> bool:
         """Libraries attach their submodules and fill their own private globals."""
         submodule = old is ABSENT and isinstance(new, ModuleType) and new.__name__.endswith(f".{name}")
         return submodule or (name.startswith("_") and name not in self._mentions and not name.endswith("__"))
-
-
-def _same_items(a: list[Any], b: list[Any]) -> bool:
-    return len(a) == len(b) and all(map(is_, a, b))
 
 
 def _resolve_quietly(reference: Reference) -> Any:

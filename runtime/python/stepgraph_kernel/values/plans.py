@@ -7,13 +7,14 @@ import gc
 import itertools
 import sys
 import types
+from _weakref import getweakrefcount, getweakrefs, ref
 from collections import OrderedDict, defaultdict, deque
 from enum import Enum
 
 from ..code_facts import facts_of
 from ..packages import is_known
 from ..support import top_level
-from . import arrays, definitions, handles, instances, library, tables
+from . import arrays, definitions, handles, instances, library, logs, tables
 from .walk import Place, Plan, resolve
 
 TYPE_CHECKING = False
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from .walk import Reducer, Walk
 
 _PICKLE_HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__", "__getnewargs_ex__")
+_MUTATORS = {"append", "appendleft", "add", "update", "extend", "insert", "setdefault", "setattr", "next", "write"}
 
 
 def _by_protocol(walk: Walk, obj: Any) -> Any:
@@ -186,13 +188,14 @@ def _decimal_context(walk: Walk, context: Any) -> Any:
     return walk.unsavable(context, []) if is_current else _by_protocol(walk, context)
 
 
-def _log_file(walk: Walk, handler: Any) -> Any:
-    """Closes the file, which the handler opens again for its next record. Each use is then seen like any other."""
-    if handler.stream is not None and not walk.saving:
-        handler.stream.close()
-        handler.stream, handler.mode = None, "a"
-    raw = instances.reducer_for(type(handler))
-    return raw(walk, handler) if raw else walk.opaque(handler)
+def _patcher(walk: Walk, patcher: Any) -> Any:
+    """A `mock.patch` names its target in a string, and can be stopped only as the very object that was started."""
+    getter = patcher.getter
+    held = getattr(getter, "args", None) or [cell.cell_contents for cell in getter.__closure__ or ()]
+    walk.facts.mentions.add("patch")
+    walk.facts.strings.update(one for one in held if type(one) is str)
+    raw = None if "is_local" in vars(patcher) else instances.reducer_for(type(patcher))
+    return raw(walk, patcher) if raw else walk.opaque(patcher)
 
 
 def _figure(walk: Walk, figure: Any) -> Any:
@@ -209,7 +212,7 @@ def _callbacks(walk: Walk, registry: Any) -> Any:
     registry._cid_gen = itertools.count(state["_cid_gen"])
     for signal, callbacks in registry.callbacks.items():
         if not str(signal).endswith("_event"):
-            state["callbacks"][signal] = {key: function for key, ref in callbacks.items() if (function := ref())}
+            state["callbacks"][signal] = {key: function for key, weak in callbacks.items() if (function := weak())}
     return instances.new_instance, (type(registry), object), state
 
 
@@ -256,7 +259,8 @@ _PLANS: dict[str, Plan] = {
     "decimal.Context": Plan(_decimal_context),
     "typing.TypeVar": _inert(_type_variable),
     "logging.Logger": _inert(),
-    "logging.FileHandler": Plan(_log_file),
+    "logging.FileHandler": Plan(logs.reduce_handler),
+    "unittest._patch": Plan(_patcher),
     "pandas.NDFrame": Plan(tables.reduce_frame, plain=True),
     "matplotlib.Figure": Plan(_figure),
     "matplotlib.CallbackRegistry": Plan(_callbacks),
@@ -324,7 +328,38 @@ def _session_plan(cls: type) -> Plan:
         return Plan(arrays.reduce_subclass)
     raw = instances.reducer_for(cls)
     # A native base may hide state, and its own way of being pickled may leave the subclass's out.
-    return Plan(raw or _opaque)
+    if raw is None:
+        return Plan(_opaque)
+    savable = not _hashing_has_effects(cls)
+
+    def reduce(walk: Walk, obj: Any) -> Any:
+        walk.facts.savable &= savable
+        finalizers = _finalizers(obj) if getweakrefcount(obj) else []
+        walk.facts.finalizes |= bool(finalizers)
+        return walk.opaque(obj, [raw(walk, obj)[:3], finalizers]) if finalizers else raw(walk, obj)
+
+    return Plan(reduce)
+
+
+def _finalizers(obj: Any) -> list[Any]:
+    """What `weakref.finalize` will call. It keeps that in a table of its own."""
+    callbacks: list[Any] = [one.__callback__ for one in getweakrefs(obj) if type(one) is ref]
+    return [one.peek()[1:] for one in callbacks if type(one).__name__ == "finalize" and one.alive]
+
+
+def _hashing_has_effects(cls: Any) -> bool:
+    """Loading a dictionary or a set hashes and compares its keys, which a fresh run does not do again."""
+    todo = [cls.__hash__, cls.__eq__] if cls.__hash__ else []
+    for function in todo:
+        if type(function) is types.FunctionType and not library.library_module(function.__globals__.get("__name__")):
+            facts = facts_of(function.__code__)
+            if facts.assigns or not facts.mentions.isdisjoint(_MUTATORS):
+                return True
+            spaces = [function.__globals__, *map(vars, cls.__mro__)]
+            called = [space[name] for space in spaces for name in facts.mentions & space.keys()]
+            called = [one.fget if type(one) is property else one for one in called]
+            todo += [one for one in called if type(one) is types.FunctionType and not any(one is f for f in todo)]
+    return False
 
 
 def _library_plan(cls: type) -> Plan:

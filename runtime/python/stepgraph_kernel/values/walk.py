@@ -8,7 +8,7 @@ from _pickle import Pickler
 from types import FunctionType, ModuleType
 
 from ..code_facts import facts_of
-from ..packages import LOOK_INTO_MAIN, is_known
+from ..packages import LOOK_INTO_MAIN, is_known, public_name
 from ..support import ident, top_level
 from . import library
 from .anchors import anchors, namespace_of
@@ -93,6 +93,13 @@ def is_dynamic(globals_used: set[str], mentions: set[str]) -> bool:
 def looks_into_main(packages: set[str], mentions: set[str]) -> bool:
     tables = [LOOK_INTO_MAIN[package] for package in packages if package in LOOK_INTO_MAIN]
     return any(names is None or not mentions.isdisjoint(names) for names in tables)
+
+
+def _is_machinery(reference: Reference) -> bool:
+    """What values are rebuilt with, and that says nothing of what they can reach."""
+    tag, name = reference[:2]
+    rebuilds = name == "types" or (name == "copyreg" and tag != "module" and reference[-1] != "pickle")
+    return rebuilds or name.startswith("stepgraph_") or reference == ("vars", "builtins")
 
 
 class Walk:
@@ -210,10 +217,8 @@ class Walk:
         elif name == "builtins" and tag == "global":
             facts.mentions.add(reference[2])
             facts.dynamic |= reference[2] in _REACH_OWN_GLOBALS
-        elif (
-            not name.startswith("stepgraph_") and name not in ("types", "copyreg") and reference != ("vars", "builtins")
-        ):
-            facts.packages.add(top_level(name))
+        elif not _is_machinery(reference):
+            facts.packages.update((top_level(name), public_name(name)))
             facts.owners.add(reference)
             if tag == "global":
                 facts.mentions.add(reference[2].removesuffix(".__func__").rpartition(".")[2])
