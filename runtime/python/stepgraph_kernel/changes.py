@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 #: Every annotated assignment adds to this, which is no reason for one to wait for another.
 ANNOTATIONS = "name:__annotations__"
+#: Stands among a value's members for the background work that may change it. No object has this address.
+_BACKGROUND = 0
 
 
 def _differs(old: Facts, new: Facts) -> bool:
@@ -36,8 +38,12 @@ def _differs(old: Facts, new: Facts) -> bool:
 
 
 class Changes:
-    def __init__(self, interpreter: Interpreter, reads: set[str], roots: dict[str, Root]) -> None:
-        """`roots` are what the step could reach. `reads` grows by what its changes turn out to depend on."""
+    def __init__(self, interpreter: Interpreter, reads: set[str], roots: dict[str, Root], *, settled: bool) -> None:
+        """`roots` are what the step could reach. `reads` grows by what its changes turn out to depend on.
+
+        Unless `settled`, a thread of the step's goes on, and may change any mutable value in reach.
+        """
+        self._settled = settled
         self._interpreter = interpreter
         self._live = interpreter.live
         self._reads = reads
@@ -52,7 +58,7 @@ class Changes:
     def find(self, candidates: Iterable[str], unchanged: Iterable[str], *, keeping: bool) -> None:
         """`candidates` may hold a new value, and `unchanged` are known not to. Only `keeping` scans new ones."""
         live = self._live
-        for location in unchanged:
+        for location in unchanged if self._settled else ():
             self._trust(self._old[location])
         fresh = [one for one in candidates if one not in self._old and live.keeper(one).get(one) is not ABSENT]
         if not keeping:
@@ -65,6 +71,8 @@ class Changes:
                 self._look(location, todo)
             for location in anchors.adopted:
                 self._look(location, [])
+            if keeping and (not self._settled or any(self._facts[one].under_way for one in todo if one in self._facts)):
+                self._tie_to_background()
         finally:
             anchors.admit(None)
         for root in list(self._old.values()) if self.changed else ():
@@ -72,6 +80,13 @@ class Changes:
                 if mate.location not in self._old and live.active.get(mate.location) is mate:
                     self._old[mate.location] = mate
                     self._trust(mate)
+
+    def _tie_to_background(self) -> None:
+        """The values in reach become one group, whose content is known again when a later step waits for the work."""
+        for location, facts in self._facts.items():
+            if facts.members and kind_of(location) == "name":
+                facts.opaque, facts.savable, facts.members[_BACKGROUND] = True, False, 0
+                self.changed.setdefault(location, False)
 
     def _taken(self, location: str) -> bool:
         self._reads.add(location)

@@ -57,6 +57,7 @@ class Imports:
 
     def install(self) -> None:
         load, execute = _frozen_importlib._find_and_load, SourceFileLoader.exec_module  # type: ignore[attr-defined]
+        cached_code = SourceFileLoader.get_code
 
         def find_and_load(name: str, *rest: Any) -> Any:
             return load(name, *rest) if name in sys.modules else self._load(load, name, rest)
@@ -67,11 +68,15 @@ class Imports:
             else:
                 self._run_local(loader, module)
 
+        def get_code(loader: Any, name: str) -> Any:
+            return cached_code(loader, name) if library.is_library_path(loader.path) else self._local_code(loader)
+
         # Warnings, and the trimming of tracebacks, pass over the import system's frames by their file's name.
-        for function in (find_and_load, exec_module, Imports._load, Imports._run_local):
+        for function in (find_and_load, exec_module, get_code, Imports._load, Imports._run_local, Imports._local_code):
             function.__code__ = function.__code__.replace(co_filename="<frozen importlib._bootstrap>")
         _frozen_importlib._find_and_load = find_and_load  # type: ignore[attr-defined]
         SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign,assignment]
+        SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
 
     def enter(self, reached: Iterable[str], in_view: Callable[[str], bool], touches_table: bool) -> None:
         self.ran, self.ran_imports, self.loaded, self.out_of_reach = Uses(), set(), set(), set()
@@ -86,6 +91,9 @@ class Imports:
                     finder.invalidate_caches()
                 elif finder is None:
                     del sys.path_importer_cache[folder]
+                elif hasattr(finder, "archive"):
+                    del sys.path_importer_cache[folder]
+                    sys.modules["zipimport"]._zip_directory_cache.pop(finder.archive, None)
 
     def leave(self) -> list[str]:
         """Takes the local modules out of `sys.modules` again, and returns the names that may have changed."""
@@ -115,6 +123,9 @@ class Imports:
         parent, _, last = name.rpartition(".")
         folders = getattr(sys.modules.get(parent), "__path__", ()) if parent else sys.path
         for folder in [one for one in folders if isinstance(one, str) and not library.is_library_path(one + os.sep)]:
+            archive = getattr(sys.path_importer_cache.get(folder), "archive", None)
+            if archive and (where := self._watcher.locate(archive)):
+                self._watcher.read_path(where, "file")
             for file in (f"{last}.py", last, os.path.join(last, "__init__.py")):
                 where = self._watcher.locate(os.path.join(folder, file))
                 if where and ".zip" not in folder:
@@ -163,23 +174,26 @@ class Imports:
         return frame is not None and library.library_module(frame.f_globals.get("__name__")) is None
 
     def _run_local(self, loader: Any, module: Any) -> None:
-        watcher, quiet = self._watcher, self._watcher.quiet
+        quiet = self._watcher.quiet
         for _ in range(quiet):
             self._speak()
         try:
-            # From the source, since cached bytecode is trusted by the file's size and its time to the second.
-            code = loader.source_to_code(loader.get_data(loader.path), loader.path)
-            uses = facts_of(code)
-            self.ran.add(uses, with_globals=False)
-            self.ran_imports |= uses.own_imports
-            if watcher.seen is not None:
-                self._patches.widen(uses.mentions, uses.stored)
-                for name in {parent for one in uses.imports for parent in _with_parents(one)}:
-                    self._patches.watch_module(sys.modules.get(name))
-            exec(code, vars(module))
+            exec(self._local_code(loader), vars(module))
         finally:
             for _ in range(quiet):
                 self._hush()
+
+    def _local_code(self, loader: Any) -> Any:
+        """From the source, since cached bytecode is trusted by the file's size and its time to the second."""
+        code = loader.source_to_code(loader.get_data(loader.path), loader.path)
+        uses = facts_of(code)
+        self.ran.add(uses, with_globals=False)
+        self.ran_imports |= uses.own_imports
+        if self._watcher.seen is not None:
+            self._patches.widen(uses.mentions, uses.stored)
+            for name in {parent for one in uses.imports for parent in _with_parents(one)}:
+                self._patches.watch_module(sys.modules.get(name))
+        return code
 
     def _hush(self) -> None:
         self._watcher.quiet += 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from . import descriptors
 from .imports import with_parents
 from .packages import DRAWS, PROCESS, SETTERS, calls_any, in_stdlib
 from .state.figures import FIGURES
@@ -100,6 +101,11 @@ class Reach(Reachable):
         evaluates = any(not self.mentions.isdisjoint(_EVALUATORS.get(one, ())) for one in self.packages)
         return evaluates or bool(self._interpreter.unknown(self.packages))
 
+    @property
+    def uses_descriptors(self) -> bool:
+        left_open = f"package:{descriptors.PACKAGE}" in self._live.view
+        return left_open and not self.closed and not self.mentions.isdisjoint(descriptors.USES)
+
     def learn_from_imports(self, unpickled: set[str]) -> None:
         """After the step: the local modules that it ran, and the modules that it unpickled from, are in its reach."""
         if self.closed:
@@ -190,6 +196,7 @@ class Reach(Reachable):
         self.dynamic |= "__main__" in self.imports or looks_into_main(self.packages, self.mentions)
         self.dynamic |= "eval_str" in self.strings
         self.dynamic |= "timeit" in self.packages and any("__main__" in text for text in self.strings)
+        self.packages.update([descriptors.PACKAGE] * self.uses_descriptors)
         unknown = interpreter.unknown(self.packages)
         if not self.packages.isdisjoint(_READ_ANNOTATIONS) or "register" in self.mentions:
             self.globals |= words_in(self._source.annotation_texts())
@@ -272,4 +279,5 @@ class Reach(Reachable):
         modules = self.packages | self.imports | {owner[1] for owner in self.owners}
         called = set(map(top_level, calls_any(SETTERS, modules, self.mentions)))
         called.update(one for one in calls_any(DRAWS, modules, self.mentions) if f"package:{one}" in self._live.view)
+        called.update([descriptors.PACKAGE] * self.uses_descriptors)
         return self._interpreter.unknown(self.packages) | called

@@ -8,7 +8,7 @@ from _signal import SIGINT, signal
 from sys import getrecursionlimit, setrecursionlimit
 from time import perf_counter
 
-from . import errors
+from . import descriptors, errors
 from .displays import flush_streams, text_of
 from .imports import with_parents
 from .packages import OPENS_FILES_UNSEEN, UNSEEN_FILE_FUNCTIONS
@@ -19,7 +19,7 @@ from .state.settings import Core
 from .support import RECURSION_LIMIT, Detour, stdlib
 from .values.convert import small_json
 from .values.library import index_interpreter, library_module
-from .values.logs import open_streams
+from .values.logs import present_handlers
 from .watcher import Sightings
 
 TYPE_CHECKING = False
@@ -143,7 +143,7 @@ class Running:
         counts = not reach.packages.isdisjoint(COUNTING)
         if counts:
             interpreter.counters.enter()
-        threads = _threads()
+        threads, numbers = _threads(), descriptors.open_now(reach.packages, reach.mentions)
         error: BaseException | None = None
         started = perf_counter()
         try:
@@ -172,6 +172,8 @@ class Running:
             interpreter.counters.leave()
         watcher.seen, watcher.quiet = None, 0
         self.seen.conclude()
+        if numbers is not None and not numbers.issuperset(descriptors.open_now(reach.packages, reach.mentions) or ()):
+            self.packages_touched.add(descriptors.PACKAGE)
         if error is not None:
             _forget_running_loop()
         if not reach.closed:
@@ -207,8 +209,8 @@ class Running:
                 interpreter.imports.look_for(name)
         if self.source.only_imports or reach.closed:
             return
-        if "stream" in reach.mentions:
-            open_streams(root.facts for root in reach.roots.values())
+        if "logging" in reach.packages:
+            present_handlers([root.facts for root in reach.roots.values()], with_streams="stream" in reach.mentions)
         native = not reach.packages.isdisjoint(OPENS_FILES_UNSEEN) or any(
             map(_has_native_code, interpreter.unknown(reach.packages))
         )
@@ -216,7 +218,7 @@ class Running:
         attaches = "sqlite3" in reach.packages and any(
             text.lstrip().lower().startswith(("attach", "vacuum into")) for text in reach.strings
         )
-        if native or by_name or attaches or reach.unseen_files:
+        if native or by_name or attaches or reach.unseen_files or reach.uses_descriptors:
             watcher.go_untracked()
 
     def _flush_native_streams(self) -> None:

@@ -66,12 +66,18 @@ class Setting:
     def put(self, location: str, value: Values) -> None:
         __import__(self.module)
         self.clear(location)
-        self._write(sys.modules[self.module], value)
+        self._assign(value)
 
     def clear(self, location: str) -> None:
         changed = self.get(location)
         if changed is not ABSENT:
-            self._write(sys.modules[self.module], {key: (self.baseline or {}).get(key, ABSENT) for key in changed})
+            self._assign({key: (self.baseline or {}).get(key, ABSENT) for key in changed})
+
+    def _assign(self, values: Values) -> None:
+        """The library gets lists of its own, since a step may change them in place."""
+        self._write(
+            sys.modules[self.module], {key: one[:] if type(one) is list else one for key, one in values.items()}
+        )
 
 
 class Generator(Setting):

@@ -47,7 +47,7 @@ class Reachable(Uses):
 class Facts(Reachable):
     __slots__ = (
         *("borrowed", "buffers", "digest", "finalizes", "links", "may_borrow", "members"),
-        *("opaque", "plain", "savable", "size", "special", "unstable"),
+        *("opaque", "plain", "savable", "size", "special", "under_way", "unstable"),
     )
 
     def __init__(self) -> None:
@@ -74,5 +74,7 @@ class Facts(Reachable):
         self.plain = True
         #: Dropping it runs code, or shows in a weak reference.
         self.finalizes = False
+        #: It stands for work that goes on in the background.
+        self.under_way = False
         #: It has a part that `pickle` would not ask a reducer about.
         self.special = False

@@ -216,6 +216,15 @@ def _callbacks(walk: Walk, registry: Any) -> Any:
     return instances.new_instance, (type(registry), object), state
 
 
+def _promise(is_done: Callable[[Any], bool]) -> Plan:
+    def reduce(walk: Walk, obj: Any) -> Any:
+        raw = instances.reducer_for(type(obj))
+        walk.facts.under_way |= not is_done(obj)
+        return raw(walk, obj) if raw and not walk.facts.under_way else walk.opaque(obj)
+
+    return Plan(reduce)
+
+
 def _inert(reducer: Reducer = _by_protocol) -> Plan:
     return Plan(reducer, inert=True)
 
@@ -259,7 +268,9 @@ _PLANS: dict[str, Plan] = {
     "decimal.Context": Plan(_decimal_context),
     "typing.TypeVar": _inert(_type_variable),
     "logging.Logger": _inert(),
-    "logging.FileHandler": Plan(logs.reduce_handler),
+    "logging.Handler": Plan(logs.reduce_handler),
+    "concurrent.Future": _promise(lambda future: future.done()),
+    "multiprocessing.ApplyResult": _promise(lambda result: result.ready()),
     "unittest._patch": Plan(_patcher),
     "pandas.NDFrame": Plan(tables.reduce_frame, plain=True),
     "matplotlib.Figure": Plan(_figure),
