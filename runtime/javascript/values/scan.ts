@@ -1,6 +1,7 @@
 // Writes values to a tape without running any of their code: no getter, no proxy trap, no `toJSON`.
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual, types } from "node:util";
+import { isContext } from "node:vm";
 import type { Location } from "../../protocol.js";
 import type { AnyFunction, Functions } from "../source/functions.js";
 import type { Recipe } from "../source/survey.js";
@@ -217,6 +218,7 @@ class Scanner {
 
   #other(value: object, prototype: object | null): PropertyKey[] {
     if (prototype !== OBJECT && ArrayBuffer.isView(value)) return this.#view(value, prototype);
+    if (isContext(value)) throw OPAQUE;
     // Three times as fast as `ownKeys`.
     const keys: PropertyKey[] = getOwnPropertyNames(value);
     for (const symbol of getOwnPropertySymbols(value)) keys.push(symbol);

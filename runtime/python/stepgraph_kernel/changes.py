@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .interpreter import Interpreter
+    from .reach import Reach
     from .state.live import Root
     from .state.loans import Loans
     from .state.sharing import Group
@@ -38,16 +39,17 @@ def _differs(old: Facts, new: Facts) -> bool:
 
 
 class Changes:
-    def __init__(self, interpreter: Interpreter, reads: set[str], roots: dict[str, Root], *, settled: bool) -> None:
-        """`roots` are what the step could reach. `reads` grows by what its changes turn out to depend on.
+    def __init__(self, interpreter: Interpreter, reach: Reach, *, settled: bool) -> None:
+        """`reach.reads` grows by what the step's changes turn out to depend on.
 
-        Unless `settled`, a thread of the step's goes on, and may change any mutable value in reach.
+        Unless `settled`, work of the step's goes on, and may change any mutable value in reach.
         """
         self._settled = settled
         self._interpreter = interpreter
         self._live = interpreter.live
-        self._reads = reads
-        self._old = dict(roots)
+        self._reach = reach
+        self._reads = reach.reads
+        self._old = dict(reach.roots)
         self._hashed: dict[Any, list[str]] = {}
         #: Of every value that may share objects with a changed one.
         self._facts: dict[str, Facts] = {}
@@ -86,6 +88,8 @@ class Changes:
         for location, facts in self._facts.items():
             if facts.members and kind_of(location) == "name":
                 facts.opaque, facts.savable, facts.members[_BACKGROUND] = True, False, 0
+                # The step that waits must reach all that the work can, such as a variable that it rebinds.
+                facts.add(self._reach)
                 self.changed.setdefault(location, False)
 
     def _taken(self, location: str) -> bool:

@@ -115,7 +115,7 @@ class Execution:
         failed = bool(unforeseen) or running.stopped or raised
         unbound = stage.names_unbound() if not failed and running.error is None and not running.exited else []
         stage.take_back(unbound)
-        changes = Changes(interpreter, reach.reads, reach.roots, settled=not running.left_threads)
+        changes = Changes(interpreter, reach, settled=not (running.left_threads or running.left_jobs))
         modules = [f"module:{name}" for name in running.modules_touched]
         changes.find([*names, *self._settings_touched(), *modules], unchanged, keeping=not failed)
         reach.reads.update(one for one in (*changes.changed, *changes.removed) if kind_of(one) == "state")

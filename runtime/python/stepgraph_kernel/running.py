@@ -8,7 +8,7 @@ from _signal import SIGINT, signal
 from sys import getrecursionlimit, setrecursionlimit
 from time import perf_counter
 
-from . import descriptors, errors
+from . import background, descriptors, errors
 from .displays import flush_streams, text_of
 from .imports import with_parents
 from .packages import OPENS_FILES_UNSEEN, UNSEEN_FILE_FUNCTIONS
@@ -85,17 +85,6 @@ def _forget_running_loop() -> None:
         mark(None)
 
 
-def _threads() -> set[Any]:
-    """Those that run the session's code. A pool's idle workers and a library's monitors are harmless."""
-    threading = sys.modules.get("threading")
-    found = set()
-    for thread in threading.enumerate() if threading else ():
-        target = getattr(thread, "_target", None) or getattr(thread, "function", None) or type(thread).run
-        if getattr(target, "__module__", None) and library_module(target.__module__) is None:
-            found.add(thread)
-    return found
-
-
 def _reopen_streams() -> None:
     """A step that closes `sys.stdout` must not silence the steps that run after it has been edited."""
     for name, descriptor in (("stdout", 1), ("stderr", 2)):
@@ -121,6 +110,7 @@ class Running:
         #: Its error may come of a file or a port being in use.
         self.was_refused = False
         self.left_threads = False
+        self.left_jobs = False
         self.duration_ms = 0.0
         self.modules_touched: list[str] = []
         self.packages_touched: set[str] = set()
@@ -143,7 +133,7 @@ class Running:
         counts = not reach.packages.isdisjoint(COUNTING)
         if counts:
             interpreter.counters.enter()
-        threads, numbers = _threads(), descriptors.open_now(reach.packages, reach.mentions)
+        threads, numbers = background.threads(), descriptors.open_now(reach.packages, reach.mentions)
         error: BaseException | None = None
         started = perf_counter()
         try:
@@ -179,7 +169,8 @@ class Running:
         if not reach.closed:
             self._flush_native_streams()
             self.modules_touched = interpreter.imports.leave()
-            self.left_threads = not _threads() <= threads
+            self.left_threads = not background.threads() <= threads
+            self.left_jobs = background.may_have_left_jobs(reach.packages, reach.mentions)
             _reopen_streams()
         self._conclude(error)
         interpreter.channel.notify({"kind": "finished"})
