@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 
+from .packages import calls_any
 from .values.library import library_module
 
 TYPE_CHECKING = False
@@ -12,7 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-_HANDS_OUT = {"submit", "map", "run_in_executor", "apply_async", "map_async", "starmap_async", "imap", "imap_unordered"}
+_SUBMITS = {"submit", "map", "run_in_executor", "apply_async", "map_async", "starmap_async", "imap", "imap_unordered"}
+_HANDS_OUT = dict.fromkeys(("concurrent", "multiprocessing", "asyncio"), _SUBMITS)
 #: The classes that stand for a pool's job, by module, and how to tell that one has ended.
 _JOBS: list[tuple[str, tuple[str, ...], Callable[[Any], bool]]] = [
     ("concurrent.futures._base", ("Future",), lambda job: job.done()),
@@ -38,8 +40,7 @@ def threads() -> set[Any]:
 
 def may_have_left_jobs(packages: set[str], mentions: set[str]) -> bool:
     """Whether code that can hand a job to a pool has one pending. No variable need hold its future."""
-    uses_pools = not packages.isdisjoint(("concurrent", "multiprocessing", "asyncio"))
-    if not uses_pools or mentions.isdisjoint(_HANDS_OUT) or len(_all_threads()) < 2:
+    if not calls_any(_HANDS_OUT, packages, mentions) or len(_all_threads()) < 2:
         return False
     has_ended = {
         getattr(sys.modules[module], name): test

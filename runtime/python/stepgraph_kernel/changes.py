@@ -48,7 +48,6 @@ class Changes:
         self._interpreter = interpreter
         self._live = interpreter.live
         self._reach = reach
-        self._reads = reach.reads
         self._old = dict(reach.roots)
         self._hashed: dict[Any, list[str]] = {}
         #: Of every value that may share objects with a changed one.
@@ -93,7 +92,7 @@ class Changes:
                 self.changed.setdefault(location, False)
 
     def _taken(self, location: str) -> bool:
-        self._reads.add(location)
+        self._reach.reads.add(location)
         return location in self._live.view
 
     def _trust(self, root: Root) -> None:
@@ -126,7 +125,7 @@ class Changes:
             facts = self._facts[location] = live.scan(location, self._hashed)
             differs = old is None or _differs(old.facts, facts)
             # A connection to the outside is not rewound, so using one is no change.
-            if not differs and not (facts.opaque and not facts.external and location in self._reads):
+            if not differs and not (facts.opaque and not facts.external and location in self._reach.reads):
                 return
             self.changed[location] = differs
         for mate in old.copy.roots.values() if old else ():
@@ -165,7 +164,7 @@ class Changes:
             old = self._old.get(location)
             if old is None:
                 continue
-            self._reads.update(old.copy.locations)
+            self._reach.reads.update(old.copy.locations)
             # Those that were put aside may share what has just been changed.
             for root in [
                 one for one in old.copy.roots.values() if one is old or live.active.get(one.location) is not one
