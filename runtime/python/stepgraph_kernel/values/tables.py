@@ -83,11 +83,17 @@ def new_index(sealed: tuple[Any, ...]) -> Any:
 
 def reduce_part(walk: Walk, part: Any) -> Any:
     """An extension array or a type, less what it has cached."""
-    attributes = getattr(part, "__dict__", {})
-    attributes.pop("_cache", None)
-    if attributes.get("_readonly") is False:
-        del attributes["_readonly"]
-    return part.__reduce_ex__(5)
+    make, arguments, *rest = part.__reduce_ex__(5)
+    return make, arguments, *map(_without_caches, rest[:1]), *rest[1:]
+
+
+def _without_caches(state: Any) -> Any:
+    """A copy, since the state may be the live object's own dictionary."""
+    if type(state) is tuple:
+        return tuple(map(_without_caches, state))
+    if type(state) is not dict:
+        return state
+    return {name: value for name, value in state.items() if name != "_cache"}
 
 
 def reduce_dtype(walk: Walk, dtype: Any) -> Any:
