@@ -1,9 +1,15 @@
 import { defineConfig } from "vitest/config";
 
+const SLOW = "tests/**/*.slow.test.ts";
+
 export default defineConfig({
   // Tests start real kernels and servers; the limits only catch hangs.
   test: {
-    include: ["tests/**/*.test.ts"],
+    projects: [
+      { extends: true, test: { name: "quick", include: ["tests/**/*.test.ts"], exclude: [SLOW] } },
+      // Exhaustive repeats, real brokers and heavy libraries.
+      { extends: true, test: { name: "slow", include: [SLOW] } },
+    ],
     testTimeout: 180_000,
     hookTimeout: 180_000,
     unstubEnvs: true,
