@@ -1,4 +1,4 @@
-import { StepgraphError } from "./errors.js";
+import { StepgraphError } from "../src/base/errors.js";
 
 export type Language = "python" | "javascript";
 

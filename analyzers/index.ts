@@ -1,5 +1,5 @@
+import { StepgraphError } from "../src/base/errors.js";
 import { type Analysis, type Analyzer, type Language, type Outcome, readsOf, writesOf } from "./analysis.js";
-import { StepgraphError } from "./errors.js";
 
 export interface AnalysisOptions {
   /** Default: `python`. */

@@ -2,8 +2,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { type MessagePort, parentPort, workerData } from "node:worker_threads";
 import { loadPyodide } from "pyodide";
-import { messageOf } from "./errors.js";
-import { packagePath } from "./package-root.js";
+import { messageOf } from "../src/base/errors.js";
+import { packagePath } from "../src/base/package-root.js";
 
 export interface WorkerData {
   readonly port: MessagePort;

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { MessageChannel, receiveMessageOnPort, Worker } from "node:worker_threads";
+import { messageOf, StepgraphError } from "../src/base/errors.js";
+import { packagePath } from "../src/base/package-root.js";
 import type { Analyzer, Outcome } from "./analysis.js";
-import { messageOf, StepgraphError } from "./errors.js";
-import { packagePath } from "./package-root.js";
 import { type Described, decode, isFailure, shapeOf } from "./python-shapes.js";
 import type { Reply, Request, WorkerData } from "./python-worker.js";
 

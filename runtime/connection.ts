@@ -1,6 +1,6 @@
 // The host's end of the protocol. Nothing that a kernel sends gets past this file without being validated.
 import * as z from "zod";
-import { messageOf, StepgraphError } from "../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../src/base/errors.js";
 import { type Death, death, deathFromExit, describeDeath } from "./death.js";
 import type { Frame } from "./frames.js";
 import type { Kernel, RequestHandlers, SandboxLevel } from "./kernel.js";

@@ -1,4 +1,4 @@
-// The framing of the kernel protocol. runtime/python/stepgraph_kernel/frames.py is its twin.
+// The framing of the kernel protocol. runtime/python/stepgraph_kernel/process/frames.py is its twin.
 // A frame is a header (kind: u8, sections: u32, bytes that follow: u64), the length of each section (u64),
 // and the sections: JSON first, then the binary parts. Numbers are little-endian.
 import { Buffer } from "node:buffer";

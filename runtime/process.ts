@@ -1,7 +1,7 @@
 // A kernel's child process as a source and sink of frames: its start, its end, and why it ended.
 import { type ChildProcess, spawn } from "node:child_process";
 import type { Socket } from "node:net";
-import { messageOf } from "../analyzers/errors.js";
+import { messageOf } from "../src/base/errors.js";
 import { encodeFrame, type Frame, type FrameKind, FrameReader, GREETING } from "./frames.js";
 
 export interface Command {

@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
-import { packagePath } from "../analyzers/package-root.js";
+import { packagePath } from "../src/base/package-root.js";
 
 /** The kernel's modules by dotted name. They are sent to the interpreter, which needs no access to the files. */
 export type PythonSources = Readonly<Record<string, { readonly file: string; readonly text: string }>>;
 
-export const BOOT_MODULE = "stepgraph_kernel.boot";
+export const BOOT_MODULE = "stepgraph_kernel.process.boot";
 
 let sources: PythonSources | undefined;
 

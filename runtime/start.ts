@@ -1,4 +1,4 @@
-import { messageOf, StepgraphError } from "../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../src/base/errors.js";
 import { startCPython } from "./cpython/start.js";
 import type { Kernel, KernelOptions, SandboxLevel } from "./kernel.js";
 import { startJavaScript } from "./node/start.js";

@@ -2,7 +2,7 @@
 // bigint and float (nan, inf, -inf, -0) as text, bytes as base64, date as ISO text, undefined,
 // set as a list, and map or object (one that has a `$` key of its own) as a list of pairs.
 import { types } from "node:util";
-import { StepgraphError } from "../analyzers/errors.js";
+import { StepgraphError } from "../src/base/errors.js";
 import type { WireValue } from "./protocol.js";
 
 const FLOATS: Readonly<Record<string, number>> = { nan: Number.NaN, inf: Infinity, "-inf": -Infinity, "-0": -0 };

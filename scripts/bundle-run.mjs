@@ -6,7 +6,7 @@ import { build } from "rolldown";
 
 const folder = "dist/src/cli/commands";
 // The first must stay one class for `instanceof`, and the second finds the package by its own place.
-const shared = ["errors.js", "package-root.js"].map((name) => path.resolve("dist/analyzers", name));
+const shared = ["errors.js", "package-root.js"].map((name) => path.resolve("dist/src/base", name));
 const isPackage = (id) => !id.startsWith(".") && !path.isAbsolute(id);
 const licence = `/*! This file includes zod.\n\n${readFileSync("node_modules/zod/LICENSE", "utf8")}*/`;
 

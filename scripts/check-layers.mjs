@@ -4,6 +4,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
 
 const LAYERS = [
+  ["src/base"],
   ["analyzers"],
   ["src/graph"],
   ["runtime"],
@@ -15,7 +16,7 @@ const LAYERS = [
   ["src/tools"],
   ["src/agent"],
   ["src/workflow"],
-  ["src/report", "src/mcp-server", "src/cli", "src/index.ts"],
+  ["src/bench", "src/report", "src/server", "src/mcp-server", "src/cli", "src/index.ts"],
 ];
 const PUBLIC_ONLY = ["benchmarks", "examples"];
 const IMPORT = /(?:\bfrom|\bimport)\s*\(?\s*"(\.[^"]*)"/g;

@@ -1,5 +1,5 @@
-export { StepgraphError } from "../analyzers/errors.js";
 export { getReads, getWrites } from "../analyzers/index.js";
+export { StepgraphError } from "./base/errors.js";
 export { openDocument } from "./documents/open.js";
 export { readDocument } from "./documents/read.js";
 export type { Document, DocumentStep } from "./documents/types.js";

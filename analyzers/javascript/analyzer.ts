@@ -1,6 +1,6 @@
 import { runInNewContext } from "node:vm";
+import { StepgraphError } from "../../src/base/errors.js";
 import type { Analyzer, Outcome } from "../analysis.js";
-import { StepgraphError } from "../errors.js";
 import { analyzeJavaScript } from "../javascript.js";
 
 const BUILTINS = new Set([

@@ -3,8 +3,8 @@ import { execFile } from "node:child_process";
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import path from "node:path";
 import { promisify } from "node:util";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
-import { findProgram, ifPresent, isProgram } from "../paths.js";
+import { messageOf, StepgraphError } from "../../src/base/errors.js";
+import { findProgram, ifPresent, isProgram } from "../../src/base/paths.js";
 
 export interface Interpreter {
   /** With its links intact: a virtual environment is known by the path that starts it. */

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import path from "node:path";
-import { entriesOf, ifPresent, isWithin, realPaths } from "../paths.js";
+import { entriesOf, ifPresent, isWithin, realPaths } from "../../src/base/paths.js";
 import { installation, type Needs } from "../sandbox/mounts.js";
 import type { Interpreter } from "./interpreter.js";
 

@@ -1,6 +1,6 @@
 // Starts a CPython kernel. All of stepgraph that the interpreter needs arrives on its standard input.
 import path from "node:path";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../../src/base/errors.js";
 import { cacheKey, readCached, writeCached } from "../cache.js";
 import { Connection } from "../connection.js";
 import { defaultEnv, FIXED_PYTHON_ENV } from "../environment.js";

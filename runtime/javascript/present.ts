@@ -1,6 +1,6 @@
 // Values as the host gets them. Nothing here runs a getter or a proxy's trap, which could change the value.
 import { inspect, types } from "node:util";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../../src/base/errors.js";
 import type { WireValue } from "../protocol.js";
 import { toWire } from "../values.js";
 import { isObject } from "./values/builtins.js";

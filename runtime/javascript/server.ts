@@ -1,7 +1,7 @@
 // The JavaScript kernel: the requests of runtime/protocol.ts. docs/javascript.md says what steps can count on.
 import fs from "node:fs";
 import path from "node:path";
-import { messageOf } from "../../analyzers/errors.js";
+import { messageOf } from "../../src/base/errors.js";
 import type { Channel, Server } from "../node/channel.js";
 import type { Method, Reply, Requests } from "../protocol.js";
 import { Executor } from "./execute.js";

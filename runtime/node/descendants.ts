@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { ifPresent } from "../paths.js";
+import { ifPresent } from "../../src/base/paths.js";
 
 /** The processes below this one, where /proc shows them. Some may have left its process group. */
 export function descendants(): number[] {

@@ -1,6 +1,6 @@
 // Starts the process of a kernel that runs in Node.
 import path from "node:path";
-import { packagePath } from "../../analyzers/package-root.js";
+import { packagePath } from "../../src/base/package-root.js";
 import { Connection } from "../connection.js";
 import { defaultEnv } from "../environment.js";
 import type { Kernel, KernelOptions, SandboxLevel } from "../kernel.js";

@@ -1,9 +1,9 @@
 // The main thread of a Node kernel's process. It runs no step, so it can always hear the host.
 import { constants } from "node:os";
 import { SHARE_ENV, Worker } from "node:worker_threads";
+import { ifPresent } from "../../src/base/paths.js";
 import type { Death } from "../death.js";
 import { FrameReader, GREETING } from "../frames.js";
-import { ifPresent } from "../paths.js";
 import { descendants } from "./descendants.js";
 import { Flag, type NodeSettings, SIGINT, tryBreak } from "./shared.js";
 import { writeBytes, writeFrame } from "./socket.js";

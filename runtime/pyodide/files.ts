@@ -1,7 +1,7 @@
 // The host's files as Python sees them. All other paths are in memory.
 import { createRequire } from "node:module";
 import path from "node:path";
-import { ifPresent, isWithin, outermost } from "../paths.js";
+import { ifPresent, isWithin, outermost } from "../../src/base/paths.js";
 import { Errno, FILE_TYPE_BITS, type FileNode, type FileSystem } from "./emscripten.js";
 
 /** Where a host path appears: the same place, but for a Windows drive, which becomes a folder. */

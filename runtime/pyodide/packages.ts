@@ -2,7 +2,7 @@
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import * as z from "zod";
-import { messageOf } from "../../analyzers/errors.js";
+import { messageOf } from "../../src/base/errors.js";
 import { cacheKey, readCached, sha256, writeCached } from "../cache.js";
 
 const LOCK_FILE = "pyodide-lock.json";

@@ -1,6 +1,6 @@
 // Starts a Pyodide kernel, from a memory snapshot once one is cached.
 import { readdirSync, realpathSync } from "node:fs";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../../src/base/errors.js";
 import { cacheKey, isCached, readCached, writeCached } from "../cache.js";
 import { Connection } from "../connection.js";
 import { FIXED_PYTHON_ENV } from "../environment.js";
@@ -35,7 +35,7 @@ function preparation(sources: PythonSources): string {
     `sources = json.loads(${data})`,
     `exec(sources["${BOOT_MODULE}"]["text"], boot := {})`,
     `boot["install"](sources)`,
-    "from stepgraph_kernel.pyodide_worker import prepare",
+    "from stepgraph_kernel.process.pyodide_worker import prepare",
     "prepare()",
   ];
   return `exec(${JSON.stringify(program.join("\n"))}, {})`;

@@ -3,7 +3,7 @@ import childProcess from "node:child_process";
 import fs from "node:fs";
 import { workerData } from "node:worker_threads";
 import type { PyodideAPI } from "pyodide";
-import { messageOf } from "../../analyzers/errors.js";
+import { messageOf } from "../../src/base/errors.js";
 import { Channel, forbidWorkersIfConfined } from "../node/channel.js";
 import { Flag } from "../node/shared.js";
 import { readBytes, readFrame, writeBytes } from "../node/socket.js";
@@ -71,7 +71,7 @@ function routeShell(files: FileSystem): void {
   Object.assign(childProcess, { spawnSync: run });
 }
 
-/** What stepgraph_kernel.pyodide_worker calls. */
+/** What stepgraph_kernel.process.pyodide_worker calls. */
 function hostFunctions(pyodide: PyodideAPI, files: FileSystem) {
   return {
     set_running(running: boolean): void {
@@ -135,7 +135,7 @@ try {
   connect(pyodide, boot);
   const settings = JSON.stringify({ workspace: guestPath(boot.workspace), env: boot.env });
   const host = hostFunctions(pyodide, pyodide.FS as unknown as FileSystem);
-  pyodide.pyimport("stepgraph_kernel.pyodide_worker").start(host, settings);
+  pyodide.pyimport("stepgraph_kernel.process.pyodide_worker").start(host, settings);
 } catch (error) {
   output.flush();
   const { status } = error as { status?: number };

@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import { statSync } from "node:fs";
 import path from "node:path";
+import { findProgram } from "../../src/base/paths.js";
 import type { KernelOptions } from "../kernel.js";
-import { findProgram } from "../paths.js";
 import type { Command } from "../process.js";
 import { type Mount, type Needs, planMounts } from "./mounts.js";
 

@@ -2,9 +2,9 @@
 import { existsSync, lstatSync, readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import path from "node:path";
+import { entriesOf, ifPresent, isWithin, realPaths } from "../../src/base/paths.js";
 import { cacheFolder } from "../cache.js";
 import type { KernelOptions } from "../kernel.js";
-import { entriesOf, ifPresent, isWithin, realPaths } from "../paths.js";
 
 export type Mount =
   | { readonly kind: "writable" | "read-only" | "scratch" | "hidden"; readonly path: string }

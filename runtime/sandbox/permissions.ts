@@ -2,10 +2,10 @@
 import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import path from "node:path";
-import { StepgraphError } from "../../analyzers/errors.js";
-import { packagePath } from "../../analyzers/package-root.js";
+import { StepgraphError } from "../../src/base/errors.js";
+import { packagePath } from "../../src/base/package-root.js";
+import { outermost, realPaths } from "../../src/base/paths.js";
 import type { KernelOptions } from "../kernel.js";
-import { outermost, realPaths } from "../paths.js";
 import { safeToShow } from "./mounts.js";
 
 const KERNEL_PACKAGES = { pyodide: ["pyodide", "fflate"], javascript: ["acorn", "eslint-scope", "zod"] };

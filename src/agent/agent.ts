@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { StepgraphError } from "../../analyzers/errors.js";
-import { anySignal } from "../session/signals.js";
+import { StepgraphError } from "../base/errors.js";
+import { anySignal } from "../base/signals.js";
+import { Queues } from "../base/waiting.js";
 import type { ApprovalAnswer, ApprovalTicket } from "../tools/approvals.js";
 import type { JournalRun } from "../tools/journal.js";
-import { Queues } from "../tools/waiting.js";
 import { checkAgentOptions, checkRunOptions } from "./check-options.js";
 import { Conversation, type ConversationSummary } from "./conversation.js";
 import { type AgentEvent, type EventType, Listeners, streamOf } from "./events.js";

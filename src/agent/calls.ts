@@ -1,12 +1,12 @@
 // Calls to tools: checked, approved if need be, and journalled before and after.
 import { setTimeout as sleep } from "node:timers/promises";
 import { SpanStatusCode } from "@opentelemetry/api";
-import { messageOf } from "../../analyzers/errors.js";
+import { messageOf } from "../base/errors.js";
+import { untilAborted } from "../base/waiting.js";
 import { textOf } from "../models/content.js";
 import type { ToolCallPart } from "../models/types.js";
 import { cut, listed } from "../tools/text.js";
 import { type CallNotes, checkArguments, failure, invoke, type Outcome, type Tool } from "../tools/tool.js";
-import { untilAborted } from "../tools/waiting.js";
 import { inSpan } from "./events.js";
 import { Halt } from "./guards.js";
 import type { Thread } from "./thread.js";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { AgentOptions, AgentRunOptions } from "./options.js";
 
 const callback = z.custom((value) => typeof value === "function", "expected a function");

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, rmSync } from "node:fs";
 import path from "node:path";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { storageError, takeLock } from "../store/sqlite.js";
 import type { Journal, JournalRun } from "../tools/journal.js";
 import { conversationFolder, folderName } from "./layout.js";

@@ -1,5 +1,5 @@
 import { type Attributes, type Context, context, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
-import { messageOf } from "../../analyzers/errors.js";
+import { messageOf } from "../base/errors.js";
 import type { Usage } from "../models/types.js";
 import type { SessionEvent } from "../session/types.js";
 import type { ApprovalTicket } from "../tools/approvals.js";

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
-import { findProgram, isWithin } from "../../runtime/paths.js";
+import { findProgram, isWithin } from "../base/paths.js";
 import { Session } from "../session/session.js";
 import type { HostFunction, SessionInfo } from "../session/types.js";
 import { Journal } from "../tools/journal.js";

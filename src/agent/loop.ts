@@ -1,5 +1,5 @@
 // The loop. What each stage does is in stages.ts; here is their order, and what is journalled between them.
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { estimateTokens } from "../models/usage.js";
 import { plain } from "../tools/tool.js";
 import { inSpan } from "./events.js";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { Database } from "../store/sqlite.js";
 import { cut, digest } from "../tools/text.js";
 import { type Tool, ToolResult, tool } from "../tools/tool.js";

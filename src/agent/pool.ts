@@ -1,6 +1,6 @@
-import { messageOf } from "../../analyzers/errors.js";
+import { messageOf } from "../base/errors.js";
+import { Queues, untilAborted } from "../base/waiting.js";
 import type { Session } from "../session/session.js";
-import { Queues, untilAborted } from "../tools/waiting.js";
 
 interface Slot {
   readonly session: Promise<Session>;

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { McpConnection } from "../tools/mcp.js";
 import { readMcpServers } from "../tools/mcp-config.js";
 import { loadSkills, type Skill, skillTool } from "../tools/skills.js";

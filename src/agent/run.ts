@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { existsSync } from "node:fs";
 import { context, SpanStatusCode } from "@opentelemetry/api";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { Journal, JournalRun } from "../tools/journal.js";
 import { plain } from "../tools/tool.js";
 import type { Conversation } from "./conversation.js";

@@ -1,5 +1,5 @@
 // The built-in stages, in their order.
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { ModelDelta } from "../models/types.js";
 import { programText } from "../tools/step-text.js";
 import { digest, listed } from "../tools/text.js";

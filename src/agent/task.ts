@@ -1,7 +1,7 @@
 import { lstatSync, readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import path from "node:path";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
-import { isWithin } from "../../runtime/paths.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
+import { isWithin } from "../base/paths.js";
 import type { ImagePart, Model } from "../models/types.js";
 import { imagePart } from "../tools/artifacts.js";
 import type { AgentRunOptions, Task } from "./options.js";

@@ -1,11 +1,11 @@
 import type { Context } from "@opentelemetry/api";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
+import { untilAborted } from "../base/waiting.js";
 import { ModelError } from "../models/errors.js";
 import type { InputPart, ModelReply, ModelRequest, ToolCallPart, Usage } from "../models/types.js";
 import { estimateTokens } from "../models/usage.js";
 import type { Session } from "../session/session.js";
 import { definitionOf, type Outcome, type ToolContext } from "../tools/tool.js";
-import { untilAborted } from "../tools/waiting.js";
 import { type EventBody, inSpan } from "./events.js";
 import { Halt, type Spending } from "./guards.js";
 import { converse } from "./loop.js";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { stepToolsOn } from "../tools/step-tools.js";
 import { functionName, type Tool, type ToolContext, ToolResult, tool } from "../tools/tool.js";
 import { memoryTools } from "./memory.js";

@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { StepgraphError } from "../../analyzers/errors.js";
-import { packagePath } from "../../analyzers/package-root.js";
+import { StepgraphError } from "../base/errors.js";
+import { packagePath } from "../base/package-root.js";
 import { digest } from "../workflow/codec.js";
 import { kafkaTransport, redisTransport, type Transport, Workflow, WorkflowError } from "../workflow/index.js";
 import { progress } from "./bench/progress.js";

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
 import type { Command } from "commander";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { documentOptions } from "../documents/open.js";
 import { type Parameter, type Parameterized, parseParameter, withParameters } from "../documents/parameters.js";
 import { type Parsed, parse, readContent, toDocument } from "../documents/read.js";

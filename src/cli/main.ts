@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { readFileSync } from "node:fs";
 import { Command, CommanderError } from "commander";
-import { StepgraphError } from "../../analyzers/errors.js";
-import { packagePath } from "../../analyzers/package-root.js";
+import { StepgraphError } from "../base/errors.js";
+import { packagePath } from "../base/package-root.js";
 
 /** Adds the command's arguments, options and action. The action reports failure through `process.exitCode`. */
 type Load = () => Promise<{ define(command: Command): void }>;

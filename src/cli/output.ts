@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { styleText } from "node:util";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 import { oneLine } from "../report/text.js";
 
 const COLOURS = { run: "cyan", failed: "red", differs: "red", blocked: "yellow", warning: "yellow" } as const;

@@ -1,7 +1,7 @@
 // What `run` and `fix` can check and write once a file has run. Each part is loaded only if it is asked for.
 import path from "node:path";
 import type { Command } from "commander";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { FileRun } from "../report/outcome.js";
 import { checkWritable, writeReport } from "./output.js";
 

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Command } from "commander";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 import type { ServeOptions, Workflow } from "../workflow/workflow.js";
 import { positiveInteger } from "./options.js";
 import { interruption } from "./signals.js";

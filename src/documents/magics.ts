@@ -1,6 +1,6 @@
 // IPython's magics as plain Python. The user's code stays code, so that analysis sees what it reads and writes;
-// `__magic__` is the kernel's module stepgraph_kernel.magics.
-import { StepgraphError } from "../../analyzers/errors.js";
+// `__magic__` is the kernel's module stepgraph_kernel.step.magics.
+import { StepgraphError } from "../base/errors.js";
 import { commonPairs } from "./ids.js";
 import { isCompound, isExpression, logicalLine, pythonStatements } from "./python-scanner.js";
 import { shellArguments } from "./shell-command.js";

@@ -1,4 +1,4 @@
-import { messageOf } from "../../analyzers/errors.js";
+import { messageOf } from "../base/errors.js";
 import { codeStart } from "./script.js";
 import { badFile, lineFinder, withLineFeeds } from "./text.js";
 import type { Layout, Piece } from "./types.js";

@@ -1,6 +1,6 @@
 // Values for a file's variables from outside. A file that assigns a default would overwrite a session input at
 // once, so there the value takes the default's place in the step's source.
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { Step, StepDefinition } from "../session/types.js";
 import { definitionsOf } from "./open.js";
 import { logicalLine, pythonStatements } from "./python-scanner.js";

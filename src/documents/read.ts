@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import path from "node:path";
-import { messageOf } from "../../analyzers/errors.js";
+import { messageOf } from "../base/errors.js";
 import type { StepDefinition } from "../session/types.js";
 import { keepDocstring, keepLastResult } from "./across-cells.js";
 import { type Decoded, decode } from "./encoding.js";

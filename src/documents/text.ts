@@ -1,4 +1,4 @@
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { Span } from "./types.js";
 
 export const badFile = (message: string, cause?: unknown): StepgraphError =>

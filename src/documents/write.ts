@@ -1,6 +1,6 @@
 import { chmodSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import path from "node:path";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 import type { StepDefinition } from "../session/types.js";
 import { commonPairs } from "./ids.js";
 import { restoreMagics } from "./magics.js";

@@ -1,7 +1,7 @@
 import { willCreateCycle } from "graphology-dag";
 import { type Analyzer, type Language, StepSyntaxError } from "../../analyzers/analysis.js";
-import { StepgraphError } from "../../analyzers/errors.js";
 import { type AnalysisOptions, checkSource, loadAnalyzer } from "../../analyzers/index.js";
+import { StepgraphError } from "../base/errors.js";
 import { addNode, emptyGraph, RESERVED_ID, type StepGraph } from "./directed.js";
 import { namesOf } from "./linker.js";
 import { isExecuting } from "./namespace.js";

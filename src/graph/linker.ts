@@ -1,5 +1,5 @@
 import { type Analysis, type Analyzer, Kind, type Outcome, readsOf, writesOf } from "../../analyzers/analysis.js";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { acts, Effects } from "./effects.js";
 import { either, Group, rootsOf, type Value } from "./groups.js";
 import { Links, type Step } from "./step.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { StepStatus } from "./status.js";
 
 const schema = z.object({

@@ -1,11 +1,11 @@
 import { type CallToolResult, McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
+import { Queues } from "../base/waiting.js";
 import { Session } from "../session/session.js";
 import type { SessionOptions } from "../session/types.js";
 import { type StepTool, stepToolsOn } from "../tools/step-tools.js";
 import { invoke } from "../tools/tool.js";
 import { packageVersion } from "../tools/version.js";
-import { Queues } from "../tools/waiting.js";
 
 function createServer(options: SessionOptions, tools: readonly StepTool[]): McpServer {
   const instructions =

@@ -1,4 +1,4 @@
-import { messageOf } from "../../analyzers/errors.js";
+import { messageOf } from "../base/errors.js";
 import { isRecord } from "./content.js";
 import { ModelError, type ModelErrorCategory } from "./errors.js";
 

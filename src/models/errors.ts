@@ -1,4 +1,4 @@
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { Usage } from "./types.js";
 
 export type ModelErrorCategory =

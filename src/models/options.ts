@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { ModelSettings } from "./types.js";
 import type { Price } from "./usage.js";
 

@@ -1,4 +1,4 @@
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { emitDeltas, replyBody, toolCall } from "./content.js";
 import type { Model, ModelReply, ModelRequest, OutputPart } from "./types.js";
 import { estimateCall, type Price, priced, type Tokens } from "./usage.js";

@@ -1,4 +1,4 @@
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { ValueSummary } from "../session/types.js";
 import { type Clue, clue, type Evidence } from "./evidence.js";
 import { type Failure, failureOf } from "./failure.js";

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 import { isRecord } from "../models/content.js";
 import type { Session } from "../session/session.js";
 import type { Failure } from "./failure.js";

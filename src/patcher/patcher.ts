@@ -1,4 +1,4 @@
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { Model, Usage } from "../models/types.js";
 import { NO_USAGE } from "../models/usage.js";
 import type { Session } from "../session/session.js";

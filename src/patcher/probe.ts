@@ -1,7 +1,7 @@
 // Evidence by experiment: a step in which one small change makes the failure go away is likely the step at fault.
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
+import { anySignal } from "../base/signals.js";
 import { Session } from "../session/session.js";
-import { anySignal } from "../session/signals.js";
 import type { StepDefinition } from "../session/types.js";
 import { type Clue, clue, type Evidence } from "./evidence.js";
 import { type Demands, failedChecks } from "./feedback.js";

@@ -1,8 +1,8 @@
 // What a diagnosis looks at, from a session or from a bare graph.
 import { inspect } from "node:util";
 import type { Language } from "../../analyzers/analysis.js";
-import { StepgraphError } from "../../analyzers/errors.js";
 import { partsOf } from "../../runtime/javascript/parts.js";
+import { StepgraphError } from "../base/errors.js";
 import { ExecutionStateGraph } from "../graph/graph.js";
 import { isRecord } from "../models/content.js";
 import { partsBefore, Session } from "../session/session.js";

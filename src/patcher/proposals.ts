@@ -1,5 +1,5 @@
 // Turns patches, from rules or from a model, into versions of the program that are fit to try.
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { ModelError } from "../models/errors.js";
 import type { Model, Usage } from "../models/types.js";
 import { addUsage, NO_USAGE } from "../models/usage.js";

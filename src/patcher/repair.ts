@@ -1,6 +1,6 @@
 // The loop: diagnose, patch, re-run what is stale, judge.
 import { isDeepStrictEqual } from "node:util";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { ModelError } from "../models/errors.js";
 import type { Model, Usage } from "../models/types.js";
 import type { Session } from "../session/session.js";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { packagePath } from "../../analyzers/package-root.js";
+import { packagePath } from "../base/package-root.js";
 import { StepStatus } from "../graph/status.js";
 import { ARROW, arrange, type Point, type Size } from "./layout.js";
 import { counted, duration, markup, oneLine, printable, shortened } from "./text.js";

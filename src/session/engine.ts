@@ -4,20 +4,20 @@ import type { Runtime } from "../../runtime/kernel.js";
 import type { Location } from "../../runtime/protocol.js";
 import type { Trace } from "../store/records.js";
 import type { Store } from "../store/store.js";
+import { KernelLink } from "./execute/kernel-link.js";
+import { World } from "./execute/world.js";
 import { Disk } from "./files/disk.js";
 import { StepFiles } from "./files/step-files.js";
 import { Trash } from "./files/trash.js";
 import { Workspace } from "./files/workspace.js";
-import { KernelLink } from "./kernel-link.js";
 import { describe, inWorkspace, inWorld, kindOf, readsAffectedBy, subjectOf } from "./locations.js";
 import { NO_OUTPUTS, type Outputs } from "./outputs.js";
-import type { Records, State } from "./planner.js";
-import { Program } from "./program.js";
+import type { Records, State } from "./plan/planner.js";
+import { Program } from "./plan/program.js";
+import { Settled } from "./plan/settled.js";
+import { Timeline } from "./plan/timeline.js";
 import { Secrets } from "./secrets.js";
-import { Settled } from "./settled.js";
-import { Timeline } from "./timeline.js";
 import type { Limits, SessionEvent, SessionOptions } from "./types.js";
-import { World } from "./world.js";
 
 export interface Settings extends SessionOptions {
   readonly runtime: Runtime;

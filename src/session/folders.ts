@@ -2,7 +2,7 @@
 import fs from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 import { trashFolder } from "./files/trash.js";
 
 export class Folders {
@@ -33,12 +33,6 @@ export class Folders {
 }
 
 const namesIn = (folder: string) => (fs.existsSync(folder) ? fs.readdirSync(folder) : []);
-
-/** Whether `file` is `folder` or lies in it. */
-export function isWithin(folder: string, file: string): boolean {
-  const relative = path.relative(folder, file);
-  return relative.split(path.sep)[0] !== ".." && !path.isAbsolute(relative);
-}
 
 /** Also one in which a step has made folders read-only. */
 export function removeTree(root: string): void {

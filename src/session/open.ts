@@ -2,10 +2,11 @@ import fs from "node:fs";
 import path from "node:path";
 import type { Runtime } from "../../runtime/kernel.js";
 import { sandboxLevel } from "../../runtime/start.js";
+import { isWithin } from "../base/paths.js";
 import { storageError } from "../store/sqlite.js";
 import { Store } from "../store/store.js";
 import { Engine, kernelOptions, type Settings } from "./engine.js";
-import { Folders, isWithin } from "./folders.js";
+import { Folders } from "./folders.js";
 import { check, checkOptions } from "./options.js";
 import type { SessionInfo, SessionOptions } from "./types.js";
 
@@ -28,7 +29,7 @@ export async function open(options: SessionOptions, folders: Folders): Promise<O
     const absent = readOnly && !fs.existsSync(options.stateDir as string);
     const stateDir = absent ? path.resolve(options.stateDir as string) : folders.resolve("state", options.stateDir);
     const workspace = folders.resolve("workspace", options.workspace);
-    check(!isWithin(stateDir, workspace), "The workspace cannot be the state folder or lie in it.");
+    check(!isWithin(workspace, stateDir), "The workspace cannot be the state folder or lie in it.");
     store = new Store(stateDir, { readOnly });
     const stored = store.settings.get("runtime") as Runtime | undefined;
     const runtime = options.runtime ?? (options.python || options.launcher ? "cpython" : (stored ?? "pyodide"));
@@ -69,7 +70,7 @@ export async function openFork(parent: Engine, options: SessionOptions): Promise
     parent.workspace.disk.copyTo(workspace);
     parent.store.copyTo(stateDir);
     const moved = (file: string) =>
-      isWithin(settings.workspace, file) ? path.join(workspace, path.relative(settings.workspace, file)) : file;
+      isWithin(file, settings.workspace) ? path.join(workspace, path.relative(settings.workspace, file)) : file;
     const document = settings.document && { ...settings.document, path: moved(path.resolve(settings.document.path)) };
     const hidden = settings.hidden?.map((at) => moved(path.resolve(settings.workspace, at)));
     return await open({ ...settings, document, hidden, readOnly: false, ...options, workspace, stateDir }, folders);

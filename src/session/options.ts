@@ -1,7 +1,7 @@
 import { inspect } from "node:util";
 import * as z from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
-import { flagsOf } from "./program.js";
+import { StepgraphError } from "../base/errors.js";
+import { flagsOf } from "./plan/program.js";
 import type { Limits, RunOptions, SessionOptions, StepDefinition, StepFlags } from "./types.js";
 
 const MB = 1024 * 1024;

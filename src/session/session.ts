@@ -1,21 +1,21 @@
 import type { ZodType } from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
 import { type ValuePart, valuePart, valueSummary } from "../../runtime/protocol.js";
 import { fromWire, toWire } from "../../runtime/values.js";
+import { StepgraphError } from "../base/errors.js";
+import { anySignal } from "../base/signals.js";
 import { collect, storedBytes } from "../store/gc.js";
 import { Store } from "../store/store.js";
 import type { Engine } from "./engine.js";
+import { Run } from "./execute/run.js";
 import { trashFolder } from "./files/trash.js";
 import { Folders, removeTree } from "./folders.js";
-import type { Outlook } from "./forecast.js";
 import { subjectsOf } from "./locations.js";
 import { type Opened, open, openFork } from "./open.js";
 import { check, checkName, checkRunOptions, checkSource, checkStep, checkStepOptions } from "./options.js";
-import { inputId, inputName, isInput } from "./program.js";
-import * as queries from "./queries.js";
-import { readValue, readVariable } from "./read.js";
-import { Run } from "./run.js";
-import { anySignal } from "./signals.js";
+import type { Outlook } from "./plan/forecast.js";
+import { inputId, inputName, isInput } from "./plan/program.js";
+import * as queries from "./query/queries.js";
+import { readValue, readVariable } from "./query/read.js";
 import type * as types from "./types.js";
 
 /** How long `close` waits for a call that is under way before it ends the kernel. */

@@ -1,5 +1,5 @@
 import Libsql from "libsql";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 
 type Parameter = string | number | null | Uint8Array;
 

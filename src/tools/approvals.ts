@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
-import { StepgraphError } from "../../analyzers/errors.js";
 import { fromWire, toWire } from "../../runtime/values.js";
+import { StepgraphError } from "../base/errors.js";
 import type { Database } from "../store/sqlite.js";
 
 /** A request for a person's leave to make one call, with exactly these arguments. */

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import path from "node:path";
-import { StepgraphError } from "../../analyzers/errors.js";
 import { fromWire, toWire } from "../../runtime/values.js";
+import { StepgraphError } from "../base/errors.js";
 import { Database, storageError } from "../store/sqlite.js";
 import { Approvals } from "./approvals.js";
 

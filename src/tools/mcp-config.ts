@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import * as z from "zod";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 
 /** One entry of the usual `mcpServers` JSON. It has a `command` or a `url`. */
 export interface McpServerConfig {

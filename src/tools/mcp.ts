@@ -1,11 +1,11 @@
 import type { CallToolResult, Client, Transport } from "@modelcontextprotocol/client";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
+import { untilAborted } from "../base/waiting.js";
 import type { InputPart } from "../models/types.js";
 import type { McpServerConfig } from "./mcp-config.js";
 import { digest, jsonText } from "./text.js";
 import { type Tool, ToolResult } from "./tool.js";
 import { packageVersion } from "./version.js";
-import { untilAborted } from "./waiting.js";
 
 /** One MCP server. It is connected on first use, and again after the connection drops. */
 export class McpConnection {

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import path from "node:path";
 import { promisify } from "node:util";
 import * as z from "zod";
-import { messageOf } from "../../analyzers/errors.js";
+import { messageOf } from "../base/errors.js";
 import { cut } from "./text.js";
 import { type Tool, tool } from "./tool.js";
 

@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, readdirSync, readFileSync, realpathS
 import path from "node:path";
 import { parseDocument } from "yaml";
 import * as z from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { isRecord } from "../models/content.js";
 import { listed, oneLine } from "./text.js";
 import { type Tool, tool } from "./tool.js";

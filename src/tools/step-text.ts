@@ -1,5 +1,5 @@
 // How steps and variables are put to a model.
-import { messageOf } from "../../analyzers/errors.js";
+import { messageOf } from "../base/errors.js";
 import { fenced } from "../models/fences.js";
 import type { Session } from "../session/session.js";
 import type { Step, ValueSummary } from "../session/types.js";

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { Queues } from "../base/waiting.js";
 import type { Session } from "../session/session.js";
 import type { Step } from "../session/types.js";
 import { imagesOf } from "./artifacts.js";
@@ -7,7 +8,6 @@ import { type Change, changeProgram } from "./step-changes.js";
 import { lines, programText, stepText, summaryText } from "./step-text.js";
 import { cut, listed } from "./text.js";
 import { type ToolContext, ToolResult, tool, type ZodTool } from "./tool.js";
-import { Queues } from "./waiting.js";
 
 /** A model's endless loop must come back to it as a failure. */
 export const STEP_TIME_LIMIT_MS = 600_000;

@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
 import { fromWire, toWire } from "../../runtime/values.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 import { textOf } from "../models/content.js";
 import type { InputPart, JsonSchema, ToolDefinition } from "../models/types.js";
 import { jsonText } from "./text.js";

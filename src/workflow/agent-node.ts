@@ -1,7 +1,7 @@
 import path from "node:path";
-import { StepgraphError } from "../../analyzers/errors.js";
 import type { AgentOptions, Task } from "../agent/options.js";
-import { Queues } from "../tools/waiting.js";
+import { StepgraphError } from "../base/errors.js";
+import { Queues } from "../base/waiting.js";
 import type { Attempt, Call } from "./leaf.js";
 import type { NodeOf } from "./nodes.js";
 import type { Work } from "./reports.js";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
 import { fromWire, toWire } from "../../runtime/values.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 
 /** The text that stands for a value in a journal or a message. `what` names the value if it has none. */
 export function encode(value: unknown, what: string): string {

@@ -1,4 +1,4 @@
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { inputOf, needsOf } from "./dag.js";
 import { listed, quote } from "./errors.js";
 import type { Outcome } from "./jumps.js";

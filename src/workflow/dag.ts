@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { checkNumbers, listed, quote } from "./errors.js";
 
 export interface DagNode {

@@ -1,6 +1,6 @@
 // The one engine: a workflow takes turns, and each turn runs a node. composites.ts has the nodes made of others.
 import { setImmediate } from "node:timers/promises";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 import type { ApprovalTicket } from "../tools/approvals.js";
 import { runComposite } from "./composites.js";
 import { checkReady, dispatch } from "./dispatch.js";

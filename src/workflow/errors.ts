@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { WorkflowReport } from "./types.js";
 
 /** A run that ended without a result. What a node threw is the `cause`. */

@@ -2,7 +2,7 @@
 // has, a node's outcome or a callback's decision, is taken from there.
 import { mkdirSync, rmSync } from "node:fs";
 import path from "node:path";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import { takeLock } from "../store/sqlite.js";
 import type { ApprovalTicket } from "../tools/approvals.js";
 import type { Journal } from "../tools/journal.js";

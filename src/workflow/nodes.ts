@@ -1,6 +1,7 @@
 // What a workflow is made of, as plain data, and what can be checked of it before a run.
-import { StepgraphError } from "../../analyzers/errors.js";
+
 import type { Agent } from "../agent/agent.js";
+import { StepgraphError } from "../base/errors.js";
 import { checkNumbers, listed, quote } from "./errors.js";
 import type { Registry } from "./registry.js";
 import type { Branch, Data, NodeFunction, NodeOptions, Selector, WorkflowContext, WorkflowOptions } from "./types.js";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { JsonSchema } from "../models/types.js";
 import { type Dag, dagSchema, parseDag } from "./dag.js";
 import { quote } from "./errors.js";

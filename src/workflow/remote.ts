@@ -2,7 +2,7 @@
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 import { decode, encode } from "./codec.js";
 import { quote } from "./errors.js";
 import { type PackedFile, packFolder, unpackFolder } from "./files.js";

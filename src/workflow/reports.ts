@@ -1,5 +1,5 @@
-import { messageOf } from "../../analyzers/errors.js";
 import { addRunUsage, NO_USAGE, type WorkReport } from "../agent/report.js";
+import { messageOf } from "../base/errors.js";
 
 /** The parts of a report that add up. */
 export type Work = Pick<WorkReport, "usage" | "toolCalls" | "approvals" | "artifacts">;

@@ -1,7 +1,7 @@
 // Starts and ends the sittings of one workflow's runs, and holds what they share: the journal and the channels.
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { messageOf, StepgraphError } from "../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 import { Journal, type JournalRun, type RunStatus } from "../tools/journal.js";
 import { decode, encode } from "./codec.js";
 import { NodeFailure, runWorkflow } from "./engine.js";

@@ -1,5 +1,5 @@
 // What the parts of the engine pass down to each other.
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { ApprovalTicket } from "../tools/approvals.js";
 import { Ledger, type Place } from "./ledger.js";
 import type { Definition } from "./nodes.js";

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 
 /** Settles as `work` does, or rejects with the signal's reason without waiting for it. */
 export function unlessAborted<T>(signal: AbortSignal, work: () => T | Promise<T>): Promise<T> {

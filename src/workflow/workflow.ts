@@ -1,5 +1,5 @@
 import { EventEmitter, on } from "node:events";
-import { StepgraphError } from "../../analyzers/errors.js";
+import { StepgraphError } from "../base/errors.js";
 import type { ApprovalAnswer, ApprovalTicket } from "../tools/approvals.js";
 import type { Dag } from "./dag.js";
 import { checkNumbers, listed, quote } from "./errors.js";

@@ -1,7 +1,7 @@
 // The Python interface that the kernels import.
 import { loadPyodide, type PyodideInterface } from "pyodide";
 import { beforeAll, expect, test } from "vitest";
-import { packagePath } from "../../analyzers/package-root.js";
+import { packagePath } from "../../src/base/package-root.js";
 
 let pyodide: PyodideInterface;
 

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { cpSync, existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { packagePath } from "../../analyzers/package-root.js";
+import { packagePath } from "../../src/base/package-root.js";
 import { need } from "../support/environment.js";
 import { cells, type JsonReport, onCPython, until } from "./support.js";
 

@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { packagePath } from "../../analyzers/package-root.js";
+import { packagePath } from "../../src/base/package-root.js";
 
 const output = async (name: string) =>
   (await promisify(execFile)(process.execPath, [packagePath("examples", name)])).stdout;

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { expect, test } from "vitest";
-import { packagePath } from "../../analyzers/package-root.js";
+import { packagePath } from "../../src/base/package-root.js";
 import { tempFolder } from "../support/environment.js";
 import { startModelServer } from "../support/model-server.js";
 

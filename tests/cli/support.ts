@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { expect, onTestFinished, type TestContext } from "vitest";
-import { packagePath } from "../../analyzers/package-root.js";
+import { packagePath } from "../../src/base/package-root.js";
 import type { RunReport, Step } from "../../src/index.js";
 import { hasPython, need, python, tempFolder } from "../support/environment.js";
 

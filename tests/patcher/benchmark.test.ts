@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
-import { packagePath } from "../../analyzers/package-root.js";
+import { packagePath } from "../../src/base/package-root.js";
 
 test("the benchmark seeds its faults, and the diagnosis finds those of a development program", {
   timeout: 300_000,

@@ -7,7 +7,7 @@ import type { AddressInfo } from "node:net";
 import path from "node:path";
 import { strToU8, zipSync } from "fflate";
 import { expect, onTestFinished, test } from "vitest";
-import { entriesOf } from "../../runtime/paths.js";
+import { entriesOf } from "../../src/base/paths.js";
 import { need } from "../support/environment.js";
 import { bareKernel, folderWith, run, withoutBubblewrap } from "./support.js";
 

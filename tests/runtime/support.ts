@@ -4,13 +4,13 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { onTestFinished, type TestContext, vi } from "vitest";
-import { packagePath } from "../../analyzers/package-root.js";
 import type { Kernel, KernelOptions, RequestHandlers, Runtime, SandboxLevel } from "../../runtime/kernel.js";
-import { ifPresent } from "../../runtime/paths.js";
 import type { Notice } from "../../runtime/protocol.js";
 import { pythonSources } from "../../runtime/python-sources.js";
 import { bubblewrapFault } from "../../runtime/sandbox/bubblewrap.js";
 import { startKernel } from "../../runtime/start.js";
+import { packagePath } from "../../src/base/package-root.js";
+import { ifPresent } from "../../src/base/paths.js";
 import { hasPython, need, python, tempFolder } from "../support/environment.js";
 
 const file = fileURLToPath(new URL("fixtures/server.py", import.meta.url));

@@ -6,37 +6,37 @@ import builtins
 import os
 import sys
 
-from .displays import Displays
-from .imports import Imports, with_parents
+from .observe.imports import Imports, with_parents
+from .observe.scratch import Scratch
+from .observe.watcher import Watcher
+from .observe.world import World
 from .packages import in_stdlib, is_known
-from .scratch import Scratch
 from .state.counters import COUNTERS, Counters
 from .state.figures import FIGURES, Figures
 from .state.live import Live
 from .state.patches import BUILTINS, PATCHES, Patches
 from .state.places import Environment, InDictionary, fresh_main, subject_of
 from .state.settings import all_settings
+from .step.displays import Displays
 from .support import top_level
 from .values import library
 from .values.anchors import anchors
 from .values.convert import UnconvertibleError, from_wire, to_wire
 from .values.walk import Place
-from .watcher import Watcher
-from .world import World
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
     from typing import Any
 
-    from .channel import Channel
+    from .process.channel import Channel
 
 
 class Magics:
     """`__magic__`, which a notebook's magics call. Few steps do, so the module is imported on first use."""
 
     def __getattr__(self, name: str) -> Any:
-        from . import magics
+        from .step import magics
 
         return getattr(magics, name)
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import sys
 
-from .execution import NO_NAMES, execute
 from .interpreter import Interpreter
-from .running import hide_own_frames
-from .source import Source
 from .state.places import kind_of, subject_of
+from .step.execution import NO_NAMES, execute
+from .step.running import hide_own_frames
+from .step.source import Source
 from .support import RECURSION_LIMIT
 from .values.convert import UnconvertibleError, summarize, to_wire
 from .values.parts import parts_of
@@ -18,7 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .channel import Channel
+    from .process.channel import Channel
 
     Message = dict[str, Any]
 

@@ -1,7 +1,7 @@
 // One try at one task: solve each stage, grade it, and compare the ways of re-running.
 import { isDeepStrictEqual } from "node:util";
-import { StepgraphError } from "../../../analyzers/errors.js";
 import { addRunUsage, NO_USAGE, type RunUsage } from "../../agent/report.js";
+import { StepgraphError } from "../../base/errors.js";
 import { ModelError } from "../../models/errors.js";
 import { fenced } from "../../models/fences.js";
 import type { Model, Usage } from "../../models/types.js";

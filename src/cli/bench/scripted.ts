@@ -1,5 +1,5 @@
 // Models that need no server. They check the harness and a task set, and say nothing of any real model.
-import { StepgraphError } from "../../../analyzers/errors.js";
+import { StepgraphError } from "../../base/errors.js";
 import { ScriptedModel, type ScriptedReply } from "../../models/scripted.js";
 import type { StepDefinition } from "../../session/types.js";
 import type { SolverName } from "./solvers.js";

@@ -1,7 +1,8 @@
 // The two ways of answering a task's prompts. Neither is given a test or a reference solution.
-import { StepgraphError } from "../../../analyzers/errors.js";
+
 import { Agent } from "../../agent/agent.js";
 import type { Stage } from "../../agent/stage.js";
+import { StepgraphError } from "../../base/errors.js";
 import type { Model } from "../../models/types.js";
 import { definitionOf } from "../../patcher/patch.js";
 import { Patcher } from "../../patcher/patcher.js";

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { gunzipSync } from "node:zlib";
 import * as z from "zod";
-import { messageOf, StepgraphError } from "../../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../../base/errors.js";
 import { fenced } from "../../models/fences.js";
 import type { StepDefinition } from "../../session/types.js";
 

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { StepgraphError } from "../../../analyzers/errors.js";
 import { defaultStateDir } from "../../agent/layout.js";
+import { StepgraphError } from "../../base/errors.js";
 import { Journal } from "../../tools/journal.js";
 import { jsonText } from "../../tools/text.js";
 import { ticketText } from "../agent-output.js";

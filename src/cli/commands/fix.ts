@@ -1,7 +1,7 @@
 import path from "node:path";
 import { type Command, Option } from "commander";
 import { applyPatch, createTwoFilesPatch, FILE_HEADERS_ONLY, structuredPatch } from "diff";
-import { StepgraphError } from "../../../analyzers/errors.js";
+import { StepgraphError } from "../../base/errors.js";
 import { documentOptions, placeOf } from "../../documents/open.js";
 import type { Parsed } from "../../documents/read.js";
 import type { Document } from "../../documents/types.js";

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import path from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
-import { StepgraphError } from "../../../analyzers/errors.js";
+import { StepgraphError } from "../../base/errors.js";
 import { Session } from "../../session/session.js";
 import { isStateFolder } from "../file-session.js";
 import { addPlaceOptions, foldersOf, type SessionFlags } from "../options.js";

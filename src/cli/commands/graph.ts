@@ -1,7 +1,7 @@
 import { existsSync, statSync } from "node:fs";
 import path from "node:path";
 import { type Command, Option } from "commander";
-import { StepgraphError } from "../../../analyzers/errors.js";
+import { StepgraphError } from "../../base/errors.js";
 import { dot, mermaid } from "../../report/diagrams.js";
 import type { GraphView } from "../../report/view.js";
 import { viewOf } from "../../report/view-of.js";

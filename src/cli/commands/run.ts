@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import type { Command } from "commander";
-import { StepgraphError } from "../../../analyzers/errors.js";
+import { StepgraphError } from "../../base/errors.js";
 import { unusedParameters } from "../../documents/parameters.js";
 import { isRunnable, type Parsed } from "../../documents/read.js";
 import { type FileRun, passed, tally } from "../../report/outcome.js";

@@ -1,6 +1,6 @@
 import fs from "node:fs";
 import path from "node:path";
-import { StepgraphError } from "../../../analyzers/errors.js";
+import { StepgraphError } from "../../base/errors.js";
 import {
   ABSENT,
   contentOf,

@@ -12,8 +12,8 @@ import {
 import { type ManagedFile, sha256, type Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
 import { kindOf, PLACE, subjectOf } from "../locations.js";
+import type { Timeline } from "../plan/timeline.js";
 import type { Secrets } from "../secrets.js";
-import type { Timeline } from "../timeline.js";
 import type { Disk } from "./disk.js";
 import type { Trash } from "./trash.js";
 

@@ -1,7 +1,7 @@
 // The few things that the transport asks of Kafka, over @platformatic/kafka.
 // Records are fetched by offset and not through the client's streams, whose read-ahead outlives a rebalance.
 import type { ConnectionOptions, Consumer, Producer } from "@platformatic/kafka";
-import { messageOf } from "../../../analyzers/errors.js";
+import { messageOf } from "../../base/errors.js";
 import { atMost, loadClient, type Settings } from "./shared.js";
 
 export interface KafkaSettings extends Settings {

@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { StepgraphError } from "../../../analyzers/errors.js";
+import { StepgraphError } from "../../base/errors.js";
 import { checkNumbers } from "../errors.js";
 import { unlessAborted, within } from "../waiting.js";
 import { KafkaClient, type KafkaSettings, type Positions } from "./kafka-client.js";

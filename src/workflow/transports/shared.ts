@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, StepgraphError } from "../../../analyzers/errors.js";
+import { messageOf, StepgraphError } from "../../base/errors.js";
 import { digest } from "../codec.js";
 import { checkNumbers, quote } from "../errors.js";
 import type { BrokerOptions, Job } from "./types.js";

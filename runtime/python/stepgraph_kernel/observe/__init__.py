@@ -1,0 +1,1 @@
+"""What a running step is seen to do."""

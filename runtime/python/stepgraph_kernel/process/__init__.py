@@ -1,0 +1,1 @@
+"""The kernel as a process: its start, its channel to the host, and its supervisor."""

@@ -1,0 +1,1 @@
+"""One execution of a step: prepare, run, compare, report."""

@@ -1,0 +1,224 @@
+"""Finds out what a step changed, by looking again at all that it could reach, and makes copies of that."""
+
+from __future__ import annotations
+
+from types import FunctionType, ModuleType
+
+from ..state.live import FINALIZING
+from ..state.loans import own_members
+from ..state.places import kind_of
+from ..state.sharing import groups_of
+from ..support import ABSENT, ident
+from ..values import library
+from ..values.anchors import anchors
+from ..values.saving import save
+from ..values.walk import Place
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from ..interpreter import Interpreter
+    from ..state.live import Root
+    from ..state.loans import Loans
+    from ..state.sharing import Group
+    from ..values.facts import Facts
+    from .reach import Reach
+
+
+#: Every annotated assignment adds to this, which is no reason for one to wait for another.
+ANNOTATIONS = "name:__annotations__"
+#: Stands among a value's members for the background work that may change it. No object has this address.
+_BACKGROUND = 0
+
+
+def _differs(old: Facts, new: Facts) -> bool:
+    # An equal list in place of another may end a sharing, so the objects count as well as their content.
+    return old.digest != new.digest or own_members(old) != own_members(new)
+
+
+class Changes:
+    def __init__(self, interpreter: Interpreter, reach: Reach, *, settled: bool) -> None:
+        """`reach.reads` grows by what the step's changes turn out to depend on.
+
+        Unless `settled`, work of the step's goes on, and may change any mutable value in reach.
+        """
+        self._settled = settled
+        self._interpreter = interpreter
+        self._live = interpreter.live
+        self._reach = reach
+        self._old = dict(reach.roots)
+        self._hashed: dict[Any, list[str]] = {}
+        #: Of every value that may share objects with a changed one.
+        self._facts: dict[str, Facts] = {}
+        #: In the order found. The value is False if the step only may have changed it.
+        self.changed: dict[str, bool] = {}
+        self.removed: list[str] = []
+
+    def find(self, candidates: Iterable[str], unchanged: Iterable[str], *, keeping: bool) -> None:
+        """`candidates` may hold a new value, and `unchanged` are known not to. Only `keeping` scans new ones."""
+        live = self._live
+        for location in unchanged if self._settled else ():
+            self._trust(self._old[location])
+        fresh = [one for one in candidates if one not in self._old and live.keeper(one).get(one) is not ABSENT]
+        if not keeping:
+            self.changed.update(dict.fromkeys(fresh, True))
+        anchors.admit(self._taken if keeping else None)
+        try:
+            todo = [*(fresh if keeping else ()), *(one for one in self._old if one not in self._facts)]
+            self._adopt_bound(todo if keeping else [])
+            for location in todo:
+                self._look(location, todo)
+            for location in anchors.adopted:
+                self._look(location, [])
+            if keeping and (not self._settled or any(self._facts[one].under_way for one in todo if one in self._facts)):
+                self._tie_to_background()
+        finally:
+            anchors.admit(None)
+        for root in list(self._old.values()) if self.changed else ():
+            for mate in root.copy.roots.values():
+                if mate.location not in self._old and live.active.get(mate.location) is mate:
+                    self._old[mate.location] = mate
+                    self._trust(mate)
+
+    def _tie_to_background(self) -> None:
+        """The values in reach become one group, whose content is known again when a later step waits for the work."""
+        for location, facts in self._facts.items():
+            if facts.members and kind_of(location) == "name":
+                facts.opaque, facts.savable, facts.members[_BACKGROUND] = True, False, 0
+                # The step that waits must reach all that the work can, such as a variable that it rebinds.
+                facts.add(self._reach)
+                self.changed.setdefault(location, False)
+
+    def _taken(self, location: str) -> bool:
+        self._reach.reads.add(location)
+        return location in self._live.view
+
+    def _trust(self, root: Root) -> None:
+        self._facts[root.location] = root.facts
+        self._hashed.update(root.facts.buffers)
+
+    def _adopt_bound(self, locations: list[str]) -> None:
+        """A function or module that is bound straight to a name keeps its identity, unless it is part of a value."""
+        values = [self._live.keeper(one).get(one) for one in locations if kind_of(one) in ("name", "module")]
+        spaces = {ident(vars(Place.main))}
+        for value in values:
+            if type(value) is ModuleType and value is not Place.main and not library.is_library_module(value):
+                if ident(vars(value)) not in spaces:
+                    spaces.add(ident(vars(value)))
+                    values += vars(value).values()
+                if ident(value) not in library.known:
+                    anchors.adopt(value)
+        for value in values:
+            free = type(value) is FunctionType and value.__closure__ is None and ident(value) not in library.known
+            held = free and any(ident(value) in root.facts.members for root in self._old.values())
+            if free and not held and ident(value.__globals__) in spaces:
+                anchors.adopt(value)
+
+    def _look(self, location: str, todo: list[str]) -> None:
+        live, old = self._live, self._old.get(location)
+        if live.keeper(location).get(location) is ABSENT:
+            self.removed.append(location)
+            differs = True
+        else:
+            facts = self._facts[location] = live.scan(location, self._hashed)
+            differs = old is None or _differs(old.facts, facts)
+            # A connection to the outside is not rewound, so using one is no change.
+            if not differs and not (facts.opaque and not facts.external and location in self._reach.reads):
+                return
+            self.changed[location] = differs
+        for mate in old.copy.roots.values() if old else ():
+            if mate.location not in self._old and live.active.get(mate.location) is mate:
+                self._old[mate.location] = mate
+                todo.append(mate.location)
+            elif mate.location in self._facts and self._facts[mate.location] is mate.facts:
+                del self._facts[mate.location]
+                todo.append(mate.location)
+
+    def roll_back(self) -> list[str]:
+        """Drops whatever is no longer as it was, and returns what surely changed."""
+        live = self._live
+        surely = [location for location, differs in self.changed.items() if differs and self._content_differs(location)]
+        for location in (*self.changed, *self.removed):
+            if location in self._old:
+                live.drop(self._old[location].copy)
+            live.keeper(location).clear(location)
+        return [location for location in surely + self.removed if location != ANNOTATIONS]
+
+    def _content_differs(self, location: str) -> bool:
+        old, new = self._old.get(location), self._facts.get(location)
+        return old is None or new is None or old.facts.digest != new.digest
+
+    def commit(self, replaced: Iterable[Root], loans: Loans) -> list[dict[str, Any]]:
+        """Makes a copy of each group with a change in it. `replaced` were put aside in case the step rebound them."""
+        live = self._live
+        for root in replaced:
+            replaced_now = root.location in self.changed or root.location in self.removed
+            if replaced_now and live.active.get(root.location) is not root:
+                live.release(root)
+        loans.tie(self._facts, {location: root.facts for location, root in self._old.items()}, self.changed)
+        self._outlive_mates()
+        groups = [group for group in groups_of(self._facts) if any(one in self.changed for one in group.locations)]
+        for location in (*(one for group in groups for one in group.locations), *self.removed):
+            old = self._old.get(location)
+            if old is None:
+                continue
+            self._reach.reads.update(old.copy.locations)
+            # Those that were put aside may share what has just been changed.
+            for root in [
+                one for one in old.copy.roots.values() if one is old or live.active.get(one.location) is not one
+            ]:
+                live.release(root)
+        for location in self.removed:
+            live.note(location, None, [])
+        order = {location: at for at, location in enumerate(self.changed)}
+        for group in groups:
+            group.locations.sort(key=lambda location: order.get(location, -1))
+        groups.sort(key=lambda group: order.get(group.locations[-1], -1))
+        return [self._copy(group) for group in groups]
+
+    def _outlive_mates(self) -> None:
+        """When an object is finalized depends on who has let go of it, so a replay must take in this step."""
+        gone = [self._old[one].copy for one in (*self.changed, *self.removed) if one in self._old]
+        for copy in [copy for copy in gone if copy.token.startswith(FINALIZING)]:
+            for location in [one for one in copy.roots if one in self._facts]:
+                self.changed.setdefault(location, False)
+
+    def _copy(self, group: Group) -> dict[str, Any]:
+        live = self._live
+        facts = {location: self._facts[location] for location in group.locations}
+        finalizes = any(one.finalizes or one.handles for one in facts.values())
+        token = live.new_token(finalizes)
+        links = sorted({link for one in facts.values() for link in one.links} - facts.keys())
+        members = []
+        for location, one in facts.items():
+            live.note(location, token, links)
+            known = not one.opaque
+            changed = location in self.changed and (not known or self._content_differs(location))
+            changed &= location != ANNOTATIONS
+            members.append(
+                {"location": location, "fingerprint": group.fingerprint(one.digest) if known else None}
+                | ({} if changed else {"incidental": True})
+            )
+        live.enter(token, facts)
+        copy: dict[str, Any] = {"token": token, "members": members, **({"links": links} if links else {})}
+        copy.update({"finalizes": True} if finalizes else {})
+        blobs = self._save(facts, group)
+        return copy if blobs is None else {**copy, "blobs": blobs}
+
+    def _save(self, facts: dict[str, Facts], group: Group) -> list[str] | None:
+        if not all(one.savable for one in facts.values()):
+            return None
+        channel = self._interpreter.channel
+        values = {location: self._live.keeper(location).get(location) for location in facts}
+        neighbours = [self._live.keeper(one).get(one) for one in self._old if kind_of(one) == "name"]
+        saved = save(values, facts, neighbours, group.census())
+        if saved is None or saved.size > self._interpreter.saved_value_bytes:
+            return None
+        lacking = set(channel.call({"kind": "lacks", "hashes": saved.hashes}) if saved.size > 1 << 16 else saved.hashes)
+        for hashed, content in zip(saved.hashes, saved.contents, strict=True):
+            if hashed in lacking:
+                lacking.remove(hashed)
+                channel.notify({"kind": "blob", "hash": hashed}, [content()])
+        return saved.hashes

@@ -1,0 +1,199 @@
+import type { Kernel } from "../../../runtime/kernel.js";
+import type { Call, Location, Notice, Reply } from "../../../runtime/protocol.js";
+import { fromWire, toWire } from "../../../runtime/values.js";
+import { messageOf, StepgraphError } from "../../base/errors.js";
+import type { Engine } from "../engine.js";
+import { StepFiles } from "../files/step-files.js";
+import { BoundedText } from "../outputs.js";
+import { inputName, type ProgramStep } from "../plan/program.js";
+import type { Display, Reason, StepError } from "../types.js";
+import { Spool } from "./spool.js";
+
+/** How long an interrupted step has to end before its kernel is killed. */
+const GRACE_MS = 1500;
+/** Saving or rolling back a large value takes longer and is worth the wait, but it runs the step's code too. */
+const WIND_UP_MS = 60_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** Displays may take this many times `limits.outputChars`, since images are large. */
+const DISPLAY_FACTOR = 16;
+
+export type Stop = Pick<StepError, "type" | "message">;
+
+/** One request to execute a step: its output, its calls to the host and its time limit. */
+export class Attempt {
+  readonly files: StepFiles;
+  readonly stdout: BoundedText;
+  readonly stderr: BoundedText;
+  readonly displays: Display[] = [];
+  readonly blobs: Spool;
+  /** The clock time just before the request. */
+  readonly sentAt = Date.now() + 1;
+  /** Set once the step's own code has started. */
+  startedAt: number | undefined;
+  /** Why the host ended the step, or how the kernel died. The step has failed then, whatever the kernel says. */
+  stop: Stop | undefined;
+  /** The kernel died after the step's code had started. */
+  died = false;
+  /** What a step that may not start again turned out to need. */
+  lacked: readonly Location[] | undefined;
+  readonly #engine: Engine;
+  readonly #step: ProgramStep;
+  readonly #reason: Reason;
+  readonly #calls = new Map<string, number>();
+  readonly #aborter = new AbortController();
+  #kernel: Kernel | undefined;
+  #running = false;
+  #displayChars = 0;
+  #leftMs: number;
+  #clock: { timer: NodeJS.Timeout; since: number } | undefined;
+  #killer: NodeJS.Timeout | undefined;
+
+  constructor(engine: Engine, step: ProgramStep, reason: Reason) {
+    this.#engine = engine;
+    this.#step = step;
+    this.#reason = reason;
+    const { limits, timeoutMs } = engine.settings;
+    this.#leftMs = timeoutMs ?? Infinity;
+    this.files = new StepFiles(engine.workspace, engine.store, limits);
+    this.blobs = new Spool(engine.store.folder);
+    this.stdout = new BoundedText(limits.outputChars);
+    this.stderr = new BoundedText(limits.outputChars);
+  }
+
+  /** Undefined if the kernel died; `stop` then says why. */
+  async send(alsoReads: readonly Location[], signal: AbortSignal): Promise<Reply<"execute"> | undefined> {
+    const { link, timeline } = this.#engine;
+    const { id, source, mayRaise } = this.#step;
+    const name = inputName(id);
+    const code = name === undefined ? { source } : { source: "", input: { name, value: JSON.parse(source) } };
+    const kernel = await link.kernel();
+    this.#kernel = kernel;
+    const cancel = () => this.#end({ type: "Cancelled", message: "The run was cancelled." });
+    signal.addEventListener("abort", cancel);
+    if (signal.aborted) cancel();
+    try {
+      const reply = await kernel.request(
+        "execute",
+        { view: link.view(), id, ...code, mayRaise, alsoReads, tainted: [...timeline.tainted.keys()] },
+        { onNotice: (notice, parts) => this.#hear(notice, parts), onCall: (call) => this.#answer(call) },
+      );
+      if (reply.kind === "ran") link.heard(reply);
+      return reply;
+    } catch (error) {
+      if (!(error instanceof StepgraphError && error.code.startsWith("KERNEL_"))) throw error;
+      this.died = this.startedAt !== undefined;
+      this.stop ??= { type: "KernelDied", message: error.message };
+      return undefined;
+    } finally {
+      signal.removeEventListener("abort", cancel);
+      this.#pauseClock();
+      clearTimeout(this.#killer);
+      this.#engine.executing = undefined;
+    }
+  }
+
+  dispose(): void {
+    this.blobs.close();
+    this.files.dispose();
+  }
+
+  #hear(notice: Notice, parts: readonly Uint8Array[]): void {
+    const { id } = this.#step;
+    if (notice.kind === "started") {
+      this.startedAt = performance.now();
+      this.#running = true;
+      this.#engine.executing = id;
+      if (inputName(id) === undefined) this.#engine.emit({ type: "step-start", id, reason: this.#reason });
+      if (this.stop) this.#interrupt();
+      else this.#resumeClock();
+    } else if (notice.kind === "finished") {
+      this.#running = false;
+      this.#pauseClock();
+      const { timeoutMs = Infinity } = this.#engine.settings;
+      this.#killIn(this.stop ? WIND_UP_MS : timeoutMs + WIND_UP_MS);
+    } else if (notice.kind === "output") {
+      const text = this[notice.stream].append(notice.text);
+      if (text) this.#engine.emit({ type: "output", id, stream: notice.stream, text });
+    } else if (notice.kind === "display") this.#show(notice.display);
+    else if (parts[0]) this.blobs.add(notice.hash, parts[0]);
+  }
+
+  #show(display: Display): void {
+    const { id } = this.#step;
+    this.#displayChars += Object.values(display.data).reduce((sum, text) => sum + text.length, 100);
+    if (this.#displayChars > this.#engine.settings.limits.outputChars * DISPLAY_FACTOR) {
+      this.#engine.warn(`Some displays of step ${id} are left out: over ${DISPLAY_FACTOR} times limits.outputChars.`);
+      return;
+    }
+    this.displays.push(display);
+    this.#engine.emit({ type: "display", id, display });
+  }
+
+  async #answer(call: Call): Promise<unknown> {
+    if (call.kind === "lacks") return call.hashes.filter((hash) => !this.#engine.store.values.has(hash));
+    if (call.kind === "order") return this.#engine.timeline.order();
+    this.#pauseClock();
+    try {
+      if (call.kind === "function") return await this.#callFunction(call);
+      if (call.kind === "write") this.files.intend(call.paths, call.tree ?? false);
+      else this.files.goUntracked();
+      return null;
+    } finally {
+      if (this.#running && !this.stop) this.#resumeClock();
+    }
+  }
+
+  async #callFunction({ name, args, named }: Extract<Call, { kind: "function" }>): Promise<unknown> {
+    const { functions = {} } = this.#engine.settings;
+    const key = JSON.stringify([name, args, named]);
+    const occurrence = this.#calls.get(key) ?? 0;
+    this.#calls.set(key, occurrence + 1);
+    const { signal } = this.#aborter;
+    try {
+      if (!Object.hasOwn(functions, name)) throw new Error(`The host has no function ${name}.`);
+      signal.throwIfAborted();
+      const value = await functions[name]?.({
+        args: args.map(fromWire),
+        named: Object.fromEntries(Object.entries(named).map(([key, item]) => [key, fromWire(item)])),
+        ...{ stepId: this.#step.id, occurrence, signal },
+      });
+      return { value: toWire(value) };
+    } catch (error) {
+      return { error: messageOf(error) };
+    }
+  }
+
+  #resumeClock(): void {
+    if (this.#leftMs > LONGEST_TIMER_MS) return;
+    const message = `The step ran longer than its limit of ${this.#engine.settings.timeoutMs} ms.`;
+    const timer = setTimeout(() => this.#end({ type: "TimeoutError", message }), this.#leftMs);
+    this.#clock = { timer, since: performance.now() };
+  }
+
+  #pauseClock(): void {
+    if (!this.#clock) return;
+    clearTimeout(this.#clock.timer);
+    this.#leftMs = Math.max(0, this.#leftMs - (performance.now() - this.#clock.since));
+    this.#clock = undefined;
+  }
+
+  #end(stop: Stop): void {
+    if (this.stop) return;
+    if (!this.#running) this.#killIn(WIND_UP_MS);
+    // A step whose code has finished keeps its result.
+    if (!this.#running && this.startedAt !== undefined) return;
+    this.stop = stop;
+    this.#aborter.abort(new Error(stop.message));
+    if (this.#running) this.#interrupt();
+  }
+
+  #interrupt(): void {
+    this.#kernel?.interrupt();
+    this.#killIn(GRACE_MS);
+  }
+
+  #killIn(ms: number): void {
+    clearTimeout(this.#killer);
+    if (ms <= LONGEST_TIMER_MS) this.#killer = setTimeout(() => void this.#kernel?.kill(), ms);
+  }
+}

@@ -1,0 +1,151 @@
+import type { Analysis, Location, Ran, Reply } from "../../../runtime/protocol.js";
+import { StepgraphError } from "../../base/errors.js";
+import { actsOutside, type Trace } from "../../store/records.js";
+import type { Engine } from "../engine.js";
+import { describe } from "../locations.js";
+import { type BlockedReason, blockedReason, waitingReads } from "../plan/planner.js";
+import type { ProgramStep } from "../plan/program.js";
+import type { Reason } from "../types.js";
+import { Attempt } from "./attempt.js";
+import { readsOf, recordFailure, recordStart, recordSuccess } from "./recording.js";
+
+/** Far more rounds of restoring than the longest chain of functions that call each other needs. */
+const MOST_ROUNDS = 10_000;
+
+export type Outcome =
+  | { readonly kind: "recorded"; readonly trace: Trace; readonly diverged: boolean }
+  | { readonly kind: "blocked"; readonly reason: BlockedReason; readonly analysis: Analysis; readonly ran: boolean }
+  /** Nothing ran: only replaying their writers brings these back. */
+  | { readonly kind: "needs-replay"; readonly locations: readonly Location[] }
+  /** Nothing is recorded. */
+  | { readonly kind: "cancelled"; readonly ran: boolean };
+
+type Retry = Extract<Reply<"execute">, { kind: "retry" }>;
+type Wish = Extract<Reply<"execute">, { kind: "missing" | "retry" | "restart" }>;
+
+export interface Order {
+  readonly step: ProgramStep;
+  readonly reason: Reason;
+  readonly signal: AbortSignal;
+  /** For a replay, the trace that it should repeat. */
+  readonly repeats?: Trace;
+  /** What earlier attempts turned out to need. It grows, and is kept across replays. */
+  readonly alsoReads: Location[];
+}
+
+/** Executes a step at the timeline's cursor, after bringing the workspace and the kernel to that state. */
+export async function execute(engine: Engine, order: Order): Promise<Outcome> {
+  const { step, signal, alsoReads } = order;
+  // A step that turned out to be blocked must not execute again each time that the run passes it.
+  const reason = blockedReason(alsoReads, engine.timeline.tainted);
+  if (reason) return { kind: "blocked", reason, analysis: await engine.link.analyze(step.source), ran: false };
+  let restarted = false;
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    if (signal.aborted) return { kind: "cancelled", ran: false };
+    const lostFiles = engine.syncFiles();
+    if (lostFiles.length) return { kind: "needs-replay", locations: lostFiles };
+
+    const reply = await attemptOnce(engine, order);
+    if (reply.kind === "missing") {
+      const lost = await engine.link.restore(reply.locations);
+      if (lost.length) return { kind: "needs-replay", locations: lost };
+    } else if (reply.kind === "retry") alsoReads.push(...reply.locations);
+    else if (reply.kind !== "restart") return reply;
+    else if (restarted) break;
+    else {
+      restarted = true;
+      await engine.restart(reply.why);
+    }
+  }
+  throw new StepgraphError("KERNEL_PROTOCOL", `The kernel cannot reach the state before step ${step.id}.`);
+}
+
+/** An outcome, or what the kernel wants done before it is asked again. */
+async function attemptOnce(engine: Engine, order: Order): Promise<Outcome | Wish> {
+  const { step, reason, signal, alsoReads } = order;
+  await engine.link.kernel();
+  const attempt = new Attempt(engine, step, reason);
+  const start = step.once ? recordStart(engine, step) : undefined;
+  let accountedFor = false;
+  try {
+    let reply = (await attempt.send(alsoReads, signal)) ?? (await afterDeath(engine, step, attempt));
+    if (reply.kind === "retry" && actsOutside(reply)) reply = await afterActing(engine, order, attempt, reply);
+    if (reply.kind === "ran") {
+      const outcome = await conclude(engine, order, attempt, reply);
+      accountedFor = outcome.kind === "recorded" || !(attempt.died || actsOutside(reply));
+      return outcome;
+    }
+    attempt.files.rollBack(`step ${step.id} had changed it, and had to start again`);
+    accountedFor = true;
+    if (reply.kind !== "blocked") return reply;
+    const blocked = blockedReason(reply.locations, engine.timeline.tainted);
+    if (!blocked) throw new StepgraphError("KERNEL_PROTOCOL", `The kernel blocked step ${step.id} without a cause.`);
+    return { kind: "blocked", reason: blocked, analysis: reply.analysis, ran: false };
+  } catch (error) {
+    await engine.link.stop();
+    tryToRollBack(attempt, step);
+    throw error;
+  } finally {
+    attempt.dispose();
+    if (start && (accountedFor || attempt.startedAt === undefined)) engine.store.deleteTrace(start);
+  }
+}
+
+function tryToRollBack(attempt: Attempt, step: ProgramStep): void {
+  try {
+    attempt.files.rollBack(`step ${step.id} had changed it, and could not be recorded`);
+  } catch {
+    // The journal stays, and the next run tries again.
+  }
+}
+
+/** A failure of which only the source tells what it concerns. */
+async function bareFailure(engine: Engine, step: ProgramStep, attempt: Attempt): Promise<Ran> {
+  const durationMs = performance.now() - (attempt.startedAt ?? performance.now());
+  const analysis = await engine.link.analyze(step.source);
+  const nothing = { probes: {}, copies: [], removed: [], changed: [], effects: [] };
+  return { kind: "ran", failed: true, analysis, reads: analysis.reads, durationMs, ...nothing };
+}
+
+/** A dead kernel reports nothing, so a new one is asked. */
+async function afterDeath(engine: Engine, step: ProgramStep, attempt: Attempt): Promise<Ran> {
+  await engine.link.stop();
+  return bareFailure(engine, step, attempt);
+}
+
+/** Starting the step again repeats what it did to the outside, which a `once` step may not. */
+async function afterActing(engine: Engine, { step, alsoReads }: Order, attempt: Attempt, retry: Retry) {
+  const needs = retry.locations.map(describe).join(", ");
+  const why = `had acted on the outside (${retry.effects.join(", ")}) when it turned out to need ${needs}`;
+  if (!step.once) {
+    engine.warn(`Step ${step.id} started again: it ${why}.`);
+    return retry;
+  }
+  attempt.lacked = [...alsoReads, ...retry.locations];
+  attempt.stop = { type: "CutShort", message: `The step ${why}. It may execute only once; force it to start again.` };
+  return { ...(await bareFailure(engine, step, attempt)), effects: retry.effects };
+}
+
+async function conclude(engine: Engine, order: Order, attempt: Attempt, ran: Ran): Promise<Outcome> {
+  const { step, repeats } = order;
+  const execution = { ...order, attempt, ran };
+  const cancelled = attempt.stop?.type === "Cancelled";
+  // A replay that is cancelled leaves its step as good as it was.
+  if (repeats && cancelled) {
+    attempt.files.rollBack(`step ${step.id} had changed it, and was cancelled`);
+    return { kind: "cancelled", ran: attempt.startedAt !== undefined };
+  }
+  // Which files a step reads is known only once it has run.
+  const failed = ran.failed || attempt.stop !== undefined;
+  const reads = waitingReads(readsOf(engine, execution), !failed);
+  const blocked = !cancelled && blockedReason(reads, engine.timeline.tainted);
+  if (blocked) {
+    order.alsoReads.push(...reads.filter((read) => blockedReason([read], engine.timeline.tainted)));
+    attempt.files.rollBack(`step ${step.id} had changed it, and turned out to be blocked`);
+    return { kind: "blocked", reason: blocked, analysis: ran.analysis, ran: true };
+  }
+  const record = failed ? recordFailure : recordSuccess;
+  const recorded = await record(engine, execution);
+  if (actsOutside(recorded.trace)) await engine.world.lookAgain();
+  return { kind: "recorded", ...recorded };
+}

@@ -1,0 +1,250 @@
+// Turns what a kernel reported, and what happened on disk, into a stored trace.
+import { randomUUID } from "node:crypto";
+import fs from "node:fs";
+import type { Location, Ran } from "../../../runtime/protocol.js";
+import { contentOf } from "../../store/file-version.js";
+import { bufferOf } from "../../store/io.js";
+import { actsOutside, sha256, type Trace, type Version } from "../../store/records.js";
+import type { Engine } from "../engine.js";
+import type { FileChange } from "../files/step-files.js";
+import { fileLocation } from "../files/workspace.js";
+import { inWorkspace, inWorld, kindOf, PLACE, subjectOf } from "../locations.js";
+import { bounded, NO_OUTPUTS, type Outputs } from "../outputs.js";
+import type { ProgramStep } from "../plan/program.js";
+import type { Reason, StepError } from "../types.js";
+import type { Attempt } from "./attempt.js";
+
+/** Larger files and blobs are not searched for the workspace's path. They are data, and rarely hold it. */
+const SEARCHED_BYTES = 1 << 20;
+
+export interface Execution {
+  readonly step: ProgramStep;
+  readonly reason: Reason;
+  readonly attempt: Attempt;
+  readonly ran: Ran;
+  /** For a replay, the trace that it should repeat. */
+  readonly repeats?: Trace;
+}
+
+interface Recorded {
+  readonly trace: Trace;
+  /** A replay wrote something else than the execution that it repeats. */
+  readonly diverged: boolean;
+}
+
+/** All that the step read of the kernel and the workspace. */
+export function readsOf({ workspace }: Engine, { attempt, ran }: Execution): Location[] {
+  const tracked = (location: Location) =>
+    !inWorld(location) && (!inWorkspace(location) || workspace.disk.tracks(subjectOf(location)));
+  return [...new Set([...ran.reads.filter(tracked), ...(attempt.files.untracked ? ["file:*"] : [])])];
+}
+
+/** Stands for an execution until its real trace is stored, so that a `once` step is not repeated after a crash. */
+export function recordStart({ store }: Engine, step: ProgramStep): Trace {
+  const record = {
+    ...{ step: step.id, source: step.hash, reads: {}, writes: {}, effects: [], durationMs: 0 },
+    analysis: { reads: [], writes: [], mutates: [] },
+    failure: { changed: [], unseen: true },
+    unrepeatable: "it was cut short last time",
+  };
+  const error = { type: "KernelDied", message: "The step was cut short.", traceback: "", frames: [] };
+  return store.addTrace(record, JSON.stringify({ ...NO_OUTPUTS, error }));
+}
+
+export async function recordSuccess(engine: Engine, execution: Execution): Promise<Recorded> {
+  const { step, attempt, ran, repeats } = execution;
+  const { workspace } = engine;
+  const outputs = await conceal(engine, execution, ran.error);
+  const changes = attempt.files.changes();
+  // A path that the step may have written but left as it was counts as read, and so does one that it only chmodded.
+  const keptContent = (change?: FileChange) =>
+    !change || contentHash(change.before) === (contentHash(change.after) ?? "");
+  const untouched = [...attempt.files.intended].filter((file) => keptContent(changes.get(file))).map(fileLocation);
+  // A file that is written over keeps its permissions.
+  const modes = [...changes].flatMap(([file, { after }]) => (contentOf(after) ? `mode:${file}` : []));
+  const locations = [...readsOf(engine, execution), ...untouched, ...modes, ...outputs.reads];
+  const movedUnder = subjectsRead(locations).find(
+    (file) =>
+      !attempt.files.intended.has(file) && !changes.has(file) && workspace.disk.changedSince(file, attempt.sentAt),
+  );
+  if (outputs.json.includes(workspace.disk.root) || savesWorkspacePath(engine, execution, changes))
+    locations.push(PLACE);
+
+  try {
+    for (const [file, { before, after }] of changes) workspace.adopt(file, before, after);
+    const reads = fingerprints(engine, locations, ran);
+    const writes = writesOf(engine, execution, reads, changes);
+    const diverged = repeats !== undefined && !sameWrites(repeats.writes, writes);
+    const record = {
+      ...{ step: step.id, source: step.hash, reads, writes, analysis: ran.analysis, effects: ran.effects },
+      unrepeatable: movedUnder ? `the file \`${movedUnder}\` changed while the step read it` : ran.unrepeatable,
+      exited: ran.exited,
+      durationMs: ran.durationMs,
+    };
+    // A faithful replay leaves the step showing what it showed.
+    const json = (repeats && !diverged && engine.store.outputs(repeats)) || outputs.json;
+    const trace = store(engine, record, json, repeats, () => {
+      saveContents(engine, writes, attempt, changes);
+      for (const file of changes.keys()) workspace.persist(file);
+      attempt.files.release();
+    });
+    return { trace, diverged };
+  } catch (error) {
+    for (const file of changes.keys()) workspace.forget(file);
+    throw error;
+  }
+}
+
+export async function recordFailure(engine: Engine, execution: Execution): Promise<Recorded> {
+  const { step, attempt, ran } = execution;
+  const outputs = await conceal(engine, execution, errorOf(execution));
+  const files = attempt.files.rollBack(`step ${step.id} had changed it, and failed`);
+  const kernelChanges = ran.copies.flatMap(({ members }) => members.filter(({ incidental }) => !incidental));
+  const record = {
+    ...{ step: step.id, source: step.hash, writes: {}, analysis: ran.analysis, effects: ran.effects },
+    reads: fingerprints(engine, [...readsOf(engine, execution), ...outputs.reads], ran),
+    failure: {
+      changed: [...ran.changed, ...kernelChanges.map(({ location }) => location), ...files.map(fileLocation)],
+      unseen: attempt.died || undefined,
+      lacked: attempt.lacked,
+    },
+    unrepeatable: attempt.stop?.type === "Cancelled" ? "it was cancelled last time" : undefined,
+    durationMs: ran.durationMs,
+  };
+  return { trace: store(engine, record, outputs.json), diverged: false };
+}
+
+const contentHash = (version: Version) => contentOf(version)?.hash;
+
+/** The outputs as they are stored, and the variables whose values they show. */
+async function conceal(engine: Engine, execution: Execution, error: StepError | undefined) {
+  const { secrets, world } = engine;
+  const { attempt, ran } = execution;
+  const outputs = secrets.conceal(outputsOf(engine, execution, error));
+  // A dead kernel cannot say which of them the step read.
+  const unseen = attempt.died ? ["inherited:*"] : [];
+  secrets.expose([...Object.keys(ran.probes), ...outputs.reads, ...unseen]);
+  const unprobed = outputs.reads.filter((one) => !(one in ran.probes) && world.fingerprint(one) === undefined);
+  if (unprobed.length) await world.look(unprobed);
+  return outputs;
+}
+
+function errorOf({ attempt: { stop }, ran: { error } }: Execution): StepError {
+  const { type, message } = stop ?? error ?? { type: "Error", message: "The kernel gave no cause." };
+  if (error && !stop) return error;
+  // The frames show where the step was when it was interrupted; the interrupt itself is of no interest.
+  const where = error?.traceback.replace(/[^\n]*\n?$/, "") ?? "";
+  return { type, message, traceback: `${where}${type}: ${message}\n`, frames: error?.frames ?? [] };
+}
+
+function outputsOf(engine: Engine, { attempt, ran, reason }: Execution, error: StepError | undefined): Outputs {
+  const cut = (text: string) => bounded(text, engine.settings.limits.outputChars);
+  return {
+    stdout: attempt.stdout.toString(),
+    stderr: attempt.stderr.toString(),
+    repr: ran.repr === undefined || attempt.stop ? undefined : cut(ran.repr),
+    value: attempt.stop ? undefined : ran.value,
+    displays: attempt.displays,
+    error: error && { ...error, message: cut(error.message), traceback: cut(error.traceback) },
+    reason,
+  };
+}
+
+function store(
+  engine: Engine,
+  record: Omit<Trace, "id">,
+  outputs: string,
+  repeats?: Trace,
+  alongside?: () => void,
+): Trace {
+  const inputs = JSON.stringify(record.reads);
+  // Of two executions on the same inputs only the later can ever be reused. A failure outdates no good result,
+  // which says what the step's readers wait for, and no record of having acted on the outside.
+  const supersedes = (old: Trace) =>
+    old === repeats ||
+    (old.failure
+      ? !actsOutside(old) || actsOutside(record)
+      : !record.failure && old.source === record.source && JSON.stringify(old.reads) === inputs);
+  return engine.store.addTrace(record, outputs, supersedes, (trace) => {
+    alongside?.();
+    engine.program.show(trace);
+  });
+}
+
+const subjectsRead = (locations: readonly Location[]) =>
+  locations.filter((location) => kindOf(location) === "file" && location !== "file:*").map(subjectOf);
+
+function fingerprints(engine: Engine, locations: readonly Location[], ran: Ran): Trace["reads"] {
+  engine.world.note(ran.probes);
+  const state = engine.state(engine.timeline);
+  const all = [...new Set([...locations, ...Object.keys(ran.probes).filter(inWorld)])];
+  // Variables first: when several reads have changed, the first one is given as the reason.
+  const rank = (location: Location) => `${kindOf(location) === "name" ? 0 : 1}${location}`;
+  all.sort((a, b) => (rank(a) < rank(b) ? -1 : 1));
+  return Object.fromEntries(all.map((location) => [location, state.fingerprint(location)]));
+}
+
+function writesOf(
+  engine: Engine,
+  { step, ran, attempt }: Execution,
+  reads: Trace["reads"],
+  changes: ReadonlyMap<string, FileChange>,
+): Trace["writes"] {
+  const writes: Record<Location, Version | null> = {};
+  const owned = (location: Location) => !inWorkspace(location) && !inWorld(location);
+  // The same code on the same inputs makes the same value, unless it also draws on something unseen.
+  const repeatable = ran.effects.length === 0 && !ran.unrepeatable && !step.volatile;
+  let history: string | undefined;
+  for (const location of ran.removed.filter(owned)) writes[location] = null;
+  for (const { token, members, links, blobs, finalizes } of ran.copies) {
+    const isSecret = engine.secrets.anyExposed && blobs?.some((hash) => holdsSecret(engine, attempt.blobs.get(hash)));
+    for (const { location, fingerprint, incidental } of members.filter((member) => owned(member.location))) {
+      if (fingerprint === null) history ??= repeatable ? sha256(JSON.stringify([step.hash, reads])) : randomUUID();
+      writes[location] = {
+        fingerprint: fingerprint ?? sha256(history + location).slice(0, 32),
+        ...{ token, links, incidental, finalizes, blobs: isSecret ? undefined : blobs },
+      };
+    }
+  }
+  for (const [file, { after }] of changes) writes[fileLocation(file)] = after;
+  return writes;
+}
+
+const holdsSecret = (engine: Engine, data: Uint8Array | undefined) => data !== undefined && engine.secrets.within(data);
+
+function saveContents(
+  engine: Engine,
+  writes: Trace["writes"],
+  attempt: Attempt,
+  changes: ReadonlyMap<string, FileChange>,
+): void {
+  for (const hash of new Set(Object.values(writes).flatMap((version) => version?.blobs ?? []))) {
+    const data = attempt.blobs.get(hash);
+    if (data) engine.store.values.put(hash, data);
+  }
+  for (const [file, { after }] of changes) {
+    const size = contentOf(after)?.size;
+    if (size !== undefined && size <= engine.settings.limits.savedFileBytes) engine.workspace.save(file, after);
+  }
+}
+
+function savesWorkspacePath(
+  { workspace: { disk }, store: { values } }: Engine,
+  { attempt: { blobs }, ran }: Execution,
+  changes: ReadonlyMap<string, FileChange>,
+): boolean {
+  const holds = (size: number | undefined, read: () => Uint8Array | undefined) =>
+    (size ?? Infinity) <= SEARCHED_BYTES && bufferOf(read() ?? new Uint8Array()).includes(disk.root);
+  // A kernel does not send what the store already has.
+  const inBlob = (hash: string) =>
+    holds(blobs.sizeOf(hash) ?? values.sizeOf(hash), () => blobs.get(hash) ?? values.get(hash));
+  return (
+    ran.copies.some((copy) => copy.blobs?.some(inBlob)) ||
+    [...changes].some(([file, { after }]) => holds(contentOf(after)?.size, () => fs.readFileSync(disk.absolute(file))))
+  );
+}
+
+function sameWrites(a: Trace["writes"], b: Trace["writes"]): boolean {
+  const locations = new Set([...Object.keys(a), ...Object.keys(b)]);
+  return [...locations].every((one) => one in a && one in b && a[one]?.fingerprint === b[one]?.fingerprint);
+}

@@ -1,0 +1,62 @@
+import type { Analysis, Location } from "../../../runtime/protocol.js";
+import type { Trace } from "../../store/records.js";
+import { describe, nameOf, readsAffectedBy } from "../locations.js";
+import type { Reason } from "../types.js";
+import { decide, type Records, type State } from "./planner.js";
+import { inputName, type ProgramStep } from "./program.js";
+import { Timeline } from "./timeline.js";
+
+export type Outlook =
+  | { readonly kind: "reused"; readonly trace?: Trace }
+  | { readonly kind: "will-run" | "might-run" | "blocked"; readonly reason: Reason };
+
+export interface ForecastInputs {
+  readonly steps: readonly ProgramStep[];
+  records(id: string): Records;
+  /** The state at the cursor of `timeline`, as seen by a step whose records are given. */
+  state(timeline: Timeline, records: Records): State;
+  analysis(step: ProgramStep): Analysis | undefined;
+  /** Leaves out the steps that execute on every run, and failures that would be tried again. */
+  readonly changesOnly: boolean;
+}
+
+/** What a run would do, supposing that each step that executes gives what it gave before, or else might not. */
+export function forecast(inputs: ForecastInputs): Map<string, Outlook> {
+  const timeline = new Timeline();
+  const outlooks = new Map<string, Outlook>();
+  const uncertain = new Map<Location, string>();
+  const policy = { forced: false, retryFailed: !inputs.changesOnly, fresh: inputs.changesOnly };
+
+  for (const step of inputs.steps) {
+    const records = inputs.records(step.id);
+    const action = decide(step, records, inputs.state(timeline, records), policy);
+    const trace = "trace" in action ? action.trace : (records.shown ?? records.traces[0]);
+    const doubt = trace?.source === step.hash ? doubtAbout(Object.keys(trace.reads), uncertain) : undefined;
+
+    let outlook: Outlook = doubt ? { kind: "might-run", reason: doubt } : { kind: "reused", trace };
+    if (action.kind === "block") outlook = { kind: "blocked", reason: action.reason };
+    if (action.kind === "execute") outlook = { kind: "will-run", reason: action.reason };
+    outlooks.set(step.id, outlook);
+
+    const written = Object.keys(trace?.writes ?? {});
+    if (outlook.kind === "reused") for (const location of written) uncertain.delete(location);
+    else {
+      const analysis = inputs.analysis(step) ?? trace?.analysis;
+      for (const location of [...written, ...(analysis?.writes ?? []), ...(analysis?.mutates ?? [])]) {
+        for (const read of readsAffectedBy(location)) uncertain.set(read, step.id);
+      }
+    }
+    timeline.push({ step: step.id, trace });
+  }
+  return outlooks;
+}
+
+function doubtAbout(reads: readonly Location[], uncertain: ReadonlyMap<Location, string>): Reason | undefined {
+  const location = reads.find((one) => uncertain.has(one));
+  if (location === undefined) return undefined;
+  const step = uncertain.get(location) as string;
+  const name = nameOf(location);
+  return inputName(step) === undefined
+    ? { kind: "input-may-change", name, step, message: `${describe(location)} may change in step ${step}` }
+    : { kind: "input-changed", name, message: `${describe(location)} changed` };
+}

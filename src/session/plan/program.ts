@@ -1,0 +1,229 @@
+import { StepgraphError } from "../../base/errors.js";
+import { type Change, type Standing, type StepRow, sha256, type Trace } from "../../store/records.js";
+import type { Store } from "../../store/store.js";
+import type { StepDefinition, StepFlags } from "../types.js";
+
+export interface ProgramStep extends StepRow {
+  /** What a trace's `source` must equal. */
+  readonly hash: string;
+}
+
+// An input is a step before all others whose source is its value. No caller's id has a control character.
+const INPUT = "\u0001";
+export const inputId = (name: string): string => INPUT + name;
+export const inputName = (id: string): string | undefined => (id.startsWith(INPUT) ? id.slice(1) : undefined);
+export const isInput = (id: string): boolean => id.startsWith(INPUT);
+
+export const flagsOf = ({ volatile, once, mayRaise }: StepFlags): StepFlags => ({
+  ...(volatile && { volatile: true }),
+  ...(once && { once: true }),
+  ...(mayRaise && { mayRaise: true }),
+});
+const rowOf = (step: StepDefinition, position: number): StepRow => ({
+  id: step.id,
+  position,
+  source: step.source,
+  ...flagsOf(step),
+});
+const sameRow = (a: StepRow | undefined, b: StepRow) =>
+  a !== undefined && JSON.stringify(rowOf(a, a.position)) === JSON.stringify(rowOf(b, b.position));
+
+/** The ordered steps, where the last run left each, and the changes that can be undone. */
+export class Program {
+  /** No step before this index has changed since it was last reset. */
+  changedFrom = 0;
+  readonly #store: Store;
+  readonly #dialect: string;
+  readonly #standings: Map<string, Standing>;
+  #steps: ProgramStep[] = [];
+  #indexes = new Map<string, number>();
+
+  /** `dialect` names whatever, beside a step's own definition, changes how every step runs. */
+  constructor(store: Store, dialect: string) {
+    this.#store = store;
+    this.#dialect = dialect;
+    this.#standings = store.standings.all();
+    this.#arrange([...store.steps.all().values()].map((row) => this.#stepOf(row)));
+  }
+
+  /** Inputs first. */
+  get steps(): readonly ProgramStep[] {
+    return this.#steps;
+  }
+
+  has(id: string): boolean {
+    return this.#indexes.has(id);
+  }
+
+  indexOf(id: string): number {
+    const index = this.#indexes.get(id);
+    if (index === undefined) throw new StepgraphError("UNKNOWN_STEP", `There is no step ${JSON.stringify(id)}.`);
+    return index;
+  }
+
+  get(id: string): ProgramStep {
+    return this.#steps[this.indexOf(id)] as ProgramStep;
+  }
+
+  standing(id: string): Standing {
+    return this.#standings.get(id) ?? {};
+  }
+
+  /** The execution whose outputs the step shows. */
+  shownTrace(id: string): Trace | undefined {
+    return this.#traceOf(id, this.standing(id).trace);
+  }
+
+  /** The last successful one that it showed. */
+  goodTrace(id: string): Trace | undefined {
+    const shown = this.shownTrace(id);
+    return shown?.failure ? this.#traceOf(id, this.standing(id).good) : shown;
+  }
+
+  show(trace: Trace): void {
+    this.#setStanding(trace.step, { trace: trace.id, good: trace.failure && this.goodTrace(trace.step)?.id });
+  }
+
+  /** The run has passed over a step, because of these steps if any. */
+  hold(id: string, by: readonly string[]): void {
+    this.#setStanding(id, { ...this.standing(id), heldBy: by });
+  }
+
+  add(step: StepDefinition, before: string | undefined): void {
+    if (this.has(step.id)) {
+      throw new StepgraphError("DUPLICATE_STEP", `There is already a step ${JSON.stringify(step.id)}.`);
+    }
+    this.#commit({ put: this.#place(step, before), remove: [] });
+  }
+
+  edit(id: string, source: string, flags: StepFlags): void {
+    const old = this.get(id);
+    const given = Object.fromEntries(Object.entries(flags).filter(([, value]) => value !== undefined));
+    this.#commit({ put: [rowOf({ ...old, ...given, id, source }, old.position)], remove: [] });
+  }
+
+  move(id: string, before: string | undefined): void {
+    const step = this.get(id);
+    if (before === id || this.#steps[this.indexOf(id) + 1]?.id === before) return;
+    this.#commit({ put: this.#place(step, before), remove: [] });
+  }
+
+  remove(id: string): void {
+    this.#commit({ put: [], remove: [this.get(id).id] });
+  }
+
+  replaceAll(steps: readonly StepDefinition[]): void {
+    const ids = new Set<string>();
+    for (const { id } of steps) {
+      if (ids.has(id)) throw new StepgraphError("DUPLICATE_STEP", `The step ${JSON.stringify(id)} is given twice.`);
+      ids.add(id);
+    }
+    const old = this.#steps.filter(({ id }) => !isInput(id));
+    const sameOrder = old.length === steps.length && old.every(({ id }, at) => steps[at]?.id === id);
+    this.#commit({
+      put: steps.map((step, at) => rowOf(step, sameOrder ? this.get(step.id).position : at + 1)),
+      remove: old.map(({ id }) => id).filter((id) => !ids.has(id)),
+    });
+  }
+
+  setInput(name: string, source: string): void {
+    const id = inputId(name);
+    const position = this.has(id) ? this.get(id).position : Math.min(this.#steps[0]?.position ?? 0, 0) - 1;
+    this.#commit({ put: [{ id, position, source }], remove: [] });
+  }
+
+  undo(): boolean {
+    const change = this.#store.transaction(() => {
+      const last = this.#store.popUndo();
+      if (last) this.#write(last);
+      return last;
+    });
+    if (change) this.#apply(change);
+    return change !== undefined;
+  }
+
+  /** The rows that put `step` before another, or last. Inputs have the positions below 0. */
+  #place(step: StepDefinition, before: string | undefined): StepRow[] {
+    if (before === undefined) return [rowOf(step, Math.max(this.#steps.at(-1)?.position ?? 0, 0) + 1)];
+    const next = this.get(before).position;
+    const previous = Math.max(this.#steps[this.indexOf(before) - 1]?.position ?? 0, 0);
+    const position = (previous + next) / 2;
+    if (position > previous && position < next) return [rowOf(step, position)];
+    return this.#steps
+      .filter(({ id }) => id !== step.id && !isInput(id))
+      .flatMap((other) => (other.id === before ? [step, other] : [other]))
+      .map((one, at) => rowOf(one, at + 1));
+  }
+
+  #traceOf(id: string, trace: number | undefined): Trace | undefined {
+    return this.#store.traces(id).find((one) => one.id === trace);
+  }
+
+  #setStanding(id: string, standing: Standing): void {
+    if (JSON.stringify(this.standing(id)) === JSON.stringify(standing)) return;
+    this.#store.standings.set(id, standing);
+    this.#standings.set(id, standing);
+  }
+
+  #find(id: string): ProgramStep | undefined {
+    return this.has(id) ? this.get(id) : undefined;
+  }
+
+  #commit({ put, remove }: Change): void {
+    const change = { put: put.filter((row) => !sameRow(this.#find(row.id), row)), remove };
+    const touched = [...change.put.map(({ id }) => id), ...remove];
+    if (touched.length === 0) return;
+    if (this.#store.readOnly) {
+      this.#apply(change);
+      return;
+    }
+    this.#store.transaction(() => {
+      this.#store.pushUndo({
+        put: touched.flatMap((id) => this.#find(id) ?? []).map((old) => rowOf(old, old.position)),
+        remove: touched.filter((id) => !this.has(id)),
+      });
+      this.#write(change);
+    });
+    this.#apply(change);
+  }
+
+  #write({ put, remove }: Change): void {
+    for (const row of put) {
+      this.#store.steps.set(row.id, row);
+      if (this.#find(row.id)?.source !== row.source) this.#store.addVersion(row.id, row.source);
+    }
+    for (const id of remove) {
+      this.#store.steps.delete(id);
+      this.#store.standings.delete(id);
+    }
+  }
+
+  #apply({ put, remove }: Change): void {
+    const added = put.map((row) => this.#stepOf(row));
+    const [only] = added;
+    const appends = only && !this.has(only.id) && only.position > (this.#steps.at(-1)?.position ?? -Infinity);
+    if (appends && added.length === 1 && remove.length === 0) {
+      this.changedFrom = Math.min(this.changedFrom, this.#steps.length);
+      this.#indexes.set(only.id, this.#steps.push(only) - 1);
+      return;
+    }
+    const old = this.#steps;
+    const gone = new Set([...remove, ...put.map(({ id }) => id)]);
+    for (const id of remove) this.#standings.delete(id);
+    this.#arrange([...old.filter(({ id }) => !gone.has(id)), ...added]);
+    const differs = old.findIndex((step, at) => {
+      const now = this.#steps[at];
+      return !now || !sameRow(step, { ...now, position: step.position });
+    });
+    this.changedFrom = Math.min(this.changedFrom, differs < 0 ? old.length : differs);
+  }
+
+  #arrange(steps: ProgramStep[]): void {
+    this.#steps = steps.sort((a, b) => a.position - b.position);
+    this.#indexes = new Map(steps.map(({ id }, at) => [id, at]));
+  }
+
+  #stepOf(row: StepRow): ProgramStep {
+    return { ...row, hash: sha256(JSON.stringify([this.#dialect, row.source, row.mayRaise ?? false])).slice(0, 32) };
+  }
+}

@@ -1,0 +1,64 @@
+import type { Location, Requests } from "../../../runtime/protocol.js";
+import { fromWire } from "../../../runtime/values.js";
+import { StepgraphError } from "../../base/errors.js";
+import type { Engine } from "../engine.js";
+import { Run } from "../execute/run.js";
+import { inputId } from "../plan/program.js";
+import type { Entry } from "../plan/timeline.js";
+
+/** An input is known without a run, unless a step has rebound, changed or deleted it. */
+export async function readValue(engine: Engine, name: string, signal: AbortSignal): Promise<unknown> {
+  const { program, timeline } = engine;
+  const touched = (entry: Entry) => entry.step !== inputId(name) && entry.trace?.writes[`name:${name}`] !== undefined;
+  if (program.has(inputId(name)) && !timeline.entries.some(touched)) {
+    return fromWire(JSON.parse(program.get(inputId(name)).source));
+  }
+  return fromWire(await readVariable(engine, { name, form: "value" }, signal));
+}
+
+/** A variable as the last run left it, or as it was before a step. It is restored, or rebuilt, if need be. */
+export async function readVariable(
+  engine: Engine,
+  { name, form, before }: Pick<Requests["read"], "name" | "form"> & { readonly before?: string },
+  signal: AbortSignal,
+): Promise<unknown> {
+  const { timeline, program, link } = engine;
+  let value: unknown;
+  const attempt = async (): Promise<readonly Location[]> => {
+    const waitsFor = timeline.tainted.get(`name:${name}`);
+    if (!timeline.slots.has(`name:${name}`)) {
+      const hint = waitsFor
+        ? `: it waits for step ${waitsFor.join(", ")}`
+        : before
+          ? ` before step ${before}`
+          : " after the last run";
+      throw new StepgraphError("UNKNOWN_NAME", `There is no variable \`${name}\`${hint}.`);
+    }
+    for (;;) {
+      const kernel = await link.kernel();
+      const onCall = () => timeline.order();
+      const reply = await kernel.request("read", { view: link.view(), name, form }, { onCall });
+      if (reply.kind === "unconvertible")
+        throw new StepgraphError("UNCONVERTIBLE", `Cannot get \`${name}\`: ${reply.message}`);
+      if (reply.kind === "restart") await engine.restart(reply.why);
+      else if (reply.kind === "missing") {
+        const lost = await link.restore(reply.locations);
+        if (lost.length) return lost;
+      } else {
+        value = reply.value;
+        return [];
+      }
+    }
+  };
+
+  const index = before === undefined ? undefined : program.indexOf(before);
+  const last = before === undefined ? -1 : timeline.entries.findIndex(({ step }) => step === before);
+  timeline.seek(last < 0 ? Infinity : last);
+  try {
+    if ((await attempt()).length === 0) return value;
+  } finally {
+    timeline.seek(Infinity);
+  }
+  await new Run(engine, { signal, retryFailed: false }, { index: index ?? program.steps.length, attempt }).complete();
+  return value;
+}
