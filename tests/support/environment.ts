@@ -9,12 +9,17 @@ import { onTestFinished, type TestContext } from "vitest";
 /** The CPython that tests use. CI points it at a virtual environment with the data packages. */
 export const python = process.env.STEPGRAPH_TEST_PYTHON ?? "python3";
 
-/** Whether `python` is CPython 3.10 or later and has these packages. */
-export function hasPython(...packages: string[]): boolean {
+/** For the slow tier: an interpreter with the heavy libraries of .ci/requirements-full.txt. */
+export const fullPython = process.env.STEPGRAPH_TEST_FULL_PYTHON ?? python;
+
+/** Whether an interpreter is CPython 3.10 or later and has these packages. */
+export function hasPackages(interpreter: string, ...packages: string[]): boolean {
   const check =
     "import sys, importlib.util as u; assert sys.version_info >= (3, 10) and all(map(u.find_spec, sys.argv[1:]))";
-  return spawnSync(python, ["-c", check, ...packages]).status === 0;
+  return spawnSync(interpreter, ["-c", check, ...packages]).status === 0;
 }
+
+export const hasPython = (...packages: string[]): boolean => hasPackages(python, ...packages);
 
 /** Skips the test, saying why, when something is absent. In CI nothing may be absent. */
 export function need(context: Pick<TestContext, "skip">, present: boolean, what: string): void {
