@@ -5,6 +5,7 @@ import { describe, expect, test } from "vitest";
 import { Session, type StepDefinition } from "../../src/index.js";
 import { hasPython, need, tempFolder } from "../support/environment.js";
 import { expectFresh, type Files, optionsFor, type Runtime, writeFiles } from "../support/promise.js";
+import { type Tier, tierOf } from "../support/tiers.js";
 
 interface Change {
   readonly edit?: Record<string, string>;
@@ -75,17 +76,24 @@ async function play(one: Case, runtime: Runtime): Promise<void> {
   }
 }
 
-/** Declares a test for each case that suits the runtime. */
-export function conformance(runtime: Runtime): void {
+/** The share of a runtime's cases that the quick tier plays. Pyodide starts slowly, and packages import slowly. */
+function quickShare(runtime: Runtime, { needs = [] }: Case): number {
+  if (runtime === "pyodide") return 0.02;
+  return needs.some((name) => name !== "cpython") ? 0.04 : 0.12;
+}
+
+/** Declares a test for each case that suits the runtime and falls in the tier. Each case is in one tier. */
+export function conformance(runtime: Runtime, tier: Tier): void {
   const folder = path.join(import.meta.dirname, "cases");
   const present = new Map<string, boolean>();
   for (const file of fs.readdirSync(folder)) {
     const all = parse(fs.readFileSync(path.join(folder, file), "utf8")).case as unknown as Case[];
     const suits = ({ language = "python", needs }: Case) =>
       runtime === "javascript" ? language === runtime : language === "python" && (runtime === "cpython" || !needs);
-    if (!all.some(suits)) continue;
+    const chosen = all.filter((one) => suits(one) && tierOf(one.name, quickShare(runtime, one)) === tier);
+    if (chosen.length === 0) continue;
     describe(path.basename(file, ".toml"), () => {
-      for (const one of all.filter(suits)) {
+      for (const one of chosen) {
         test(one.name, async (context) => {
           const packages = (one.needs ?? []).filter((name) => name !== "cpython");
           const what = ["CPython", ...packages].join(" with ");

@@ -1,3 +1,3 @@
 import { conformance } from "./cases.js";
 
-conformance("javascript");
+conformance("javascript", "quick");

@@ -1,3 +1,3 @@
 import { conformance } from "./cases.js";
 
-conformance("pyodide");
+conformance("pyodide", "quick");

@@ -98,7 +98,13 @@ async function play(runtime: Runtime, language: Language, sources: string[], rou
   }
 }
 
-export async function differential(runtime: Runtime, language: Language, quickHistories: number): Promise<void> {
+/** How many histories a test plays, and which. The tiers use different seeds, so that neither repeats the other. */
+export interface Sample {
+  readonly histories: number;
+  readonly seed: number;
+}
+
+export async function differential(runtime: Runtime, language: Language, { histories, seed }: Sample): Promise<void> {
   const { STEPGRAPH_HISTORIES, STEPGRAPH_SEED, STEPGRAPH_SHRINK } = process.env;
   const sources = fc.array(language.step, { minLength: 3, maxLength: 12, size: "max" });
   const rounds = fc.array(fc.array(changes(language), { minLength: 1, maxLength: 2 }), {
@@ -109,8 +115,8 @@ export async function differential(runtime: Runtime, language: Language, quickHi
   await fc.assert(
     fc.asyncProperty(sources, rounds, (program, history) => play(runtime, language, program, history)),
     {
-      numRuns: Number(STEPGRAPH_HISTORIES ?? quickHistories),
-      seed: Number(STEPGRAPH_SEED ?? 1),
+      numRuns: Number(STEPGRAPH_HISTORIES ?? histories),
+      seed: Number(STEPGRAPH_SEED ?? seed),
       endOnFailure: !STEPGRAPH_SHRINK,
     },
   );

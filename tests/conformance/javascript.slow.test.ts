@@ -1,0 +1,3 @@
+import { conformance } from "./cases.js";
+
+conformance("javascript", "slow");
