@@ -5,7 +5,7 @@ import { partsOf } from "../../runtime/javascript/parts.js";
 import { StepgraphError } from "../base/errors.js";
 import { ExecutionStateGraph } from "../graph/graph.js";
 import { isRecord } from "../models/content.js";
-import { partsBefore, Session } from "../session/session.js";
+import { Session } from "../session/session.js";
 import type { Edge, Step, StepDefinition, StepError, ValueSummary } from "../session/types.js";
 import { type Value, valueFrom } from "./values.js";
 
@@ -40,7 +40,7 @@ function ofSession(session: Session): Program {
     edges: session.edges(),
     async look(name, { to }) {
       try {
-        return valueFrom(await session.describe(name, { before: to }), await partsBefore(session, name, to));
+        return valueFrom(await session.describe(name, { before: to }), []);
       } catch (error) {
         // A value that is gone or cannot be rebuilt costs the diagnosis only a detail.
         if (error instanceof StepgraphError && error.code !== "SESSION_CLOSED") return undefined;

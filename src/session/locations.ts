@@ -21,6 +21,10 @@ export function readsAffectedBy(written: Location): Location[] {
   return [...reads, `stat:${file}`, `dir:${path.posix.dirname(file)}`];
 }
 
+/** Those of a step's reads that a failed step can block. Unobserved file access that succeeded anyway is not one. */
+export const blockingReads = (reads: readonly Location[], succeeded: boolean): readonly Location[] =>
+  succeeded ? reads.filter((location) => location !== "file:*") : reads;
+
 /** The variable, path or piece of state, without its kind. */
 export function nameOf(location: Location): string {
   const subject = subjectOf(location);

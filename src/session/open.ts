@@ -5,13 +5,14 @@ import { sandboxLevel } from "../../runtime/start.js";
 import { isWithin } from "../base/paths.js";
 import { storageError } from "../store/sqlite.js";
 import { Store } from "../store/store.js";
-import { Engine, kernelOptions, type Settings } from "./engine.js";
 import { Folders } from "./folders.js";
 import { check, checkOptions } from "./options.js";
+import { assemble, type Parts } from "./parts.js";
+import { kernelOptions, type Settings } from "./settings.js";
 import type { SessionInfo, SessionOptions } from "./types.js";
 
 export interface Opened {
-  readonly engine: Engine;
+  readonly parts: Parts;
   readonly info: SessionInfo;
   readonly folders: Folders;
 }
@@ -21,7 +22,7 @@ const languageOf = (runtime: string) => (runtime === "javascript" ? "javascript"
 /** If it throws, it leaves no process, lock or temporary folder behind. */
 export async function open(options: SessionOptions, folders: Folders): Promise<Opened> {
   let store: Store | undefined;
-  let engine: Engine | undefined;
+  let parts: Parts | undefined;
   try {
     const limits = checkOptions(options);
     const { readOnly = false } = options;
@@ -38,26 +39,26 @@ export async function open(options: SessionOptions, folders: Folders): Promise<O
     const document = readOnly && !options.document ? storedDocument(store) : options.document;
     const settings: Settings = { ...options, runtime, workspace, stateDir, limits, document };
     const sandbox = readOnly ? "none" : sandboxLevel(kernelOptions(settings));
-    engine = new Engine(settings, store);
+    parts = assemble(settings, store);
     if (!readOnly) {
-      engine.recover();
-      await engine.link.kernel();
+      parts.sync.recover();
+      await parts.link.kernel();
       store.settings.set("runtime", runtime);
       store.settings.set("document", document?.kind ?? "");
       if (sandbox === "none" && options.sandbox !== "off") {
-        engine.warn("Steps run unconfined, with your rights: bubblewrap is missing or does not work here.");
+        parts.events.warn("Steps run unconfined, with your rights: bubblewrap is missing or does not work here.");
       }
     }
-    return { engine, info: { runtime, language, sandbox, workspace, stateDir }, folders };
+    return { parts, info: { runtime, language, sandbox, workspace, stateDir }, folders };
   } catch (error) {
-    await engine?.link.stop();
+    await parts?.link.stop();
     store?.close();
     folders.removeTemporary();
     throw error instanceof SyntaxError && store ? storageError(error, store.folder) : error;
   }
 }
 
-export async function openFork(parent: Engine, options: SessionOptions): Promise<Opened> {
+export async function openFork(parent: Parts, options: SessionOptions): Promise<Opened> {
   const { settings } = parent;
   const folders = new Folders();
   try {
@@ -66,7 +67,7 @@ export async function openFork(parent: Engine, options: SessionOptions): Promise
     check(fs.readdirSync(workspace).length === 0, `The workspace of a fork must be empty; ${workspace} is not.`);
     const stateDir = folders.resolve("state", options.stateDir);
     check(fs.readdirSync(stateDir).length === 0, `The state folder of a fork must be empty; ${stateDir} is not.`);
-    parent.recover();
+    parent.sync.recover();
     parent.workspace.disk.copyTo(workspace);
     parent.store.copyTo(stateDir);
     const moved = (file: string) =>

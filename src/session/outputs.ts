@@ -1,3 +1,6 @@
+import type { Trace } from "../store/records.js";
+import type { Store } from "../store/store.js";
+import type { Secrets } from "./secrets.js";
 import type { Display, Reason, StepError } from "./types.js";
 
 /** What a step shows, stored beside its trace and loaded only when asked for. */
@@ -12,6 +15,14 @@ export interface Outputs {
 }
 
 export const NO_OUTPUTS: Outputs = { stdout: "", stderr: "", displays: [] };
+
+export function loadOutputs(
+  { store, secrets }: { readonly store: Store; readonly secrets: Secrets },
+  trace: Trace | undefined,
+): Outputs {
+  const json = trace && store.outputs(trace);
+  return json ? (secrets.reveal(json) as Outputs) : NO_OUTPUTS;
+}
 
 /** Text of which only the head and the tail are kept past a limit. */
 export class BoundedText {

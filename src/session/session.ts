@@ -1,19 +1,18 @@
 import type { ZodType } from "zod";
-import { type ValuePart, valuePart, valueSummary } from "../../runtime/protocol.js";
+import { valueSummary } from "../../runtime/protocol.js";
 import { fromWire, toWire } from "../../runtime/values.js";
 import { StepgraphError } from "../base/errors.js";
 import { anySignal } from "../base/signals.js";
 import { collect, storedBytes } from "../store/gc.js";
 import { Store } from "../store/store.js";
-import type { Engine } from "./engine.js";
 import { Run } from "./execute/run.js";
 import { trashFolder } from "./files/trash.js";
 import { Folders, removeTree } from "./folders.js";
 import { subjectsOf } from "./locations.js";
 import { type Opened, open, openFork } from "./open.js";
 import { check, checkName, checkRunOptions, checkSource, checkStep, checkStepOptions } from "./options.js";
-import type { Outlook } from "./plan/forecast.js";
-import { inputId, inputName, isInput } from "./plan/program.js";
+import type { Parts } from "./parts.js";
+import type { Prediction } from "./plan/forecast.js";
 import * as queries from "./query/queries.js";
 import { readValue, readVariable } from "./query/read.js";
 import type * as types from "./types.js";
@@ -21,29 +20,22 @@ import type * as types from "./types.js";
 /** How long `close` waits for a call that is under way before it ends the kernel. */
 const CLOSING_MS = 5000;
 
-/** A sample of what a variable held when a step saw it. It serves the diagnosis, and is no part of the public API. */
-export let partsBefore: (session: Session, name: string, before: string) => Promise<ValuePart[]>;
-
 /**
  * An ordered list of steps that share one namespace and one workspace. After `run()` the outputs, the variables and
  * the workspace are those of a fresh top-to-bottom run of the successful steps. Overlapping calls take turns.
  */
 export class Session {
   readonly info: types.SessionInfo;
-  readonly #engine: Engine;
+  readonly #parts: Parts;
   readonly #folders: Folders;
   readonly #closing = new AbortController();
   #queue: Promise<unknown> = Promise.resolve();
   #closed: Promise<void> | undefined;
   #ended = false;
-  #outlooks: Map<string, Outlook> | undefined;
+  #predictions: Map<string, Prediction> | undefined;
 
-  static {
-    partsBefore = (session, name, before) => session.#read(valuePart.array(), { name, form: "parts", before });
-  }
-
-  private constructor({ engine, info, folders }: Opened) {
-    this.#engine = engine;
+  private constructor({ parts, info, folders }: Opened) {
+    this.#parts = parts;
     this.info = info;
     this.#folders = folders;
   }
@@ -121,13 +113,14 @@ export class Session {
 
   unset(name: string): Promise<void> {
     return this.#change(({ program }) => {
-      if (program.has(inputId(name))) program.remove(inputId(name));
+      const input = program.input(name);
+      if (input) program.remove(input.id);
     });
   }
 
   inputs(): Record<string, unknown> {
-    const inputs = this.#live.program.steps.filter(({ id }) => isInput(id));
-    return Object.fromEntries(inputs.map(({ id, source }) => [inputName(id), fromWire(JSON.parse(source))]));
+    const inputs = this.#live.program.steps.filter(({ input }) => input !== undefined);
+    return Object.fromEntries(inputs.map(({ input, source }) => [input, fromWire(JSON.parse(source))]));
   }
 
   /** Takes back the last change to the steps or inputs; false if there is none. The next run brings its results back. */
@@ -150,31 +143,31 @@ export class Session {
     checkRunOptions(options);
     const signal = options.signal ? anySignal(options.signal, this.#closing.signal) : this.#closing.signal;
     const settings = { ...options, force: options.force?.slice(), signal };
-    return this.#write(async (engine) => {
-      const tally = await new Run(engine, settings).complete();
+    return this.#write(async (parts) => {
+      const log = await new Run(parts, settings).complete();
       const { storeBytes } = this.#limits;
       // Down to well below the cap, so that the next run does not collect again.
-      if (storedBytes(engine.store) > storeBytes) collect(engine.store, storeBytes * 0.8, false);
-      return tally.report(engine);
+      if (storedBytes(parts.store) > storeBytes) collect(parts.store, storeBytes * 0.8, false);
+      return log.report(parts);
     });
   }
 
   getStep(id: string): types.Step {
-    const engine = this.#live;
-    return queries.describeStep(engine, engine.program.get(id), () => {
-      if (engine.program.indexOf(id) < engine.program.changedFrom) return undefined;
-      this.#outlooks ??= queries.editOutlooks(engine);
-      return this.#outlooks.get(id);
+    const parts = this.#live;
+    return queries.describeStep(parts, parts.program.get(id), () => {
+      if (!parts.progress.mayHaveChanged(parts.program.indexOf(id))) return undefined;
+      this.#predictions ??= queries.predictEdits(parts);
+      return this.#predictions.get(id);
     });
   }
 
   steps(): types.Step[] {
-    return this.#live.program.steps.filter(({ id }) => !isInput(id)).map(({ id }) => this.getStep(id));
+    return this.#live.program.code.map(({ id }) => this.getStep(id));
   }
 
   /** The steps as `setSteps` takes them. Unlike `steps`, it loads no outputs. */
   definitions(): types.StepDefinition[] {
-    return this.#live.program.steps.filter(({ id }) => !isInput(id)).map(queries.definitionOf);
+    return this.#live.program.code.map(queries.definitionOf);
   }
 
   /** The data flow seen in each step's last execution. */
@@ -194,7 +187,7 @@ export class Session {
 
   /** A variable as the last run left it, as a JavaScript value. */
   get(name: string): Promise<unknown> {
-    return this.#write((engine) => readValue(engine, name, this.#closing.signal));
+    return this.#write((parts) => readValue(parts, name, this.#closing.signal));
   }
 
   /** A short account of a variable of any type; with `before`, as that step saw it. */
@@ -209,14 +202,13 @@ export class Session {
 
   /** An independent session with the same steps and results, and a copy of the workspace. It executes nothing. */
   fork(options: types.SessionOptions = {}): Promise<Session> {
-    return this.#turn(async (engine) => new Session(await openFork(engine, options)));
+    return this.#turn(async (parts) => new Session(await openFork(parts, options)));
   }
 
   /** Returns the function that stops listening. */
   on(listener: (event: types.SessionEvent) => void): () => void {
     check(typeof listener === "function", "on takes one argument, a function that receives every event.");
-    this.#engine.listeners.add(listener);
-    return () => void this.#engine.listeners.delete(listener);
+    return this.#parts.events.on(listener);
   }
 
   /** Cancels a run that is under way, ends the kernel and removes the temporary folders. */
@@ -230,7 +222,7 @@ export class Session {
   }
 
   async #close(): Promise<void> {
-    const { link, store } = this.#engine;
+    const { link, store } = this.#parts;
     this.#closing.abort(closedError());
     // Saving, loading or converting a value runs the steps' own code, which may never return.
     const killer = setInterval(() => void link.stop(), CLOSING_MS);
@@ -243,40 +235,40 @@ export class Session {
   }
 
   get #limits(): types.Limits {
-    return this.#engine.settings.limits;
+    return this.#parts.settings.limits;
   }
 
-  get #live(): Engine {
+  get #live(): Parts {
     if (this.#ended) throw closedError();
-    return this.#engine;
+    return this.#parts;
   }
 
   #read<T>(schema: ZodType<T>, what: Parameters<typeof readVariable>[1]): Promise<T> {
-    return this.#write(async (engine) => {
-      const parsed = schema.safeParse(await readVariable(engine, what, this.#closing.signal));
+    return this.#write(async (parts) => {
+      const parsed = schema.safeParse(await readVariable(parts, what, this.#closing.signal));
       if (parsed.success) return parsed.data;
       throw new StepgraphError("KERNEL_PROTOCOL", `The kernel's summary of \`${what.name}\` is malformed.`);
     });
   }
 
-  #turn<T>(work: (engine: Engine) => T | Promise<T>): Promise<T> {
+  #turn<T>(work: (parts: Parts) => T | Promise<T>): Promise<T> {
     if (this.#closed) return Promise.reject(closedError());
-    const result = this.#queue.then(() => work(this.#engine));
+    const result = this.#queue.then(() => work(this.#parts));
     this.#queue = result.catch(() => undefined);
     return result;
   }
 
-  #write<T>(work: (engine: Engine) => T | Promise<T>): Promise<T> {
-    if (!this.#engine.settings.readOnly) return this.#change(work);
+  #write<T>(work: (parts: Parts) => T | Promise<T>): Promise<T> {
+    if (!this.#parts.settings.readOnly) return this.#change(work);
     return Promise.reject(new StepgraphError("READ_ONLY", "This session was opened read-only."));
   }
 
-  #change<T>(work: (engine: Engine) => T | Promise<T>): Promise<T> {
-    return this.#turn(async (engine) => {
+  #change<T>(work: (parts: Parts) => T | Promise<T>): Promise<T> {
+    return this.#turn(async (parts) => {
       try {
-        return await work(engine);
+        return await work(parts);
       } finally {
-        this.#outlooks = undefined;
+        this.#predictions = undefined;
       }
     });
   }

@@ -1,5 +1,5 @@
 import { contentOf } from "./file-version.js";
-import { leftItsMark, type Trace } from "./records.js";
+import { countsAsExecuted, type Trace } from "./records.js";
 import type { Store } from "./store.js";
 
 export const storedBytes = (store: Store): number => store.values.bytes + store.files.bytes;
@@ -10,9 +10,9 @@ export const storedBytes = (store: Store): number => store.values.bytes + store.
  * The earlier content of a user's file cannot, and always stays.
  */
 export function collect(store: Store, maxBytes: number, dropOld: boolean): void {
-  const standings = [...store.standings.all().values()];
-  const shown = new Set(standings.map(({ trace }) => trace));
-  const lastGood = new Set(standings.map(({ good }) => good));
+  const stepStates = [...store.stepStates.all().values()];
+  const shown = new Set(stepStates.map(({ trace }) => trace));
+  const lastGood = new Set(stepStates.map(({ good }) => good));
   const managed = [...store.managed.all().values()];
   const journalled = [...store.journal.all().values()].flat().map(([, version]) => version);
   const pinned = new Set([...managed.map(({ base }) => base), ...journalled].map((one) => contentOf(one)?.hash));
@@ -24,7 +24,7 @@ export function collect(store: Store, maxBytes: number, dropOld: boolean): void 
   for (const trace of store.allTraces().sort(byWorth)) {
     if (dropOld && !shown.has(trace.id)) {
       // These say that a `once` step has executed, and what the readers of a failed step wait for.
-      const [latest, evidence] = [store.traces(trace.step)[0], store.traces(trace.step).find(leftItsMark)];
+      const [latest, evidence] = [store.traces(trace.step)[0], store.traces(trace.step).find(countsAsExecuted)];
       if (trace !== latest && trace !== evidence && !lastGood.has(trace.id)) store.deleteTrace(trace);
       continue;
     }

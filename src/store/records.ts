@@ -13,6 +13,12 @@ export interface StepRow {
   readonly mayRaise?: boolean;
 }
 
+// An input is stored as a row before all steps, whose source is its value. No step's id has a control character.
+const INPUT_PREFIX = "\u0001";
+export const inputRowId = (name: string): string => INPUT_PREFIX + name;
+export const inputNameOf = (rowId: string): string | undefined =>
+  rowId.startsWith(INPUT_PREFIX) ? rowId.slice(1) : undefined;
+
 /** A change to the program. Its inverse is one too. */
 export interface Change {
   readonly put: readonly StepRow[];
@@ -20,7 +26,7 @@ export interface Change {
 }
 
 /** Where the last run left a step. */
-export interface Standing {
+export interface StepState {
   /** The trace whose outputs the step shows. */
   readonly trace?: number;
   /** While that is a failure: the successful trace that it showed last. */
@@ -75,7 +81,7 @@ export const actsOutside = ({ effects, failure }: Pick<Trace, "effects" | "failu
   failure?.unseen === true || effects.some((effect) => effect !== "clock" && effect !== "entropy");
 
 /** Whether it counts as the one execution of a `once` step. A failure that was wholly rolled back does not. */
-export const leftItsMark = (trace: Trace): boolean => !trace.failure || actsOutside(trace);
+export const countsAsExecuted = (trace: Trace): boolean => !trace.failure || actsOutside(trace);
 
 /** A workspace path that a step has changed. */
 export interface ManagedFile {

@@ -2,7 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { StepgraphError } from "../base/errors.js";
 import { Blobs } from "./blobs.js";
-import type { Change, ManagedFile, Standing, StepRow, Trace, Version } from "./records.js";
+import type { Change, ManagedFile, StepRow, StepState, Trace, Version } from "./records.js";
 import { Database, storageError, takeLock } from "./sqlite.js";
 import { Table } from "./table.js";
 
@@ -27,7 +27,7 @@ export class Store {
   readonly readOnly: boolean;
   readonly settings: Table<string>;
   readonly steps: Table<StepRow>;
-  readonly standings: Table<Standing>;
+  readonly stepStates: Table<StepState>;
   readonly managed: Table<ManagedFile>;
   /** What to put back if the step that is running never ends: batches of paths with their earlier contents. */
   readonly journal: Table<readonly (readonly [string, Version])[]>;
@@ -68,7 +68,7 @@ export class Store {
     this.#db = db;
     this.settings = new Table(this.#db, "settings");
     this.steps = new Table(this.#db, "steps");
-    this.standings = new Table(this.#db, "standings");
+    this.stepStates = new Table(this.#db, "standings");
     this.managed = new Table(this.#db, "managed");
     this.journal = new Table(this.#db, "journal");
     this.hashes = new Table(this.#db, "hashes");

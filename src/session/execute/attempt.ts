@@ -2,10 +2,10 @@ import type { Kernel } from "../../../runtime/kernel.js";
 import type { Call, Location, Notice, Reply } from "../../../runtime/protocol.js";
 import { fromWire, toWire } from "../../../runtime/values.js";
 import { messageOf, StepgraphError } from "../../base/errors.js";
-import type { Engine } from "../engine.js";
 import { StepFiles } from "../files/step-files.js";
 import { BoundedText } from "../outputs.js";
-import { inputName, type ProgramStep } from "../plan/program.js";
+import type { Using } from "../parts.js";
+import type { ProgramStep } from "../plan/program.js";
 import type { Display, Reason, StepError } from "../types.js";
 import { Spool } from "./spool.js";
 
@@ -16,6 +16,8 @@ const WIND_UP_MS = 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Displays may take this many times `limits.outputChars`, since images are large. */
 const DISPLAY_FACTOR = 16;
+
+type AttemptParts = Using<"settings" | "store" | "timeline" | "workspace" | "link" | "events">;
 
 export type Stop = Pick<StepError, "type" | "message">;
 
@@ -36,7 +38,7 @@ export class Attempt {
   died = false;
   /** What a step that may not start again turned out to need. */
   lacked: readonly Location[] | undefined;
-  readonly #engine: Engine;
+  readonly #parts: AttemptParts;
   readonly #step: ProgramStep;
   readonly #reason: Reason;
   readonly #calls = new Map<string, number>();
@@ -48,23 +50,22 @@ export class Attempt {
   #clock: { timer: NodeJS.Timeout; since: number } | undefined;
   #killer: NodeJS.Timeout | undefined;
 
-  constructor(engine: Engine, step: ProgramStep, reason: Reason) {
-    this.#engine = engine;
+  constructor(parts: AttemptParts, step: ProgramStep, reason: Reason) {
+    this.#parts = parts;
     this.#step = step;
     this.#reason = reason;
-    const { limits, timeoutMs } = engine.settings;
+    const { limits, timeoutMs } = parts.settings;
     this.#leftMs = timeoutMs ?? Infinity;
-    this.files = new StepFiles(engine.workspace, engine.store, limits);
-    this.blobs = new Spool(engine.store.folder);
+    this.files = new StepFiles(parts.workspace, parts.store, limits);
+    this.blobs = new Spool(parts.store.folder);
     this.stdout = new BoundedText(limits.outputChars);
     this.stderr = new BoundedText(limits.outputChars);
   }
 
   /** Undefined if the kernel died; `stop` then says why. */
   async send(alsoReads: readonly Location[], signal: AbortSignal): Promise<Reply<"execute"> | undefined> {
-    const { link, timeline } = this.#engine;
-    const { id, source, mayRaise } = this.#step;
-    const name = inputName(id);
+    const { link, timeline } = this.#parts;
+    const { id, source, mayRaise, input: name } = this.#step;
     const code = name === undefined ? { source } : { source: "", input: { name, value: JSON.parse(source) } };
     const kernel = await link.kernel();
     this.#kernel = kernel;
@@ -88,7 +89,7 @@ export class Attempt {
       signal.removeEventListener("abort", cancel);
       this.#pauseClock();
       clearTimeout(this.#killer);
-      this.#engine.executing = undefined;
+      this.#parts.events.executionEnded();
     }
   }
 
@@ -102,18 +103,17 @@ export class Attempt {
     if (notice.kind === "started") {
       this.startedAt = performance.now();
       this.#running = true;
-      this.#engine.executing = id;
-      if (inputName(id) === undefined) this.#engine.emit({ type: "step-start", id, reason: this.#reason });
+      if (this.#step.input === undefined) this.#parts.events.emit({ type: "step-start", id, reason: this.#reason });
       if (this.stop) this.#interrupt();
       else this.#resumeClock();
     } else if (notice.kind === "finished") {
       this.#running = false;
       this.#pauseClock();
-      const { timeoutMs = Infinity } = this.#engine.settings;
+      const { timeoutMs = Infinity } = this.#parts.settings;
       this.#killIn(this.stop ? WIND_UP_MS : timeoutMs + WIND_UP_MS);
     } else if (notice.kind === "output") {
       const text = this[notice.stream].append(notice.text);
-      if (text) this.#engine.emit({ type: "output", id, stream: notice.stream, text });
+      if (text) this.#parts.events.emit({ type: "output", id, stream: notice.stream, text });
     } else if (notice.kind === "display") this.#show(notice.display);
     else if (parts[0]) this.blobs.add(notice.hash, parts[0]);
   }
@@ -121,17 +121,19 @@ export class Attempt {
   #show(display: Display): void {
     const { id } = this.#step;
     this.#displayChars += Object.values(display.data).reduce((sum, text) => sum + text.length, 100);
-    if (this.#displayChars > this.#engine.settings.limits.outputChars * DISPLAY_FACTOR) {
-      this.#engine.warn(`Some displays of step ${id} are left out: over ${DISPLAY_FACTOR} times limits.outputChars.`);
+    if (this.#displayChars > this.#parts.settings.limits.outputChars * DISPLAY_FACTOR) {
+      this.#parts.events.warn(
+        `Some displays of step ${id} are left out: over ${DISPLAY_FACTOR} times limits.outputChars.`,
+      );
       return;
     }
     this.displays.push(display);
-    this.#engine.emit({ type: "display", id, display });
+    this.#parts.events.emit({ type: "display", id, display });
   }
 
   async #answer(call: Call): Promise<unknown> {
-    if (call.kind === "lacks") return call.hashes.filter((hash) => !this.#engine.store.values.has(hash));
-    if (call.kind === "order") return this.#engine.timeline.order();
+    if (call.kind === "lacks") return call.hashes.filter((hash) => !this.#parts.store.values.has(hash));
+    if (call.kind === "order") return this.#parts.timeline.order();
     this.#pauseClock();
     try {
       if (call.kind === "function") return await this.#callFunction(call);
@@ -144,7 +146,7 @@ export class Attempt {
   }
 
   async #callFunction({ name, args, named }: Extract<Call, { kind: "function" }>): Promise<unknown> {
-    const { functions = {} } = this.#engine.settings;
+    const { functions = {} } = this.#parts.settings;
     const key = JSON.stringify([name, args, named]);
     const occurrence = this.#calls.get(key) ?? 0;
     this.#calls.set(key, occurrence + 1);
@@ -165,7 +167,7 @@ export class Attempt {
 
   #resumeClock(): void {
     if (this.#leftMs > LONGEST_TIMER_MS) return;
-    const message = `The step ran longer than its limit of ${this.#engine.settings.timeoutMs} ms.`;
+    const message = `The step ran longer than its limit of ${this.#parts.settings.timeoutMs} ms.`;
     const timer = setTimeout(() => this.#end({ type: "TimeoutError", message }), this.#leftMs);
     this.#clock = { timer, since: performance.now() };
   }

@@ -1,9 +1,9 @@
 import type { Analysis, Location, Ran, Reply } from "../../../runtime/protocol.js";
 import { StepgraphError } from "../../base/errors.js";
 import { actsOutside, type Trace } from "../../store/records.js";
-import type { Engine } from "../engine.js";
-import { describe } from "../locations.js";
-import { type BlockedReason, blockedReason, waitingReads } from "../plan/planner.js";
+import { blockingReads, describe } from "../locations.js";
+import type { Parts, Using } from "../parts.js";
+import { type BlockedReason, blockedReason } from "../plan/planner.js";
 import type { ProgramStep } from "../plan/program.js";
 import type { Reason } from "../types.js";
 import { Attempt } from "./attempt.js";
@@ -21,9 +21,9 @@ export type Outcome =
   | { readonly kind: "cancelled"; readonly ran: boolean };
 
 type Retry = Extract<Reply<"execute">, { kind: "retry" }>;
-type Wish = Extract<Reply<"execute">, { kind: "missing" | "retry" | "restart" }>;
+type KernelNeed = Extract<Reply<"execute">, { kind: "missing" | "retry" | "restart" }>;
 
-export interface Order {
+export interface ExecuteRequest {
   readonly step: ProgramStep;
   readonly reason: Reason;
   readonly signal: AbortSignal;
@@ -34,60 +34,60 @@ export interface Order {
 }
 
 /** Executes a step at the timeline's cursor, after bringing the workspace and the kernel to that state. */
-export async function execute(engine: Engine, order: Order): Promise<Outcome> {
-  const { step, signal, alsoReads } = order;
+export async function execute(parts: Parts, request: ExecuteRequest): Promise<Outcome> {
+  const { step, signal, alsoReads } = request;
   // A step that turned out to be blocked must not execute again each time that the run passes it.
-  const reason = blockedReason(alsoReads, engine.timeline.tainted);
-  if (reason) return { kind: "blocked", reason, analysis: await engine.link.analyze(step.source), ran: false };
+  const reason = blockedReason(alsoReads, parts.timeline.tainted);
+  if (reason) return { kind: "blocked", reason, analysis: await parts.link.analyze(step.source), ran: false };
   let restarted = false;
   for (let round = 0; round < MOST_ROUNDS; round++) {
     if (signal.aborted) return { kind: "cancelled", ran: false };
-    const lostFiles = engine.syncFiles();
+    const lostFiles = parts.sync.syncFiles();
     if (lostFiles.length) return { kind: "needs-replay", locations: lostFiles };
 
-    const reply = await attemptOnce(engine, order);
+    const reply = await attemptOnce(parts, request);
     if (reply.kind === "missing") {
-      const lost = await engine.link.restore(reply.locations);
+      const lost = await parts.link.restore(reply.locations);
       if (lost.length) return { kind: "needs-replay", locations: lost };
     } else if (reply.kind === "retry") alsoReads.push(...reply.locations);
     else if (reply.kind !== "restart") return reply;
     else if (restarted) break;
     else {
       restarted = true;
-      await engine.restart(reply.why);
+      await parts.link.restart(reply.why);
     }
   }
   throw new StepgraphError("KERNEL_PROTOCOL", `The kernel cannot reach the state before step ${step.id}.`);
 }
 
 /** An outcome, or what the kernel wants done before it is asked again. */
-async function attemptOnce(engine: Engine, order: Order): Promise<Outcome | Wish> {
-  const { step, reason, signal, alsoReads } = order;
-  await engine.link.kernel();
-  const attempt = new Attempt(engine, step, reason);
-  const start = step.once ? recordStart(engine, step) : undefined;
+async function attemptOnce(parts: Parts, request: ExecuteRequest): Promise<Outcome | KernelNeed> {
+  const { step, reason, signal, alsoReads } = request;
+  await parts.link.kernel();
+  const attempt = new Attempt(parts, step, reason);
+  const start = step.once ? recordStart(parts, step) : undefined;
   let accountedFor = false;
   try {
-    let reply = (await attempt.send(alsoReads, signal)) ?? (await afterDeath(engine, step, attempt));
-    if (reply.kind === "retry" && actsOutside(reply)) reply = await afterActing(engine, order, attempt, reply);
+    let reply = (await attempt.send(alsoReads, signal)) ?? (await afterDeath(parts, step, attempt));
+    if (reply.kind === "retry" && actsOutside(reply)) reply = await afterActing(parts, request, attempt, reply);
     if (reply.kind === "ran") {
-      const outcome = await conclude(engine, order, attempt, reply);
+      const outcome = await conclude(parts, request, attempt, reply);
       accountedFor = outcome.kind === "recorded" || !(attempt.died || actsOutside(reply));
       return outcome;
     }
     attempt.files.rollBack(`step ${step.id} had changed it, and had to start again`);
     accountedFor = true;
     if (reply.kind !== "blocked") return reply;
-    const blocked = blockedReason(reply.locations, engine.timeline.tainted);
+    const blocked = blockedReason(reply.locations, parts.timeline.tainted);
     if (!blocked) throw new StepgraphError("KERNEL_PROTOCOL", `The kernel blocked step ${step.id} without a cause.`);
     return { kind: "blocked", reason: blocked, analysis: reply.analysis, ran: false };
   } catch (error) {
-    await engine.link.stop();
+    await parts.link.stop();
     tryToRollBack(attempt, step);
     throw error;
   } finally {
     attempt.dispose();
-    if (start && (accountedFor || attempt.startedAt === undefined)) engine.store.deleteTrace(start);
+    if (start && (accountedFor || attempt.startedAt === undefined)) parts.store.deleteTrace(start);
   }
 }
 
@@ -100,35 +100,40 @@ function tryToRollBack(attempt: Attempt, step: ProgramStep): void {
 }
 
 /** A failure of which only the source tells what it concerns. */
-async function bareFailure(engine: Engine, step: ProgramStep, attempt: Attempt): Promise<Ran> {
+async function bareFailure(parts: Using<"link">, step: ProgramStep, attempt: Attempt): Promise<Ran> {
   const durationMs = performance.now() - (attempt.startedAt ?? performance.now());
-  const analysis = await engine.link.analyze(step.source);
+  const analysis = await parts.link.analyze(step.source);
   const nothing = { probes: {}, copies: [], removed: [], changed: [], effects: [] };
   return { kind: "ran", failed: true, analysis, reads: analysis.reads, durationMs, ...nothing };
 }
 
 /** A dead kernel reports nothing, so a new one is asked. */
-async function afterDeath(engine: Engine, step: ProgramStep, attempt: Attempt): Promise<Ran> {
-  await engine.link.stop();
-  return bareFailure(engine, step, attempt);
+async function afterDeath(parts: Using<"link">, step: ProgramStep, attempt: Attempt): Promise<Ran> {
+  await parts.link.stop();
+  return bareFailure(parts, step, attempt);
 }
 
 /** Starting the step again repeats what it did to the outside, which a `once` step may not. */
-async function afterActing(engine: Engine, { step, alsoReads }: Order, attempt: Attempt, retry: Retry) {
+async function afterActing(
+  parts: Using<"link" | "events">,
+  { step, alsoReads }: ExecuteRequest,
+  attempt: Attempt,
+  retry: Retry,
+) {
   const needs = retry.locations.map(describe).join(", ");
   const why = `had acted on the outside (${retry.effects.join(", ")}) when it turned out to need ${needs}`;
   if (!step.once) {
-    engine.warn(`Step ${step.id} started again: it ${why}.`);
+    parts.events.warn(`Step ${step.id} started again: it ${why}.`);
     return retry;
   }
   attempt.lacked = [...alsoReads, ...retry.locations];
   attempt.stop = { type: "CutShort", message: `The step ${why}. It may execute only once; force it to start again.` };
-  return { ...(await bareFailure(engine, step, attempt)), effects: retry.effects };
+  return { ...(await bareFailure(parts, step, attempt)), effects: retry.effects };
 }
 
-async function conclude(engine: Engine, order: Order, attempt: Attempt, ran: Ran): Promise<Outcome> {
-  const { step, repeats } = order;
-  const execution = { ...order, attempt, ran };
+async function conclude(parts: Parts, request: ExecuteRequest, attempt: Attempt, ran: Ran): Promise<Outcome> {
+  const { step, repeats } = request;
+  const execution = { ...request, attempt, ran };
   const cancelled = attempt.stop?.type === "Cancelled";
   // A replay that is cancelled leaves its step as good as it was.
   if (repeats && cancelled) {
@@ -137,15 +142,15 @@ async function conclude(engine: Engine, order: Order, attempt: Attempt, ran: Ran
   }
   // Which files a step reads is known only once it has run.
   const failed = ran.failed || attempt.stop !== undefined;
-  const reads = waitingReads(readsOf(engine, execution), !failed);
-  const blocked = !cancelled && blockedReason(reads, engine.timeline.tainted);
+  const reads = blockingReads(readsOf(parts, execution), !failed);
+  const blocked = !cancelled && blockedReason(reads, parts.timeline.tainted);
   if (blocked) {
-    order.alsoReads.push(...reads.filter((read) => blockedReason([read], engine.timeline.tainted)));
+    request.alsoReads.push(...reads.filter((read) => blockedReason([read], parts.timeline.tainted)));
     attempt.files.rollBack(`step ${step.id} had changed it, and turned out to be blocked`);
     return { kind: "blocked", reason: blocked, analysis: ran.analysis, ran: true };
   }
   const record = failed ? recordFailure : recordSuccess;
-  const recorded = await record(engine, execution);
-  if (actsOutside(recorded.trace)) await engine.world.lookAgain();
+  const recorded = await record(parts, execution);
+  if (actsOutside(recorded.trace)) await parts.world.lookAgain();
   return { kind: "recorded", ...recorded };
 }

@@ -5,12 +5,13 @@ import type { Location, Ran } from "../../../runtime/protocol.js";
 import { contentOf } from "../../store/file-version.js";
 import { bufferOf } from "../../store/io.js";
 import { actsOutside, sha256, type Trace, type Version } from "../../store/records.js";
-import type { Engine } from "../engine.js";
 import type { FileChange } from "../files/step-files.js";
 import { fileLocation } from "../files/workspace.js";
 import { inWorkspace, inWorld, kindOf, PLACE, subjectOf } from "../locations.js";
 import { bounded, NO_OUTPUTS, type Outputs } from "../outputs.js";
+import type { Parts, Using } from "../parts.js";
 import type { ProgramStep } from "../plan/program.js";
+import { stateAt } from "../state.js";
 import type { Reason, StepError } from "../types.js";
 import type { Attempt } from "./attempt.js";
 
@@ -33,14 +34,14 @@ interface Recorded {
 }
 
 /** All that the step read of the kernel and the workspace. */
-export function readsOf({ workspace }: Engine, { attempt, ran }: Execution): Location[] {
+export function readsOf({ workspace }: Using<"workspace">, { attempt, ran }: Execution): Location[] {
   const tracked = (location: Location) =>
     !inWorld(location) && (!inWorkspace(location) || workspace.disk.tracks(subjectOf(location)));
   return [...new Set([...ran.reads.filter(tracked), ...(attempt.files.untracked ? ["file:*"] : [])])];
 }
 
 /** Stands for an execution until its real trace is stored, so that a `once` step is not repeated after a crash. */
-export function recordStart({ store }: Engine, step: ProgramStep): Trace {
+export function recordStart({ store }: Using<"store">, step: ProgramStep): Trace {
   const record = {
     ...{ step: step.id, source: step.hash, reads: {}, writes: {}, effects: [], durationMs: 0 },
     analysis: { reads: [], writes: [], mutates: [] },
@@ -51,10 +52,10 @@ export function recordStart({ store }: Engine, step: ProgramStep): Trace {
   return store.addTrace(record, JSON.stringify({ ...NO_OUTPUTS, error }));
 }
 
-export async function recordSuccess(engine: Engine, execution: Execution): Promise<Recorded> {
+export async function recordSuccess(parts: Parts, execution: Execution): Promise<Recorded> {
   const { step, attempt, ran, repeats } = execution;
-  const { workspace } = engine;
-  const outputs = await conceal(engine, execution, ran.error);
+  const { workspace } = parts;
+  const outputs = await conceal(parts, execution, ran.error);
   const changes = attempt.files.changes();
   // A path that the step may have written but left as it was counts as read, and so does one that it only chmodded.
   const keptContent = (change?: FileChange) =>
@@ -62,18 +63,18 @@ export async function recordSuccess(engine: Engine, execution: Execution): Promi
   const untouched = [...attempt.files.intended].filter((file) => keptContent(changes.get(file))).map(fileLocation);
   // A file that is written over keeps its permissions.
   const modes = [...changes].flatMap(([file, { after }]) => (contentOf(after) ? `mode:${file}` : []));
-  const locations = [...readsOf(engine, execution), ...untouched, ...modes, ...outputs.reads];
+  const locations = [...readsOf(parts, execution), ...untouched, ...modes, ...outputs.reads];
   const movedUnder = subjectsRead(locations).find(
     (file) =>
       !attempt.files.intended.has(file) && !changes.has(file) && workspace.disk.changedSince(file, attempt.sentAt),
   );
-  if (outputs.json.includes(workspace.disk.root) || savesWorkspacePath(engine, execution, changes))
+  if (outputs.json.includes(workspace.disk.root) || savesWorkspacePath(parts, execution, changes))
     locations.push(PLACE);
 
   try {
     for (const [file, { before, after }] of changes) workspace.adopt(file, before, after);
-    const reads = fingerprints(engine, locations, ran);
-    const writes = writesOf(engine, execution, reads, changes);
+    const reads = fingerprints(parts, locations, ran);
+    const writes = writesOf(parts, execution, reads, changes);
     const diverged = repeats !== undefined && !sameWrites(repeats.writes, writes);
     const record = {
       ...{ step: step.id, source: step.hash, reads, writes, analysis: ran.analysis, effects: ran.effects },
@@ -82,9 +83,9 @@ export async function recordSuccess(engine: Engine, execution: Execution): Promi
       durationMs: ran.durationMs,
     };
     // A faithful replay leaves the step showing what it showed.
-    const json = (repeats && !diverged && engine.store.outputs(repeats)) || outputs.json;
-    const trace = store(engine, record, json, repeats, () => {
-      saveContents(engine, writes, attempt, changes);
+    const json = (repeats && !diverged && parts.store.outputs(repeats)) || outputs.json;
+    const trace = store(parts, record, json, repeats, () => {
+      saveContents(parts, writes, attempt, changes);
       for (const file of changes.keys()) workspace.persist(file);
       attempt.files.release();
     });
@@ -95,14 +96,14 @@ export async function recordSuccess(engine: Engine, execution: Execution): Promi
   }
 }
 
-export async function recordFailure(engine: Engine, execution: Execution): Promise<Recorded> {
+export async function recordFailure(parts: Parts, execution: Execution): Promise<Recorded> {
   const { step, attempt, ran } = execution;
-  const outputs = await conceal(engine, execution, errorOf(execution));
+  const outputs = await conceal(parts, execution, errorOf(execution));
   const files = attempt.files.rollBack(`step ${step.id} had changed it, and failed`);
   const kernelChanges = ran.copies.flatMap(({ members }) => members.filter(({ incidental }) => !incidental));
   const record = {
     ...{ step: step.id, source: step.hash, writes: {}, analysis: ran.analysis, effects: ran.effects },
-    reads: fingerprints(engine, [...readsOf(engine, execution), ...outputs.reads], ran),
+    reads: fingerprints(parts, [...readsOf(parts, execution), ...outputs.reads], ran),
     failure: {
       changed: [...ran.changed, ...kernelChanges.map(({ location }) => location), ...files.map(fileLocation)],
       unseen: attempt.died || undefined,
@@ -111,16 +112,20 @@ export async function recordFailure(engine: Engine, execution: Execution): Promi
     unrepeatable: attempt.stop?.type === "Cancelled" ? "it was cancelled last time" : undefined,
     durationMs: ran.durationMs,
   };
-  return { trace: store(engine, record, outputs.json), diverged: false };
+  return { trace: store(parts, record, outputs.json), diverged: false };
 }
 
 const contentHash = (version: Version) => contentOf(version)?.hash;
 
 /** The outputs as they are stored, and the variables whose values they show. */
-async function conceal(engine: Engine, execution: Execution, error: StepError | undefined) {
-  const { secrets, world } = engine;
+async function conceal(
+  parts: Using<"secrets" | "world" | "settings">,
+  execution: Execution,
+  error: StepError | undefined,
+) {
+  const { secrets, world } = parts;
   const { attempt, ran } = execution;
-  const outputs = secrets.conceal(outputsOf(engine, execution, error));
+  const outputs = secrets.conceal(outputsOf(parts, execution, error));
   // A dead kernel cannot say which of them the step read.
   const unseen = attempt.died ? ["inherited:*"] : [];
   secrets.expose([...Object.keys(ran.probes), ...outputs.reads, ...unseen]);
@@ -137,8 +142,12 @@ function errorOf({ attempt: { stop }, ran: { error } }: Execution): StepError {
   return { type, message, traceback: `${where}${type}: ${message}\n`, frames: error?.frames ?? [] };
 }
 
-function outputsOf(engine: Engine, { attempt, ran, reason }: Execution, error: StepError | undefined): Outputs {
-  const cut = (text: string) => bounded(text, engine.settings.limits.outputChars);
+function outputsOf(
+  parts: Using<"settings">,
+  { attempt, ran, reason }: Execution,
+  error: StepError | undefined,
+): Outputs {
+  const cut = (text: string) => bounded(text, parts.settings.limits.outputChars);
   return {
     stdout: attempt.stdout.toString(),
     stderr: attempt.stderr.toString(),
@@ -151,7 +160,7 @@ function outputsOf(engine: Engine, { attempt, ran, reason }: Execution, error: S
 }
 
 function store(
-  engine: Engine,
+  parts: Using<"store" | "program">,
   record: Omit<Trace, "id">,
   outputs: string,
   repeats?: Trace,
@@ -165,18 +174,22 @@ function store(
     (old.failure
       ? !actsOutside(old) || actsOutside(record)
       : !record.failure && old.source === record.source && JSON.stringify(old.reads) === inputs);
-  return engine.store.addTrace(record, outputs, supersedes, (trace) => {
+  return parts.store.addTrace(record, outputs, supersedes, (trace) => {
     alongside?.();
-    engine.program.show(trace);
+    parts.program.show(trace);
   });
 }
 
 const subjectsRead = (locations: readonly Location[]) =>
   locations.filter((location) => kindOf(location) === "file" && location !== "file:*").map(subjectOf);
 
-function fingerprints(engine: Engine, locations: readonly Location[], ran: Ran): Trace["reads"] {
-  engine.world.note(ran.probes);
-  const state = engine.state(engine.timeline);
+function fingerprints(
+  parts: Using<"program" | "timeline" | "workspace" | "world">,
+  locations: readonly Location[],
+  ran: Ran,
+): Trace["reads"] {
+  parts.world.note(ran.probes);
+  const state = stateAt(parts, parts.timeline);
   const all = [...new Set([...locations, ...Object.keys(ran.probes).filter(inWorld)])];
   // Variables first: when several reads have changed, the first one is given as the reason.
   const rank = (location: Location) => `${kindOf(location) === "name" ? 0 : 1}${location}`;
@@ -185,7 +198,7 @@ function fingerprints(engine: Engine, locations: readonly Location[], ran: Ran):
 }
 
 function writesOf(
-  engine: Engine,
+  parts: Using<"secrets">,
   { step, ran, attempt }: Execution,
   reads: Trace["reads"],
   changes: ReadonlyMap<string, FileChange>,
@@ -197,7 +210,7 @@ function writesOf(
   let history: string | undefined;
   for (const location of ran.removed.filter(owned)) writes[location] = null;
   for (const { token, members, links, blobs, finalizes } of ran.copies) {
-    const isSecret = engine.secrets.anyExposed && blobs?.some((hash) => holdsSecret(engine, attempt.blobs.get(hash)));
+    const isSecret = parts.secrets.anyExposed && blobs?.some((hash) => holdsSecret(parts, attempt.blobs.get(hash)));
     for (const { location, fingerprint, incidental } of members.filter((member) => owned(member.location))) {
       if (fingerprint === null) history ??= repeatable ? sha256(JSON.stringify([step.hash, reads])) : randomUUID();
       writes[location] = {
@@ -210,26 +223,27 @@ function writesOf(
   return writes;
 }
 
-const holdsSecret = (engine: Engine, data: Uint8Array | undefined) => data !== undefined && engine.secrets.within(data);
+const holdsSecret = (parts: Using<"secrets">, data: Uint8Array | undefined) =>
+  data !== undefined && parts.secrets.within(data);
 
 function saveContents(
-  engine: Engine,
+  parts: Using<"settings" | "store" | "workspace">,
   writes: Trace["writes"],
   attempt: Attempt,
   changes: ReadonlyMap<string, FileChange>,
 ): void {
   for (const hash of new Set(Object.values(writes).flatMap((version) => version?.blobs ?? []))) {
     const data = attempt.blobs.get(hash);
-    if (data) engine.store.values.put(hash, data);
+    if (data) parts.store.values.put(hash, data);
   }
   for (const [file, { after }] of changes) {
     const size = contentOf(after)?.size;
-    if (size !== undefined && size <= engine.settings.limits.savedFileBytes) engine.workspace.save(file, after);
+    if (size !== undefined && size <= parts.settings.limits.savedFileBytes) parts.workspace.save(file, after);
   }
 }
 
 function savesWorkspacePath(
-  { workspace: { disk }, store: { values } }: Engine,
+  { workspace: { disk }, store: { values } }: Using<"store" | "workspace">,
   { attempt: { blobs }, ran }: Execution,
   changes: ReadonlyMap<string, FileChange>,
 ): boolean {

@@ -1,14 +1,16 @@
 import type { Location } from "../../../runtime/protocol.js";
 import { StepgraphError } from "../../base/errors.js";
 import type { Trace } from "../../store/records.js";
-import type { Engine } from "../engine.js";
 import { describe, nameOf } from "../locations.js";
+import type { Using } from "../parts.js";
 import { type BlockedReason, replayRefusal } from "../plan/planner.js";
 import type { ProgramStep } from "../plan/program.js";
 import type { Reason } from "../types.js";
 
 /** Replays that keep undoing each other are given up after this many of one step. */
 const MOST_REPLAYS = 20;
+
+type ReplayParts = Using<"settings" | "program" | "timeline" | "link">;
 
 /** Steps by their indexes, each with the reason to replay it. */
 type Choice = Map<number, Reason>;
@@ -17,20 +19,20 @@ type Choice = Map<number, Reason>;
 export class Replays {
   /** By step. The run takes out those that it has executed. */
   readonly wanted = new Map<string, Reason>();
-  readonly #engine: Engine;
+  readonly #parts: ReplayParts;
   readonly #counts = new Map<number, number>();
-  #sake: string | undefined;
+  #neededBy: string | undefined;
   #startedOver = false;
 
-  constructor(engine: Engine) {
-    this.#engine = engine;
+  constructor(parts: ReplayParts) {
+    this.#parts = parts;
   }
 
   /** Asks for the writers of these locations, for the sake of a step. Gives the first one's index, or a refusal. */
-  async ask(locations: readonly Location[], sake: string | undefined): Promise<number | BlockedReason> {
-    const { timeline, program, settings } = this.#engine;
-    if (sake !== this.#sake) this.#counts.clear();
-    this.#sake = sake;
+  async ask(locations: readonly Location[], neededBy: string | undefined): Promise<number | BlockedReason> {
+    const { timeline, program, settings } = this.#parts;
+    if (neededBy !== this.#neededBy) this.#counts.clear();
+    this.#neededBy = neededBy;
     const choice = await this.#choose(locations);
     const stepAt = (at: number) => program.steps[at] as ProgramStep;
     for (const [at, reason] of choice) {
@@ -49,7 +51,7 @@ export class Replays {
   async #choose(locations: readonly Location[]): Promise<Choice> {
     const choice: Choice = new Map();
     for (const location of locations) {
-      const at = this.#engine.timeline.slots.get(location)?.at;
+      const at = this.#parts.timeline.slots.get(location)?.at;
       if (at === undefined) throw new StepgraphError("KERNEL_PROTOCOL", `No step made ${describe(location)}.`);
       const reason: Reason = {
         kind: "replay",
@@ -64,12 +66,12 @@ export class Replays {
 
   /** The last resort: a new kernel, and every step so far in order. */
   async #startOver(reason: Reason): Promise<Choice> {
-    const { entries, cursor } = this.#engine.timeline;
+    const { entries, cursor } = this.#parts.timeline;
     const why = `${reason.message}, and replaying its step does not bring it back`;
     if (this.#startedOver) throw new StepgraphError("NOT_REPLAYABLE", `Cannot rebuild the state: ${why}.`);
     this.#startedOver = true;
     this.#counts.clear();
-    await this.#engine.restart(why);
+    await this.#parts.link.restart(why);
     return new Map(entries.slice(0, cursor).flatMap(({ trace }, at) => (trace ? [[at, reason]] : [])));
   }
 }

@@ -2,11 +2,11 @@ import type { Analysis, Location } from "../../../runtime/protocol.js";
 import type { Trace } from "../../store/records.js";
 import { describe, nameOf, readsAffectedBy } from "../locations.js";
 import type { Reason } from "../types.js";
-import { decide, type Records, type State } from "./planner.js";
-import { inputName, type ProgramStep } from "./program.js";
+import { decide, type State } from "./planner.js";
+import type { ProgramStep, Records } from "./program.js";
 import { Timeline } from "./timeline.js";
 
-export type Outlook =
+export type Prediction =
   | { readonly kind: "reused"; readonly trace?: Trace }
   | { readonly kind: "will-run" | "might-run" | "blocked"; readonly reason: Reason };
 
@@ -21,10 +21,10 @@ export interface ForecastInputs {
 }
 
 /** What a run would do, supposing that each step that executes gives what it gave before, or else might not. */
-export function forecast(inputs: ForecastInputs): Map<string, Outlook> {
+export function forecast(inputs: ForecastInputs): Map<string, Prediction> {
   const timeline = new Timeline();
-  const outlooks = new Map<string, Outlook>();
-  const uncertain = new Map<Location, string>();
+  const predictions = new Map<string, Prediction>();
+  const uncertain = new Map<Location, ProgramStep>();
   const policy = { forced: false, retryFailed: !inputs.changesOnly, fresh: inputs.changesOnly };
 
   for (const step of inputs.steps) {
@@ -33,30 +33,30 @@ export function forecast(inputs: ForecastInputs): Map<string, Outlook> {
     const trace = "trace" in action ? action.trace : (records.shown ?? records.traces[0]);
     const doubt = trace?.source === step.hash ? doubtAbout(Object.keys(trace.reads), uncertain) : undefined;
 
-    let outlook: Outlook = doubt ? { kind: "might-run", reason: doubt } : { kind: "reused", trace };
-    if (action.kind === "block") outlook = { kind: "blocked", reason: action.reason };
-    if (action.kind === "execute") outlook = { kind: "will-run", reason: action.reason };
-    outlooks.set(step.id, outlook);
+    let prediction: Prediction = doubt ? { kind: "might-run", reason: doubt } : { kind: "reused", trace };
+    if (action.kind === "block") prediction = { kind: "blocked", reason: action.reason };
+    if (action.kind === "execute") prediction = { kind: "will-run", reason: action.reason };
+    predictions.set(step.id, prediction);
 
     const written = Object.keys(trace?.writes ?? {});
-    if (outlook.kind === "reused") for (const location of written) uncertain.delete(location);
+    if (prediction.kind === "reused") for (const location of written) uncertain.delete(location);
     else {
       const analysis = inputs.analysis(step) ?? trace?.analysis;
       for (const location of [...written, ...(analysis?.writes ?? []), ...(analysis?.mutates ?? [])]) {
-        for (const read of readsAffectedBy(location)) uncertain.set(read, step.id);
+        for (const read of readsAffectedBy(location)) uncertain.set(read, step);
       }
     }
     timeline.push({ step: step.id, trace });
   }
-  return outlooks;
+  return predictions;
 }
 
-function doubtAbout(reads: readonly Location[], uncertain: ReadonlyMap<Location, string>): Reason | undefined {
+function doubtAbout(reads: readonly Location[], uncertain: ReadonlyMap<Location, ProgramStep>): Reason | undefined {
   const location = reads.find((one) => uncertain.has(one));
   if (location === undefined) return undefined;
-  const step = uncertain.get(location) as string;
+  const { id: step, input } = uncertain.get(location) as ProgramStep;
   const name = nameOf(location);
-  return inputName(step) === undefined
+  return input === undefined
     ? { kind: "input-may-change", name, step, message: `${describe(location)} may change in step ${step}` }
     : { kind: "input-changed", name, message: `${describe(location)} changed` };
 }

@@ -1,25 +1,19 @@
-// What to do with the next step. Everything here is a function of plain data, and knows no language.
+// What to do with the next step. Everything here is a function of plain data, and knows no language
+// and no kind of location.
 import type { Analysis, Location } from "../../../runtime/protocol.js";
-import { actsOutside, leftItsMark, type Trace } from "../../store/records.js";
-import { describe, nameOf, readsAffectedBy } from "../locations.js";
+import { actsOutside, countsAsExecuted, type Trace } from "../../store/records.js";
+import { blockingReads, describe, nameOf, readsAffectedBy } from "../locations.js";
 import type { Reason } from "../types.js";
-import { inputName, type ProgramStep } from "./program.js";
+import type { ProgramStep, Records } from "./program.js";
 
 /** The state just before a step. */
 export interface State {
   fingerprint(location: Location): string | null;
-  /** The last step that wrote what a read of `location` sees. */
+  /** The last step that wrote what a read of `location` sees; none if an input did. */
   writer(location: Location): string | undefined;
   /** Whether replacing the value there does something of its own. */
   finalizes(location: Location): boolean;
   readonly tainted: ReadonlyMap<Location, readonly string[]>;
-}
-
-export interface Records {
-  /** The step's executions, the latest first. */
-  readonly traces: readonly Trace[];
-  /** The one whose outputs it shows. */
-  readonly shown: Trace | undefined;
 }
 
 export interface Policy {
@@ -50,13 +44,13 @@ export function decide(step: ProgramStep, records: Records, state: State, policy
   // What a failed step should have written is no reason to execute its reader, only to find it blocked.
   const known = match ?? traces.find((trace) => isOnlyWaiting(step, trace, state));
   const blocked =
-    known && blockedReason(waitingReads(Object.keys(known.reads), known === match && !known.failure), state.tainted);
+    known && blockedReason(blockingReads(Object.keys(known.reads), known === match && !known.failure), state.tainted);
   if (blocked) return { kind: "block", reason: blocked };
 
   const reason = match ? reasonDespite(match, step, policy) : reasonWithout(step, records, state);
   if (match && !reason) return { kind: match.failure ? "keep-failure" : "reuse", trace: match };
   if (policy.forced && !policy.fresh) return { kind: "execute", reason: { kind: "forced", message: "it was forced" } };
-  if (step.once && traces.some(leftItsMark)) {
+  if (step.once && traces.some(countsAsExecuted)) {
     const message = `it may execute only once, but ${reason?.message}; force it to execute it again`;
     return { kind: "block", reason: { kind: "blocked", by: [step.id], message } };
   }
@@ -65,13 +59,9 @@ export function decide(step: ProgramStep, records: Records, state: State, policy
 
 function firstChanged(trace: Trace, state: State): Location | undefined {
   for (const location in trace.reads) if (state.fingerprint(location) !== trace.reads[location]) return location;
-  // When it ran, what it replaced was harmless, and so it did not read that.
+  // Also stale if it rebinds a variable that now holds something with a finalizer, such as an open file.
   return trace.failure ? undefined : trace.analysis.writes.find((one) => state.finalizes(one) && !(one in trace.reads));
 }
-
-/** Code that reads files unseen, and has succeeded without a failed step's files, does not wait for them. */
-export const waitingReads = (reads: readonly Location[], succeeded: boolean): readonly Location[] =>
-  succeeded ? reads.filter((location) => location !== "file:*") : reads;
 
 /** Whether the trace differs from the state only in what is tainted. A `once` step may not execute to find out. */
 function isOnlyWaiting(step: ProgramStep, { source, reads }: Trace, state: State): boolean {
@@ -101,7 +91,7 @@ function reasonWithout(step: ProgramStep, { traces, shown }: Records, state: Sta
 
   const name = nameOf(changed);
   const writer = state.writer(changed);
-  if (writer !== undefined && inputName(writer) === undefined) {
+  if (writer !== undefined) {
     return { kind: "input-changed", name, step: writer, message: `${describe(changed)} changed in step ${writer}` };
   }
   const how = state.fingerprint(changed) === null ? "is no longer set" : "changed";
@@ -123,7 +113,7 @@ export function blockedReason(
 }
 
 /** What later steps may not read while this one has no result. */
-export function spoiledBy(lastGood: Trace | undefined, analysis: Analysis | undefined, failed?: Trace): Location[] {
+export function taintedBy(lastGood: Trace | undefined, analysis: Analysis | undefined, failed?: Trace): Location[] {
   const written = Object.entries(lastGood?.writes ?? {}).filter(([, version]) => !version?.incidental);
   const all = [
     ...(analysis?.writes ?? []),

@@ -1,18 +1,29 @@
 import { StepgraphError } from "../../base/errors.js";
-import { type Change, type Standing, type StepRow, sha256, type Trace } from "../../store/records.js";
+import {
+  type Change,
+  inputNameOf,
+  inputRowId,
+  type StepRow,
+  type StepState,
+  sha256,
+  type Trace,
+} from "../../store/records.js";
 import type { Store } from "../../store/store.js";
 import type { StepDefinition, StepFlags } from "../types.js";
 
 export interface ProgramStep extends StepRow {
   /** What a trace's `source` must equal. */
   readonly hash: string;
+  /** Set if this is an input: the variable that it binds before the first step. `source` is then the value, as JSON. */
+  readonly input?: string;
 }
 
-// An input is a step before all others whose source is its value. No caller's id has a control character.
-const INPUT = "\u0001";
-export const inputId = (name: string): string => INPUT + name;
-export const inputName = (id: string): string | undefined => (id.startsWith(INPUT) ? id.slice(1) : undefined);
-export const isInput = (id: string): boolean => id.startsWith(INPUT);
+export interface Records {
+  /** The step's executions, the latest first. */
+  readonly traces: readonly Trace[];
+  /** The one whose outputs it shows. */
+  readonly shown: Trace | undefined;
+}
 
 export const flagsOf = ({ volatile, once, mayRaise }: StepFlags): StepFlags => ({
   ...(volatile && { volatile: true }),
@@ -30,25 +41,39 @@ const sameRow = (a: StepRow | undefined, b: StepRow) =>
 
 /** The ordered steps, where the last run left each, and the changes that can be undone. */
 export class Program {
-  /** No step before this index has changed since it was last reset. */
-  changedFrom = 0;
   readonly #store: Store;
   readonly #dialect: string;
-  readonly #standings: Map<string, Standing>;
+  readonly #onChange: (firstIndex: number) => void;
+  readonly #stepStates: Map<string, StepState>;
   #steps: ProgramStep[] = [];
   #indexes = new Map<string, number>();
 
   /** `dialect` names whatever, beside a step's own definition, changes how every step runs. */
-  constructor(store: Store, dialect: string) {
+  constructor(store: Store, dialect: string, onChange: (firstIndex: number) => void) {
     this.#store = store;
     this.#dialect = dialect;
-    this.#standings = store.standings.all();
+    this.#onChange = onChange;
+    this.#stepStates = store.stepStates.all();
     this.#arrange([...store.steps.all().values()].map((row) => this.#stepOf(row)));
   }
 
   /** Inputs first. */
   get steps(): readonly ProgramStep[] {
     return this.#steps;
+  }
+
+  /** The steps without the inputs. */
+  get code(): ProgramStep[] {
+    return this.#steps.filter(({ input }) => input === undefined);
+  }
+
+  /** Also of an input that has been unset since the last run. */
+  isInput(id: string): boolean {
+    return inputNameOf(id) !== undefined;
+  }
+
+  input(name: string): ProgramStep | undefined {
+    return this.#find(inputRowId(name));
   }
 
   has(id: string): boolean {
@@ -65,28 +90,32 @@ export class Program {
     return this.#steps[this.indexOf(id)] as ProgramStep;
   }
 
-  standing(id: string): Standing {
-    return this.#standings.get(id) ?? {};
+  stateOf(id: string): StepState {
+    return this.#stepStates.get(id) ?? {};
+  }
+
+  records(id: string): Records {
+    return { traces: this.#store.traces(id), shown: this.shownTrace(id) };
   }
 
   /** The execution whose outputs the step shows. */
   shownTrace(id: string): Trace | undefined {
-    return this.#traceOf(id, this.standing(id).trace);
+    return this.#traceOf(id, this.stateOf(id).trace);
   }
 
   /** The last successful one that it showed. */
   goodTrace(id: string): Trace | undefined {
     const shown = this.shownTrace(id);
-    return shown?.failure ? this.#traceOf(id, this.standing(id).good) : shown;
+    return shown?.failure ? this.#traceOf(id, this.stateOf(id).good) : shown;
   }
 
   show(trace: Trace): void {
-    this.#setStanding(trace.step, { trace: trace.id, good: trace.failure && this.goodTrace(trace.step)?.id });
+    this.#setState(trace.step, { trace: trace.id, good: trace.failure && this.goodTrace(trace.step)?.id });
   }
 
   /** The run has passed over a step, because of these steps if any. */
   hold(id: string, by: readonly string[]): void {
-    this.#setStanding(id, { ...this.standing(id), heldBy: by });
+    this.#setState(id, { ...this.stateOf(id), heldBy: by });
   }
 
   add(step: StepDefinition, before: string | undefined): void {
@@ -118,7 +147,7 @@ export class Program {
       if (ids.has(id)) throw new StepgraphError("DUPLICATE_STEP", `The step ${JSON.stringify(id)} is given twice.`);
       ids.add(id);
     }
-    const old = this.#steps.filter(({ id }) => !isInput(id));
+    const old = this.code;
     const sameOrder = old.length === steps.length && old.every(({ id }, at) => steps[at]?.id === id);
     this.#commit({
       put: steps.map((step, at) => rowOf(step, sameOrder ? this.get(step.id).position : at + 1)),
@@ -127,7 +156,7 @@ export class Program {
   }
 
   setInput(name: string, source: string): void {
-    const id = inputId(name);
+    const id = inputRowId(name);
     const position = this.has(id) ? this.get(id).position : Math.min(this.#steps[0]?.position ?? 0, 0) - 1;
     this.#commit({ put: [{ id, position, source }], remove: [] });
   }
@@ -149,8 +178,8 @@ export class Program {
     const previous = Math.max(this.#steps[this.indexOf(before) - 1]?.position ?? 0, 0);
     const position = (previous + next) / 2;
     if (position > previous && position < next) return [rowOf(step, position)];
-    return this.#steps
-      .filter(({ id }) => id !== step.id && !isInput(id))
+    return this.code
+      .filter(({ id }) => id !== step.id)
       .flatMap((other) => (other.id === before ? [step, other] : [other]))
       .map((one, at) => rowOf(one, at + 1));
   }
@@ -159,10 +188,10 @@ export class Program {
     return this.#store.traces(id).find((one) => one.id === trace);
   }
 
-  #setStanding(id: string, standing: Standing): void {
-    if (JSON.stringify(this.standing(id)) === JSON.stringify(standing)) return;
-    this.#store.standings.set(id, standing);
-    this.#standings.set(id, standing);
+  #setState(id: string, state: StepState): void {
+    if (JSON.stringify(this.stateOf(id)) === JSON.stringify(state)) return;
+    this.#store.stepStates.set(id, state);
+    this.#stepStates.set(id, state);
   }
 
   #find(id: string): ProgramStep | undefined {
@@ -194,7 +223,7 @@ export class Program {
     }
     for (const id of remove) {
       this.#store.steps.delete(id);
-      this.#store.standings.delete(id);
+      this.#store.stepStates.delete(id);
     }
   }
 
@@ -203,19 +232,19 @@ export class Program {
     const [only] = added;
     const appends = only && !this.has(only.id) && only.position > (this.#steps.at(-1)?.position ?? -Infinity);
     if (appends && added.length === 1 && remove.length === 0) {
-      this.changedFrom = Math.min(this.changedFrom, this.#steps.length);
+      this.#onChange(this.#steps.length);
       this.#indexes.set(only.id, this.#steps.push(only) - 1);
       return;
     }
     const old = this.#steps;
     const gone = new Set([...remove, ...put.map(({ id }) => id)]);
-    for (const id of remove) this.#standings.delete(id);
+    for (const id of remove) this.#stepStates.delete(id);
     this.#arrange([...old.filter(({ id }) => !gone.has(id)), ...added]);
     const differs = old.findIndex((step, at) => {
       const now = this.#steps[at];
       return !now || !sameRow(step, { ...now, position: step.position });
     });
-    this.changedFrom = Math.min(this.changedFrom, differs < 0 ? old.length : differs);
+    this.#onChange(differs < 0 ? old.length : differs);
   }
 
   #arrange(steps: ProgramStep[]): void {
@@ -224,6 +253,7 @@ export class Program {
   }
 
   #stepOf(row: StepRow): ProgramStep {
-    return { ...row, hash: sha256(JSON.stringify([this.#dialect, row.source, row.mayRaise ?? false])).slice(0, 32) };
+    const hash = sha256(JSON.stringify([this.#dialect, row.source, row.mayRaise ?? false])).slice(0, 32);
+    return { ...row, hash, input: inputNameOf(row.id) };
   }
 }

@@ -8,7 +8,7 @@ export interface Entry {
   /** Present if the step succeeded. */
   readonly trace?: Trace;
   /** What the step would have written had it not failed or been blocked, and the steps at fault. */
-  readonly spoils?: { readonly locations: readonly Location[]; readonly by: readonly string[] };
+  readonly taints?: { readonly locations: readonly Location[]; readonly by: readonly string[] };
 }
 
 export interface Slot {
@@ -82,7 +82,7 @@ export class Timeline {
     return sha256(JSON.stringify(all.map((one) => [one, this.slots.get(one)?.version.fingerprint])));
   }
 
-  #apply({ trace, spoils }: Entry): void {
+  #apply({ trace, taints }: Entry): void {
     const undo: Undo[] = [];
     const change = (location: Location, slot: Slot | undefined, taint: readonly string[] | undefined) => {
       undo.push([location, this.slots.get(location), this.tainted.get(location)]);
@@ -91,7 +91,7 @@ export class Timeline {
     for (const [location, version] of Object.entries(trace?.writes ?? {})) {
       change(location, version ? { version, at: this.cursor } : undefined, undefined);
     }
-    for (const location of spoils?.locations ?? []) change(location, this.slots.get(location), spoils?.by);
+    for (const location of taints?.locations ?? []) change(location, this.slots.get(location), taints?.by);
     this.#undo.push(undo);
   }
 

@@ -2,11 +2,13 @@
 import type { Analysis, Location } from "../../../runtime/protocol.js";
 import { StepStatus } from "../../graph/status.js";
 import type { Trace } from "../../store/records.js";
-import { type Engine, writersOf } from "../engine.js";
 import { kindOf, nameOf, subjectsOf } from "../locations.js";
-import { forecast, type Outlook } from "../plan/forecast.js";
-import { flagsOf, isInput, type ProgramStep } from "../plan/program.js";
+import { loadOutputs } from "../outputs.js";
+import type { Using } from "../parts.js";
+import { forecast, type Prediction } from "../plan/forecast.js";
+import { flagsOf, type ProgramStep } from "../plan/program.js";
 import { Timeline } from "../plan/timeline.js";
+import { stateAt, writersOf } from "../state.js";
 import type { Edge, Plan, Reason, Step, StepDefinition } from "../types.js";
 
 export const definitionOf = (step: ProgramStep): StepDefinition => ({
@@ -16,38 +18,39 @@ export const definitionOf = (step: ProgramStep): StepDefinition => ({
 });
 
 /** How edits alone bear on each step. Files and the world are taken to be as the step last saw them. */
-export function editOutlooks(engine: Engine): Map<string, Outlook> {
+export function predictEdits(parts: Using<"program" | "workspace" | "world">): Map<string, Prediction> {
   return forecast({
-    steps: engine.program.steps,
-    records: (id) => engine.records(id),
-    state: (timeline, { shown }) => engine.state(timeline, (location) => shown?.reads[location] ?? null),
+    steps: parts.program.steps,
+    records: (id) => parts.program.records(id),
+    state: (timeline, { shown }) => stateAt(parts, timeline, (location) => shown?.reads[location] ?? null),
     analysis: () => undefined,
     changesOnly: true,
   });
 }
 
-export async function plan(engine: Engine): Promise<Plan> {
-  const { program, store, world, link } = engine;
-  await engine.refresh();
+export async function plan(parts: Using<"program" | "store" | "workspace" | "world" | "link" | "sync">): Promise<Plan> {
+  const { program, store, world, link } = parts;
+  await parts.sync.refresh();
   const unseen = world.unseen(program.steps.flatMap(({ id }) => store.traces(id)));
   if (unseen.length) await world.look(unseen);
   const analyses = new Map<string, Analysis>();
-  for (const { id, source, hash } of program.steps) {
+  for (const { id, source, hash, input } of program.steps) {
     if (store.traces(id).some((trace) => trace.source === hash)) continue;
-    const bound = { reads: [], writes: [`name:${id.slice(1)}`], mutates: [] };
-    analyses.set(id, isInput(id) ? bound : await link.analyze(source));
+    const bound = { reads: [], writes: [`name:${input}`], mutates: [] };
+    analyses.set(id, input !== undefined ? bound : await link.analyze(source));
   }
-  const outlooks = forecast({
+  const predictions = forecast({
     steps: program.steps,
-    records: (id) => engine.records(id),
-    state: (timeline) => engine.state(timeline),
+    records: (id) => parts.program.records(id),
+    state: (timeline) => stateAt(parts, timeline),
     analysis: ({ id }) => analyses.get(id),
     changesOnly: false,
   });
-  const steps = [...outlooks].filter(([id]) => !isInput(id));
-  const those = (kind: Outlook["kind"]) => steps.filter(([, outlook]) => outlook.kind === kind).map(([id]) => id);
-  const reasons = steps.flatMap(([id, outlook]): [string, Reason][] =>
-    "reason" in outlook ? [[id, outlook.reason]] : [],
+  const steps = [...predictions].filter(([id]) => !program.isInput(id));
+  const those = (kind: Prediction["kind"]) =>
+    steps.filter(([, prediction]) => prediction.kind === kind).map(([id]) => id);
+  const reasons = steps.flatMap(([id, prediction]): [string, Reason][] =>
+    "reason" in prediction ? [[id, prediction.reason]] : [],
   );
   return {
     willRun: those("will-run"),
@@ -58,14 +61,18 @@ export async function plan(engine: Engine): Promise<Plan> {
   };
 }
 
-export function describeStep(engine: Engine, step: ProgramStep, outlook: () => Outlook | undefined): Step {
-  const { heldBy } = engine.program.standing(step.id);
-  const trace = engine.program.shownTrace(step.id);
+export function describeStep(
+  parts: Using<"program" | "store" | "secrets" | "events">,
+  step: ProgramStep,
+  prediction: () => Prediction | undefined,
+): Step {
+  const { heldBy } = parts.program.stateOf(step.id);
+  const trace = parts.program.shownTrace(step.id);
   const statusOf = (): StepStatus => {
-    if (engine.executing === step.id) return StepStatus.EXECUTING;
+    if (parts.events.executing === step.id) return StepStatus.EXECUTING;
     if (!trace) return StepStatus.PENDING;
     if (heldBy || trace.source !== step.hash) return StepStatus.STALE;
-    const ahead = outlook();
+    const ahead = prediction();
     if (ahead && (ahead.kind !== "reused" || ahead.trace !== trace)) return StepStatus.STALE;
     return trace.failure ? StepStatus.FAILED : StepStatus.SUCCESS;
   };
@@ -76,7 +83,7 @@ export function describeStep(engine: Engine, step: ProgramStep, outlook: () => O
   return {
     ...definitionOf(step),
     status: statusOf(),
-    ...engine.outputs(trace),
+    ...loadOutputs(parts, trace),
     reads: subjectsOf(reads, "name"),
     writes: subjectsOf(new Set([...(trace?.failure ? bound : []), ...changed.filter((one) => !inPlace(one))]), "name"),
     mutates: subjectsOf(changed.filter(inPlace), "name"),
@@ -91,7 +98,7 @@ const changedBy = (trace: Trace | undefined): Location[] =>
   Object.entries(trace?.writes ?? {}).flatMap(([location, version]) => (version?.incidental ? [] : [location]));
 
 /** For each step, by the earlier step that they come from, the locations that it read. */
-function inputsByStep({ program }: Engine): Map<string, Map<string, Location[]>> {
+function inputsByStep({ program }: Using<"program">): Map<string, Map<string, Location[]>> {
   const timeline = new Timeline();
   const removers = new Map<Location, number>();
   const all = new Map<string, Map<string, Location[]>>();
@@ -117,10 +124,10 @@ function inputsByStep({ program }: Engine): Map<string, Map<string, Location[]>>
   return all;
 }
 
-export function edges(engine: Engine): Edge[] {
-  return [...inputsByStep(engine)].flatMap(([to, inputs]) =>
+export function edges(parts: Using<"program">): Edge[] {
+  return [...inputsByStep(parts)].flatMap(([to, inputs]) =>
     [...inputs]
-      .filter(([from]) => !isInput(from))
+      .filter(([from]) => !parts.program.isInput(from))
       .map(([from, locations]) => {
         const variables = locations.filter((location) => kindOf(location) !== "import");
         return { from, to, names: [...new Set((variables.length ? variables : locations).map(nameOf))] };
@@ -128,9 +135,9 @@ export function edges(engine: Engine): Edge[] {
   );
 }
 
-export function slice(engine: Engine, id: string): StepDefinition[] {
-  const inputs = inputsByStep(engine);
-  const needed = new Set([engine.program.get(id).id]);
+export function slice(parts: Using<"program">, id: string): StepDefinition[] {
+  const inputs = inputsByStep(parts);
+  const needed = new Set([parts.program.get(id).id]);
   for (const step of needed) for (const from of inputs.get(step)?.keys() ?? []) needed.add(from);
-  return engine.program.steps.filter((step) => needed.has(step.id) && !isInput(step.id)).map(definitionOf);
+  return parts.program.code.filter((step) => needed.has(step.id)).map(definitionOf);
 }

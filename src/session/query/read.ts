@@ -1,28 +1,28 @@
 import type { Location, Requests } from "../../../runtime/protocol.js";
 import { fromWire } from "../../../runtime/values.js";
 import { StepgraphError } from "../../base/errors.js";
-import type { Engine } from "../engine.js";
 import { Run } from "../execute/run.js";
-import { inputId } from "../plan/program.js";
+import type { Parts } from "../parts.js";
 import type { Entry } from "../plan/timeline.js";
 
 /** An input is known without a run, unless a step has rebound, changed or deleted it. */
-export async function readValue(engine: Engine, name: string, signal: AbortSignal): Promise<unknown> {
-  const { program, timeline } = engine;
-  const touched = (entry: Entry) => entry.step !== inputId(name) && entry.trace?.writes[`name:${name}`] !== undefined;
-  if (program.has(inputId(name)) && !timeline.entries.some(touched)) {
-    return fromWire(JSON.parse(program.get(inputId(name)).source));
+export async function readValue(parts: Parts, name: string, signal: AbortSignal): Promise<unknown> {
+  const { program, timeline } = parts;
+  const input = program.input(name);
+  const touched = (entry: Entry) => entry.step !== input?.id && entry.trace?.writes[`name:${name}`] !== undefined;
+  if (input && !timeline.entries.some(touched)) {
+    return fromWire(JSON.parse(input.source));
   }
-  return fromWire(await readVariable(engine, { name, form: "value" }, signal));
+  return fromWire(await readVariable(parts, { name, form: "value" }, signal));
 }
 
 /** A variable as the last run left it, or as it was before a step. It is restored, or rebuilt, if need be. */
 export async function readVariable(
-  engine: Engine,
+  parts: Parts,
   { name, form, before }: Pick<Requests["read"], "name" | "form"> & { readonly before?: string },
   signal: AbortSignal,
 ): Promise<unknown> {
-  const { timeline, program, link } = engine;
+  const { timeline, program, link } = parts;
   let value: unknown;
   const attempt = async (): Promise<readonly Location[]> => {
     const waitsFor = timeline.tainted.get(`name:${name}`);
@@ -40,7 +40,7 @@ export async function readVariable(
       const reply = await kernel.request("read", { view: link.view(), name, form }, { onCall });
       if (reply.kind === "unconvertible")
         throw new StepgraphError("UNCONVERTIBLE", `Cannot get \`${name}\`: ${reply.message}`);
-      if (reply.kind === "restart") await engine.restart(reply.why);
+      if (reply.kind === "restart") await parts.link.restart(reply.why);
       else if (reply.kind === "missing") {
         const lost = await link.restore(reply.locations);
         if (lost.length) return lost;
@@ -59,6 +59,6 @@ export async function readVariable(
   } finally {
     timeline.seek(Infinity);
   }
-  await new Run(engine, { signal, retryFailed: false }, { index: index ?? program.steps.length, attempt }).complete();
+  await new Run(parts, { signal, retryFailed: false }, { index: index ?? program.steps.length, attempt }).complete();
   return value;
 }

@@ -58,6 +58,12 @@ export class KernelLink {
     await (await starting?.catch(() => undefined))?.kill();
   }
 
+  /** The next request gets a new process. */
+  async restart(why: string): Promise<void> {
+    this.#warn(`A new kernel was started: ${why}.`);
+    await this.stop();
+  }
+
   /** What the source alone says; nothing, if the kernel does not survive reading it. */
   async analyze(source: string): Promise<Analysis> {
     const kernel = await this.kernel();

@@ -1,7 +1,7 @@
 import type { Location } from "../../../runtime/protocol.js";
 import type { Trace } from "../../store/records.js";
 import { inWorld } from "../locations.js";
-import type { KernelLink } from "./kernel-link.js";
+import type { KernelLink } from "./link.js";
 
 /** What steps read but do not own: outside files, inherited variables, installed packages, the interpreter. */
 export class World {

@@ -1,0 +1,50 @@
+import type { Store } from "../store/store.js";
+import { Events } from "./events.js";
+import { Disk } from "./files/disk.js";
+import { Trash } from "./files/trash.js";
+import { Workspace } from "./files/workspace.js";
+import { KernelLink } from "./kernel/link.js";
+import { World } from "./kernel/world.js";
+import { Program } from "./plan/program.js";
+import { Progress } from "./plan/progress.js";
+import { Timeline } from "./plan/timeline.js";
+import { Secrets } from "./secrets.js";
+import { kernelConfiguration, kernelOptions, realPath, type Settings } from "./settings.js";
+import { Synchronizer } from "./synchronizer.js";
+
+/** The parts of an open session. Each owns its state, which only its own methods change. */
+export interface Parts {
+  readonly settings: Settings;
+  readonly store: Store;
+  readonly program: Program;
+  readonly progress: Progress;
+  /** As the last run left it, whatever has been edited since. */
+  readonly timeline: Timeline;
+  readonly workspace: Workspace;
+  readonly link: KernelLink;
+  readonly world: World;
+  readonly secrets: Secrets;
+  readonly events: Events;
+  readonly sync: Synchronizer;
+}
+
+/** The parts that a function uses. */
+export type Using<Names extends keyof Parts> = Pick<Parts, Names>;
+
+export function assemble(settings: Settings, store: Store): Parts {
+  const options = kernelOptions(settings);
+  const configuration = kernelConfiguration(settings);
+  const { document } = configuration;
+  const events = new Events();
+  const timeline = new Timeline();
+  const progress = new Progress();
+  const program = new Program(store, document?.kind ?? "", (index) => progress.invalidateFrom(index));
+  const secrets = new Secrets(options.env);
+  for (const { reads } of store.allTraces()) secrets.expose(Object.keys(reads));
+  const disk = new Disk(settings.workspace, store, options.hidden, document && realPath(document.path));
+  const workspace = new Workspace(disk, new Trash(store, secrets), store, secrets);
+  const link = new KernelLink({ options, configuration }, timeline, store, (message) => events.warn(message));
+  const world = new World(link);
+  const parts = { settings, store, program, progress, timeline, workspace, link, world, secrets, events };
+  return { ...parts, sync: new Synchronizer(parts) };
+}
