@@ -1,6 +1,7 @@
 // What a Python step needs added because of the other steps in its file.
+
+import { isExpression, pythonStatements } from "../../analyzers/syntax/python-lines.js";
 import type { Translation } from "./magics.js";
-import { isExpression, pythonStatements } from "./python-scanner.js";
 import { codeStart } from "./script.js";
 
 const UNDERSCORE = String.raw`(?<![\w.])_(?!\w)`;

@@ -1,10 +1,11 @@
 // IPython's magics as plain Python. The user's code stays code, so that analysis sees what it reads and writes;
 // `__magic__` is the kernel's module stepgraph_kernel.step.magics.
+
+import { isCompound, isExpression, logicalLines, pythonStatements } from "../../analyzers/syntax/python-lines.js";
 import { StepgraphError } from "../base/errors.js";
 import { commonPairs } from "./ids.js";
-import { isCompound, isExpression, logicalLine, pythonStatements } from "./python-scanner.js";
 import { shellArguments } from "./shell-command.js";
-import { badFile, lineEnd } from "./text.js";
+import { badFile, lineEnd, lineStart } from "./text.js";
 
 export interface Translation {
   readonly source: string;
@@ -30,6 +31,8 @@ const NEEDLESS = new Set(["matplotlib", "load_ext", "reload_ext", "autoreload"])
 const MAGIC = /^(\s*)((?:[\p{L}\p{N}_.,()[\]\t ]+=[ \t]*)?)(!!?|%%?(?=[A-Za-z_]))(.*)$/su;
 const HELP = /^(\s*)(?:\?\??([\w.]+)|([\w.]+)\?\??)\s*$/;
 
+const SPECIAL = new RegExp(`${MAGIC.source}|${HELP.source}`, "su");
+
 const quoted = JSON.stringify;
 
 export function untranslated(text: string): Translation {
@@ -41,6 +44,7 @@ function unknown(magic: string, where: string): StepgraphError {
 }
 
 export function translate(cell: string, place: Place): Translation {
+  if (!/[%!?]/.test(cell)) return untranslated(dedented(cell));
   const chunks = cellChunks(dedented(cell), 0, place);
   const lines = chunks.flatMap(({ code, line, added }) => code.split("\n").map((_, at) => line + (added ? 0 : at)));
   return { source: chunks.map((chunk) => chunk.code).join("\n"), lines };
@@ -77,11 +81,12 @@ function cellChunks(cell: string, first: number, place: Place): Chunk[] {
 /** One chunk for each logical line. */
 function lineChunks(cell: string, first: number, place: Place): Chunk[] {
   const chunks: Chunk[] = [];
+  const ends = new Map(logicalLines(cell, SPECIAL).map(({ start, end }) => [lineStart(cell, start), end]));
   for (let at = 0, line = first; at <= cell.length; ) {
     let end = lineEnd(cell, at);
-    const special = MAGIC.test(cell.slice(at, end)) || HELP.test(cell.slice(at, end));
+    const special = SPECIAL.test(cell.slice(at, end));
     if (special) while (cell[end - 1] === "\\" && end < cell.length) end = lineEnd(cell, end + 1);
-    else end = lineEnd(cell, Math.max(at, logicalLine(cell, at).next - 1));
+    else end = lineEnd(cell, ends.get(at) ?? at);
     const code = cell.slice(at, end);
     const count = code.split("\n").length;
     if (special) {
@@ -110,7 +115,7 @@ function lineMagic(text: string, line: number, place: Place): Chunk[] {
 
   const options = name === "timeit" ? timeitOptions(argument) : { runs: "", code: argument };
   const inner = MAGIC.test(options.code) ? (lineMagic(options.code, line, place)[0]?.code ?? "") : options.code;
-  const code = inner.slice(0, logicalLine(inner, 0).end) || "pass";
+  const code = inner.slice(0, logicalLines(inner)[0]?.end ?? 0) || "pass";
   if (name === "timeit") {
     if (isExpression(code)) return one(`__magic__.timeit(lambda: (${code})${options.runs})`);
     return timedFunction(indent, [{ code, line }], options.runs, line, line);
@@ -194,7 +199,7 @@ export function restoreMagics(cell: string, translation: Translation, changed: s
 /** Applies to `original` the change from `before`, its translation, to `after`. */
 function carried(original: string, before: string, after: string): string {
   const code = original.replace(/^\s*(?:[^%]*%time(?:it)?\s+(?:-\w\s*\d*\s+)*)?/, "");
-  const bare = code.slice(0, logicalLine(code, 0).end);
+  const bare = code.slice(0, logicalLines(code)[0]?.end ?? 0);
   const at = before.lastIndexOf(bare);
   const [head, tail] = [before.slice(0, at), before.slice(at + bare.length)];
   if (at < 0 || !after.startsWith(head) || !after.endsWith(tail)) return after;

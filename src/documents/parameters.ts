@@ -1,9 +1,10 @@
 // Values for a file's variables from outside. A file that assigns a default would overwrite a session input at
 // once, so there the value takes the default's place in the step's source.
+
+import { loadParser, parseSource } from "../../analyzers/syntax/tree.js";
 import { StepgraphError } from "../base/errors.js";
 import type { Step, StepDefinition } from "../session/types.js";
 import { definitionsOf } from "./open.js";
-import { logicalLine, pythonStatements } from "./python-scanner.js";
 import { spliced } from "./text.js";
 import type { Document, Span } from "./types.js";
 
@@ -63,14 +64,12 @@ const mentions = (code: string, name: string): number =>
   code.match(new RegExp(`(?<![\\p{ID_Continue}])${name}(?![\\p{ID_Continue}])`, "gu"))?.length ?? 0;
 
 function pythonAssignments(source: string): Statement[] {
-  return pythonStatements(source).map(({ start, end }) => {
-    const code = source.slice(start, end);
-    const equals = logicalLine(code, 0).marks.filter((at) => code[at] === "=");
-    const name = /^([\p{ID_Continue}]+)\s*(?::.*)?$/su.exec(code.slice(0, equals[0]))?.[1];
-    if (equals.length !== 1 || !name || /^(?:try|else)$/.test(name)) {
-      return { start, end, defines: /^(?:@|(?:async\s+)?def\b|class\b|r?["'])/.test(code) };
+  return parseSource(source, "python").namedChildren.map(({ start, end, type, children: [first] }) => {
+    const [target, value] = [first?.child("left"), first?.child("right")];
+    if (first?.type !== "assignment" || target?.type !== "identifier" || !value || value.type === "assignment") {
+      return { start, end, defines: type.endsWith("_definition") || first?.type === "string" };
     }
-    return { start, end, assigns: [{ name, start: end - code.slice((equals[0] ?? 0) + 1).trimStart().length, end }] };
+    return { start, end, assigns: [{ name: target.text, start: value.start, end: value.end }] };
   });
 }
 
@@ -91,6 +90,7 @@ function findDefault(sources: readonly string[], name: string, statementsOf: (so
 
 export async function withParameters(document: Document, parameters: readonly Parameter[]): Promise<Parameterized> {
   const python = document.language === "python";
+  if (python && parameters.length) await loadParser("python");
   const statementsOf = python ? pythonAssignments : (await import("./javascript-script.js")).javaScriptAssignments;
   const steps = definitionsOf(document);
   const tagged = document.steps.findIndex((step) => step.tags.includes("parameters"));

@@ -1,7 +1,8 @@
+import { continues, type LogicalLine, logicalLines, pythonStatements } from "../../analyzers/syntax/python-lines.js";
 import { MARKER } from "./markers.js";
-import { continues, type LogicalLine, logicalLine, pythonStatements } from "./python-scanner.js";
 import type { Outline } from "./script.js";
-import { lineEnd, nextLine } from "./text.js";
+
+const MAGIC = /^\s*(?:[\w.,\s]+=\s*)?[%!]/;
 
 export function outlinePython(text: string): Outline {
   return { markers: text.includes("%%") ? findMarkers(text) : [], statements: () => pythonStatements(text) };
@@ -9,30 +10,25 @@ export function outlinePython(text: string): Outline {
 
 /** A marker counts only between top-level statements: not in a string, a bracket or a block. */
 function findMarkers(text: string): number[] {
-  const lineAt = (at: number) => text.slice(at, lineEnd(text, at));
+  const candidates = [...text.matchAll(/^[ \t\f]*#.*/gm)]
+    .filter(([line]) => MARKER.test(line))
+    .map(({ index }) => index);
+  if (candidates.length === 0) return [];
   const markers: number[] = [];
-  let waiting: number[] = [];
   let before: LogicalLine | undefined;
-  // What follows a cell magic or a syntax error cannot be scanned, and reaches to the next marker.
-  let opaque = false;
-  for (let at = 0; at < text.length; ) {
-    const physical = lineAt(at);
-    if (MARKER.test(physical) && physical.trimStart().startsWith("#")) {
-      waiting.push(at);
-      opaque = false;
-    } else if (!opaque && !/^\s*(?:#|$)/.test(physical)) {
-      const magic = /^\s*(?:[\w.,\s]+=\s*)?[%!]/.test(physical);
-      const line = logicalLine(magic ? text.slice(0, lineEnd(text, at)) : text, at);
-      if (!continues(text, line, before)) markers.push(...waiting);
-      waiting = [];
-      opaque = magic ? physical.startsWith("%%") : !line.closed;
-      before = opaque ? undefined : line;
-      if (!magic && !opaque) {
-        at = line.next;
-        continue;
-      }
+  for (const line of logicalLines(text, MAGIC)) {
+    const isBetweenStatements = !continues(text, line, before);
+    while ((candidates[0] ?? Infinity) < line.start) {
+      const at = candidates.shift() as number;
+      if (isBetweenStatements && at >= (before?.end ?? 0)) markers.push(at);
     }
-    at = nextLine(text, at);
+    // What follows a cell magic or an unclosed bracket cannot be read as Python, and reaches to the next marker.
+    if (!line.closed || text.startsWith("%%", line.start)) {
+      const [next] = candidates;
+      if (next === undefined) return markers;
+      return [...markers, next, ...findMarkers(text.slice(next)).flatMap((at) => (at ? next + at : []))];
+    }
+    before = line;
   }
-  return [...markers, ...waiting];
+  return [...markers, ...candidates.filter((at) => at >= (before?.end ?? 0))];
 }

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import path from "node:path";
+import { loadParser } from "../../analyzers/syntax/tree.js";
 import { messageOf } from "../base/errors.js";
 import type { StepDefinition } from "../session/types.js";
 import { keepDocstring, keepLastResult } from "./across-cells.js";
@@ -51,6 +52,7 @@ export async function parse(file: string, content: Uint8Array): Promise<Parsed> 
   const language = format === "javascript" ? format : "python";
   const decoded = decode(content, name, format === "python");
   const { text } = decoded;
+  await loadParser("python");
   const outline = format === "javascript" ? (await import("./javascript-script.js")).outlineJavaScript : outlinePython;
   const layout = format === "notebook" ? notebookLayout(text, name) : scriptLayout(text, language, outline(text));
   const place = ({ cell, line }: Piece, offset: number) => `cell ${cell} of ${name}, line ${line + offset}`;

@@ -1,4 +1,4 @@
-import { isCompound } from "./python-scanner.js";
+import { isCompound } from "../../analyzers/syntax/python-lines.js";
 import { lineEnd, newlineOf, nextLine, type Splice, spliced } from "./text.js";
 import type { Piece, Placed, Span } from "./types.js";
 

@@ -1,7 +1,7 @@
 // Scripts of either language, plain or with cell markers: where their steps lie.
 
+import { pythonStatements } from "../../analyzers/syntax/python-lines.js";
 import { formatMarker, parseMarker } from "./markers.js";
-import { pythonStatements } from "./python-scanner.js";
 import { endsLine, type Located, rewriteScript } from "./script-writer.js";
 import { lineEnd, lineFinder, lineStart, nextLine, trimmed, withLineFeeds } from "./text.js";
 import type { Document, Layout, Placed, Span } from "./types.js";

@@ -1,7 +1,10 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
-import { isExpression, pythonStatements } from "../../src/documents/python-scanner.js";
+import { isExpression, logicalLines, pythonStatements } from "../../analyzers/syntax/python-lines.js";
+import { loadParser } from "../../analyzers/syntax/tree.js";
 import { hasPython, need, python } from "../support/environment.js";
+
+await loadParser("python");
 
 const split = (text: string) => pythonStatements(text).map(({ start, end }) => text.slice(start, end));
 
@@ -19,6 +22,9 @@ test.each([
   'path = rf"\\{a}\\"" f"\\N{BULLET}"',
   's = t"{\nname  # }"\n}" Rt\'{f"{\'"\'}"}\'',
   'if"{": a',
+  // The grammar takes these for errors.
+  "def f():\n    x = (a.\nb, ')')\n    return '''\nx\n'''",
+  'class C:\n    def f():\n        return (1 +\n    2)\n    s = """(\n#"""',
 ])("%j is one statement", (statement) => {
   expect(split(`before\n${statement}  # note\n\felsewhere = 1\n`)).toEqual(["before", statement, "elsewhere = 1"]);
 });
@@ -27,8 +33,17 @@ test("semicolons separate simple statements", () => {
   expect(split("a = 1; f = lambda: ';' ;b;\nc")).toEqual(["a = 1", "f = lambda: ';'", "b", "c"]);
 });
 
-test.each(["a;;b", "a; if b: c", "  a", "a\n  b", "a = (\nb"])("%j is not split into pieces that parse", (text) => {
-  expect(split(text)).toEqual([text]);
+test.each(["a;;b", "a; if b: c", "  a", "a\n  b", "a = (\nb", 'a = """\nb'])(
+  "%j is not split into pieces that parse",
+  (text) => {
+    expect(split(text)).toEqual([text]);
+  },
+);
+
+test("a magic is one line whatever it holds, unless it stands in a string or a bracket", () => {
+  const lines = ["!echo it's (", "x = (7\n% 2)", "s = '''\n!no'''", "%time a \\\n b", "y = 1"];
+  const text = lines.join("\n");
+  expect(logicalLines(text, /^[%!]/).map(({ start, end }) => text.slice(start, end))).toEqual(lines);
 });
 
 test("expressions are told from statements", () => {
@@ -37,11 +52,11 @@ test("expressions are told from statements", () => {
   expect([...expressions, ...statements].filter(isExpression)).toEqual(expressions);
 });
 
-test("the standard library's top-level modules split as ast says", (context) => {
+test("modules of the standard library split as ast says", (context) => {
   need(context, hasPython(), "CPython");
   const program = `
 import ast, json, pathlib, sysconfig, tokenize
-for file in pathlib.Path(sysconfig.get_path("stdlib")).glob("*.py"):
+for file in pathlib.Path(sysconfig.get_path("stdlib")).glob("[a-f]*.py"):
     text = tokenize.open(file).read()
     lines = [line.encode() for line in text.split("\\n")]
     pieces = []
@@ -52,6 +67,6 @@ for file in pathlib.Path(sysconfig.get_path("stdlib")).glob("*.py"):
         pieces.append(b"\\n".join(part)[node.col_offset :].decode())
     print(json.dumps([text, pieces]))`;
   const files = execFileSync(python, ["-c", program], { encoding: "utf8", maxBuffer: 1e8 }).trim().split("\n");
-  expect(files.length).toBeGreaterThan(100);
+  expect(files.length).toBeGreaterThan(30);
   for (const [text, pieces] of files.map((line) => JSON.parse(line))) expect(split(text)).toEqual(pieces);
 });

@@ -1,0 +1,21 @@
+import { expect, test } from "vitest";
+import { topLevelStatements } from "../../analyzers/syntax/names.js";
+import { loadParser } from "../../analyzers/syntax/tree.js";
+
+await Promise.all([loadParser("python"), loadParser("javascript")]);
+
+test.each([
+  ["python", "a, (b, *c) = d[e] = f.g = h", "a b c"],
+  ["python", "import a.b, c.d as e\nfrom .f.g import h, i as j", "a e | h j"],
+  ["python", "@a\ndef b(c, d=e):\n    f = 1\nclass G(H):\n    i = 1", "b | G"],
+  ["python", "for a in b:\n    with c as (d, e): f += g(h=[i for i in j])", "a d e f"],
+  ["python", "a = 1\nb = 1 +* 2\nc: int = 2", "a | b | c"],
+  ["javascript", "import a, { b as c } from 'x'; const { d, e: f, g = h } = i; j.k = l", "a c | d f g | "],
+  ["javascript", "export function a(b) { const c = 1 }\nfor (const d of e) f = (g) => g", "a | d f"],
+] as const)("%s: %j binds %s", (language, source, names) => {
+  expect(
+    topLevelStatements(source, language)
+      .map(({ binds }) => binds.join(" "))
+      .join(" | "),
+  ).toBe(names);
+});
