@@ -49,8 +49,9 @@ interface Launch {
 async function planLaunch(options: KernelOptions, sandbox: SandboxLevel): Promise<Launch> {
   const { launcher, workspace, python = "python3" } = options;
   if (launcher) {
+    const words = launcher.map((word) => word.split("{workspace}").join(workspace));
     return {
-      command: { argv: [...launcher, python, "-c", RUN_A_LINE_ANYWHERE], env: process.env, cwd: process.cwd() },
+      command: { argv: [...words, python, "-c", RUN_A_LINE_ANYWHERE], env: process.env, cwd: process.cwd() },
       name: `${python} through ${launcher[0]}`,
       firstLine: restartLine(pythonEnv({ LANG: "C.UTF-8", ...options.env }, workspace)),
     };

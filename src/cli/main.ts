@@ -21,6 +21,9 @@ const COMMANDS: readonly (readonly [name: string, summary: string, load: Load])[
   ["worker", "run the nodes of a module's workflows, as they come from a broker", () => import("./worker.js")],
 ];
 
+const WITHOUT_BUBBLEWRAP =
+  " To run CPython in a container, give --launcher (see docs/kernels.md). To run the code unconfined, give --no-sandbox.";
+
 const words = process.argv.slice(2).filter((word) => !word.startsWith("-"));
 const wanted = words[0] === "help" ? words[1] : words[0];
 const { version } = JSON.parse(readFileSync(packagePath("package.json"), "utf8")) as { version: string };
@@ -47,7 +50,7 @@ try {
   await program.parseAsync();
 } catch (error) {
   if (error instanceof StepgraphError) {
-    const advice = error.code === "SANDBOX_UNAVAILABLE" ? " To run the code unconfined, give --no-sandbox." : "";
+    const advice = error.code === "SANDBOX_UNAVAILABLE" ? WITHOUT_BUBBLEWRAP : "";
     console.error(`stepgraph: ${error.message}${advice} (${error.code})`);
   } else if (!(error instanceof CommanderError)) console.error(error);
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? 0 : 2;

@@ -2,10 +2,12 @@
 import { existsSync } from "node:fs";
 import path from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
+import { split } from "shlex";
 import type { SessionOptions } from "../session/types.js";
 
 export interface SessionFlags {
   readonly python?: string;
+  readonly launcher?: readonly string[];
   readonly workspace?: string;
   readonly state?: string;
   /** In seconds. */
@@ -31,6 +33,18 @@ export function positiveInteger(text: string): number {
   return Number(text);
 }
 
+/** Splits it as a shell would, and expands nothing. */
+export function commandLine(text: string): string[] {
+  let words: string[];
+  try {
+    words = split(text);
+  } catch {
+    throw new InvalidArgumentError("A quote is not closed.");
+  }
+  if (!words[0]) throw new InvalidArgumentError("Give a command with its arguments, as one quoted argument.");
+  return words;
+}
+
 /** For an option that may be given several times. */
 export const collect = (value: string, earlier: readonly string[] = []): string[] => [...earlier, value];
 
@@ -44,6 +58,7 @@ export function addPlaceOptions(command: Command): Command {
 export function addKernelOptions(command: Command): Command {
   return command
     .option("--python <exe>", "a CPython or a virtual environment (default: the active one, else Pyodide)")
+    .option("--launcher <command>", "start CPython behind this command, such as `docker run -i …`", commandLine)
     .option("--timeout <seconds>", "the time limit of each step", positiveNumber)
     .option("--memory <mb>", "the kernel's memory limit", positiveInteger)
     .option("--env <name[=value]>", "give steps this environment variable (repeatable)", collect)
@@ -61,11 +76,16 @@ function activeEnvironment(): string | undefined {
   return ["bin/python", "python.exe"].map((name) => path.join(CONDA_PREFIX, name)).find((file) => existsSync(file));
 }
 
-function commonOptions(flags: SessionFlags, language: Language): SessionOptions {
-  const given = language === "python" ? (flags.python ?? activeEnvironment()) : undefined;
+function interpreterOf(flags: SessionFlags): string | undefined {
+  // Behind a launcher it is a name on the far side.
+  if (flags.launcher) return flags.python ?? "python3";
+  const given = flags.python ?? activeEnvironment();
   // The kernel starts in the workspace, where a relative path would mean something else.
-  const python =
-    given && (/[\\/]/.test(given) || existsSync(path.join(given, "pyvenv.cfg")) ? path.resolve(given) : given);
+  return given && (/[\\/]/.test(given) || existsSync(path.join(given, "pyvenv.cfg")) ? path.resolve(given) : given);
+}
+
+function commonOptions(flags: SessionFlags, language: Language): SessionOptions {
+  const python = language === "python" ? interpreterOf(flags) : undefined;
   const variables = (flags.env ?? []).map((entry) => {
     const at = entry.indexOf("=");
     return at < 0 ? [entry, process.env[entry]] : [entry.slice(0, at), entry.slice(at + 1)];
@@ -73,6 +93,7 @@ function commonOptions(flags: SessionFlags, language: Language): SessionOptions 
   return {
     runtime: language === "javascript" ? "javascript" : python ? "cpython" : "pyodide",
     python,
+    launcher: flags.launcher,
     workspace: flags.workspace && path.resolve(flags.workspace),
     stateDir: flags.state && path.resolve(flags.state),
     timeoutMs: flags.timeout && Math.ceil(flags.timeout * 1000),
@@ -89,14 +110,17 @@ const askedFor = (flags: SessionFlags) => (flags.sandbox ? "required" : "off");
 export function ownCodeOptions(flags: SessionFlags, language: Language = "python"): SessionOptions {
   const options = { ...commonOptions(flags, language), replayEffects: true };
   const sandbox = flags.sandbox !== undefined ? askedFor(flags) : options.runtime === "cpython" ? "off" : "auto";
-  if (sandbox !== "off") return { ...options, sandbox };
+  if (sandbox !== "off" || options.launcher) return { ...options, sandbox };
   return { ...options, sandbox, allowNetwork: true, env: { ...process.env, ...options.env } };
 }
 
-/** For a model's code: it sees only the variables named with `--env`, and CPython needs bubblewrap or `--no-sandbox`. */
+/**
+ * For a model's code: it sees only the variables named with `--env`, and CPython needs bubblewrap, `--launcher` or
+ * `--no-sandbox`.
+ */
 export function containedOptions(flags: SessionFlags, language: Language = "python"): SessionOptions {
   const options = commonOptions(flags, language);
-  const byDefault = options.runtime === "cpython" ? "required" : "auto";
+  const byDefault = options.runtime === "cpython" && !options.launcher ? "required" : "auto";
   return { ...options, sandbox: flags.sandbox === undefined ? byDefault : askedFor(flags) };
 }
 
@@ -104,6 +128,7 @@ export function containedOptions(flags: SessionFlags, language: Language = "pyth
 export function describeKernel(options: SessionOptions, flags: SessionFlags): string {
   if (options.runtime === "javascript") return `JavaScript (Node ${process.versions.node})`;
   if (options.runtime !== "cpython") return "Pyodide (no --python and no active virtual environment)";
+  if (options.launcher) return `CPython (${options.python}, behind ${options.launcher[0]})`;
   return `CPython (${flags.python ? "" : "the active virtual environment, "}${options.python})`;
 }
 

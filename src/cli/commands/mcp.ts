@@ -11,8 +11,8 @@ export function define(command: Command): void {
     .option("--javascript", "steps are JavaScript")
     .action(async (flags: SessionFlags & { readonly javascript?: boolean }) => {
       const options = containedOptions(flags, flags.javascript ? "javascript" : "python");
-      const { workspace, runtime = "pyodide", sandbox = "auto" } = options;
-      await sandboxLevel({ runtime, sandbox });
+      const { workspace, runtime = "pyodide", sandbox = "auto", launcher } = options;
+      sandboxLevel({ runtime, sandbox, launcher });
       // Clients start servers in any folder, often the home or the root, so the current one is no default.
       const stateDir = options.stateDir ?? (workspace && path.join(workspace, ".stepgraph", "mcp"));
       await serveSteps({ ...options, stateDir, timeoutMs: options.timeoutMs ?? STEP_TIME_LIMIT_MS }, interruption());
