@@ -9,7 +9,7 @@ test.each([
   ["python", "import a.b, c.d as e\nfrom .f.g import h, i as j", "a e | h j"],
   ["python", "@a\ndef b(c, d=e):\n    f = 1\nclass G(H):\n    i = 1", "b | G"],
   ["python", "for a in b:\n    with c as (d, e): f += g(h=[i for i in j])", "a d e f"],
-  ["python", "a = 1\nb = 1 +* 2\nc: int = 2", "a | b | c"],
+  ["python", "a = 1\nb = f(1 2)\nc: int = 2", "a | b | c"],
   ["javascript", "import a, { b as c } from 'x'; const { d, e: f, g = h } = i; j.k = l", "a c | d f g | "],
   ["javascript", "export function a(b) { const c = 1 }\nfor (const d of e) f = (g) => g", "a | d f"],
 ] as const)("%s: %j binds %s", (language, source, names) => {
