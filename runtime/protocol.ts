@@ -11,7 +11,7 @@ import * as z from "zod";
  * - In the workspace, by relative path with `/` (the root is `.`), kept by the host: `file:a.csv` (content),
  *   `stat:a.csv` (kind, size and permissions), `mode:a.csv` (permissions), `dir:out` (listing).
  * - In the world, which steps never version and `probe` fingerprints: `outside:/etc/hosts`, `inherited:HOME`,
- *   `installed:numpy`, `runtime:version`.
+ *   `installed:numpy`, `runtime:version`. The host fingerprints `line:2:load`, the place of a step's line in its file.
  *
  * As a read, `name:*`, `env:*`, `file:*` and `inherited:*` stand for every location of the kind.
  */
@@ -62,6 +62,9 @@ const effects = z.array(z.enum(EFFECTS));
 const display = z.object({
   /** By MIME type. Binary types such as `image/png` are base64. */
   data: z.record(z.string(), z.string()),
+  metadata: z.record(z.string(), z.unknown()).optional(),
+  /** Jupyter's `display_id`. */
+  id: z.string().optional(),
 });
 
 const stepError = z.object({
@@ -145,9 +148,17 @@ export type WireValue = unknown;
 export interface Requests {
   /** Always the first request. */
   readonly configure: {
-    /** Absolute and free of links; the kernel's current folder. */
+    /** Absolute and free of links; the kernel's current folder, unless the document has a `cwd`. */
     readonly workspace: string;
-    readonly document?: { readonly path: string; readonly kind: "script" | "cells" | "notebook" };
+    readonly document?: {
+      readonly path: string;
+      readonly kind: "script" | "cells" | "notebook";
+      /** Relative to the workspace. */
+      readonly cwd?: string;
+      readonly magics?: boolean;
+      /** The last step will call `__magic__.end_program`. */
+      readonly ends?: boolean;
+    };
     /** Packages to trust as having no state of their own, beside the built-in list. */
     readonly stateless: readonly string[];
     /** The host's functions, which steps call by these names. A step's own binding shadows one. */
@@ -188,7 +199,21 @@ export const notice = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("started") }),
   z.object({ kind: z.literal("finished") }),
   z.object({ kind: z.literal("output"), stream: z.enum(["stdout", "stderr"]), text: z.string() }),
-  z.object({ kind: z.literal("display"), display }),
+  /** With `result`, it is the step's trailing expression. */
+  z.object({ kind: z.literal("display"), display, result: z.boolean().optional() }),
+  /** Replaces the displays that have this one's id, in earlier steps too. */
+  z.object({ kind: z.literal("update"), display }),
+  /** Drops what the step has shown so far; with `wait`, once it shows something new. */
+  z.object({ kind: z.literal("clear"), wait: z.boolean() }),
+  /** An error that is shown and does not end the step. */
+  z.object({ kind: z.literal("error"), error: stepError }),
+  /** These attributes of a Jupyter widget have changed. A buffer's `data` is base64. */
+  z.object({
+    kind: z.literal("widget"),
+    id: z.string(),
+    state: z.record(z.string(), z.unknown()),
+    buffers: z.array(z.object({ path: z.array(z.union([z.string(), z.number()])), data: z.string() })),
+  }),
   /** Its one part is the content, whose SHA-256 is `hash`. */
   z.object({ kind: z.literal("blob"), hash: blobHash }),
 ]);
@@ -202,6 +227,8 @@ export const call = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("untracked") }),
   /** Answer: the locations of the view, in the order in which a fresh run first gives them values. */
   z.object({ kind: z.literal("order") }),
+  /** Answer: the line of the document that holds this line of a step, or `null`. The step then depends on it. */
+  z.object({ kind: z.literal("line"), step: z.string().max(1024), line: z.number().int() }),
   /** Answer: those of the hashes that the host lacks. */
   z.object({ kind: z.literal("lacks"), hashes: z.array(blobHash) }),
   /** `args` and `named` hold wire values. Answer: `{ value }`, or `{ error: message }`, which the kernel raises. */

@@ -21,6 +21,7 @@ export type {
   Edge,
   HostFunction,
   Limits,
+  Output,
   Plan,
   Reason,
   RunOptions,

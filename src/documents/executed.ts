@@ -34,5 +34,5 @@ export async function executedNotebook(document: Document, ran: readonly ShownSt
     ...cell,
     id: cellId(typeof cell.id === "string" ? cell.id : `cell-${index + 1}`, taken),
   }));
-  return notebookText(ordered, document.language, layout.metadata);
+  return notebookText(ordered, document.language, ran, layout.metadata);
 }

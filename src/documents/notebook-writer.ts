@@ -1,13 +1,15 @@
 import { createHash } from "node:crypto";
 import { type ArrayExpression, type Expression, type Node, parseExpressionAt } from "acorn";
-import type { Step, StepDefinition } from "../session/types.js";
+import { listOutputs, mergeWidget } from "../session/outputs.js";
+import type { Output, Step, StepDefinition, WidgetState } from "../session/types.js";
 import { tagsOf } from "./markers.js";
 import { field, isObject, type Json, type Notebook } from "./notebook.js";
 import { lineStart, newlineOf, spliced } from "./text.js";
 import type { Piece, Placed } from "./types.js";
 
 /** A step, with its outputs if it has run. */
-export type ShownStep = StepDefinition & Partial<Pick<Step, "stdout" | "stderr" | "repr" | "displays" | "error">>;
+export type ShownStep = StepDefinition &
+  Partial<Pick<Step, "stdout" | "stderr" | "repr" | "displays" | "error" | "outputs" | "widgets">>;
 
 const linesOf = (text: string): string[] => text.match(/[^\n]*\n|[^\n]+/g) ?? [];
 
@@ -38,35 +40,55 @@ function bundle(data: Readonly<Record<string, string>>): Json {
   return Object.fromEntries(entries);
 }
 
+function nbformatOutput(output: Output, count: number): Json {
+  if (output.type === "stream") return { name: output.stream, output_type: "stream", text: linesOf(output.text) };
+  if (output.type === "error") {
+    const { type, message, traceback } = output.error;
+    return { ename: type, evalue: message, output_type: "error", traceback: traceback.trimEnd().split("\n") };
+  }
+  const [data, metadata] = [bundle(output.data), output.metadata ?? {}];
+  if (output.type === "display") return { data, metadata, output_type: "display_data" };
+  return { data, execution_count: count, metadata, output_type: "execute_result" };
+}
+
 /** The cell as Jupyter would save it after running it as its `count`th. */
 export function withOutputs(cell: Json, step: ShownStep, count: number): Json {
-  const outputs: Json[] = [];
-  for (const name of ["stdout", "stderr"] as const) {
-    if (step[name]) outputs.push({ name, output_type: "stream", text: linesOf(step[name]) });
-  }
-  const displays = step.displays ?? [];
-  // The trailing expression's rich form is among the displays.
-  const result = displays.findLast(({ data }) => step.repr !== undefined && data["text/plain"] === step.repr);
-  for (const { data } of displays.filter((display) => display !== result)) {
-    outputs.push({ data: bundle(data), metadata: {}, output_type: "display_data" });
-  }
-  if (step.repr !== undefined) {
-    const data = bundle(result?.data ?? { "text/plain": step.repr });
-    outputs.push({ data, execution_count: count, metadata: {}, output_type: "execute_result" });
-  }
-  if (step.error) {
-    const { type, message, traceback } = step.error;
-    outputs.push({ ename: type, evalue: message, output_type: "error", traceback: traceback.trimEnd().split("\n") });
-  }
+  const outputs = (step.outputs ?? listOutputs(step)).map((output) => nbformatOutput(output, count));
   return { ...cell, execution_count: count, outputs };
 }
 
-export function notebookText(cells: readonly Json[], language: string, own?: unknown): string {
+/** A notebook's `metadata.widgets`: the state that the steps left each widget in. */
+function widgetMetadata(steps: readonly ShownStep[]): Json | undefined {
+  const widgets = new Map<string, WidgetState>();
+  for (const [id, change] of steps.flatMap((step) => Object.entries(step.widgets ?? {}))) {
+    widgets.set(id, mergeWidget(widgets.get(id), change));
+  }
+  const models = [...widgets].flatMap(([id, { state, buffers }]) => {
+    const model = {
+      model_module: state._model_module,
+      model_module_version: state._model_module_version,
+      model_name: state._model_name,
+      state,
+      ...(buffers.length > 0 && { buffers: buffers.map((buffer) => ({ ...buffer, encoding: "base64" })) }),
+    };
+    return "_model_name" in state ? [[id, model]] : [];
+  });
+  const saved = { state: Object.fromEntries(models), version_major: 2, version_minor: 0 };
+  return models.length > 0 ? { "application/vnd.jupyter.widget-state+json": saved } : undefined;
+}
+
+export function notebookText(
+  cells: readonly Json[],
+  language: string,
+  steps: readonly ShownStep[],
+  own?: unknown,
+): string {
   const kernelspec =
     language === "python"
       ? { display_name: "Python 3", language, name: "python3" }
       : { display_name: "JavaScript", language, name: language };
-  const metadata = isObject(own) ? own : { kernelspec, language_info: { name: language } };
+  const given = isObject(own) ? own : { kernelspec, language_info: { name: language } };
+  const metadata = { ...given, widgets: widgetMetadata(steps) };
   return `${JSON.stringify({ cells, metadata, nbformat: 4, nbformat_minor: 5 }, null, 1)}\n`;
 }
 

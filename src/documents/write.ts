@@ -72,5 +72,5 @@ export async function formatDocument(
     const ran = step.stdout !== undefined && !("status" in step && step.status === "pending");
     return ran ? withOutputs(cell, step, ++count) : cell;
   });
-  return notebookText(cells, language);
+  return notebookText(cells, language, steps);
 }

@@ -10,8 +10,11 @@ export const subjectsOf = (locations: Iterable<Location>, kind: string): string[
 /** Read by a step whose results name the workspace's own path, and so differ in a copy of it. */
 export const PLACE: Location = "place:workspace";
 
+/** Read by a step that shows on which line of its file a step's line is, as a log record may. */
+export const lineLocation = (step: string, line: number): Location => `line:${line}:${step}`;
+
 export const inWorkspace = (location: Location): boolean => /^(file|stat|mode|dir|place):/.test(location);
-export const inWorld = (location: Location): boolean => /^(outside|inherited|installed|runtime):/.test(location);
+export const inWorld = (location: Location): boolean => /^(outside|inherited|installed|runtime|line):/.test(location);
 
 /** The reads that a write to `written` can change. */
 export function readsAffectedBy(written: Location): Location[] {
@@ -53,6 +56,7 @@ export function describe(location: Location): string {
   if (kind === "import") return `the import of ${name}`;
   if (kind === "installed") return `the installed package ${name}`;
   if (kind === "runtime") return "the interpreter";
+  if (kind === "line") return "a line number that it shows";
   if (kind === "place") return "the workspace's path";
   return `the state of ${name}`;
 }

@@ -45,6 +45,7 @@ export async function open(options: SessionOptions, folders: Folders): Promise<O
       await parts.link.kernel();
       store.settings.set("runtime", runtime);
       store.settings.set("document", document?.kind ?? "");
+      store.settings.set("cwd", document?.cwd ?? "");
       if (sandbox === "none" && options.sandbox !== "off") {
         parts.events.warn("Steps run unconfined, with your rights: bubblewrap is missing or does not work here.");
       }
@@ -84,5 +85,5 @@ export async function openFork(parent: Parts, options: SessionOptions): Promise<
 /** Results depend on the kind of document, which someone who only looks cannot be expected to give. */
 function storedDocument(store: Store): SessionOptions["document"] {
   const kind = store.settings.get("document") as "script" | "cells" | "notebook" | "" | undefined;
-  return kind ? { path: "", kind } : undefined;
+  return kind ? { path: "", kind, cwd: store.settings.get("cwd") || undefined } : undefined;
 }

@@ -1,3 +1,4 @@
+import path from "node:path";
 import { inspect } from "node:util";
 import * as z from "zod";
 import { StepgraphError } from "../base/errors.js";
@@ -25,6 +26,7 @@ const show = (value: unknown) => inspect(value, { depth: 0, maxStringLength: 80,
 const text = z.string().refine((value) => !value.includes("\0"), "expected text without a NUL character");
 const filled = text.min(1);
 const positive = z.custom((value) => typeof value === "number" && value > 0, "expected a number above 0");
+const isBelow = (folder: string) => !path.isAbsolute(folder) && path.normalize(folder).split(path.sep)[0] !== "..";
 const limitNames = Object.keys(DEFAULT_LIMITS);
 
 const sessionOptions = z
@@ -42,7 +44,13 @@ const sessionOptions = z
       z.string(),
       z.custom((value) => typeof value === "function", "expected a function"),
     ),
-    document: z.object({ path: text, kind: z.enum(["script", "cells", "notebook"]) }),
+    document: z.object({
+      path: text,
+      kind: z.enum(["script", "cells", "notebook"]),
+      cwd: filled.refine(isBelow, "expected a relative path inside the workspace").optional(),
+      ...{ magics: z.boolean().optional(), ends: z.boolean().optional() },
+      lineOf: z.custom((value) => typeof value === "function", "expected a function").optional(),
+    }),
     limits: z.strictObject(Object.fromEntries(limitNames.map((name) => [name, positive.optional()]))),
   })
   .partial();

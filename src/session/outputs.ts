@@ -1,7 +1,13 @@
 import type { Trace } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import type { Secrets } from "./secrets.js";
-import type { Display, Reason, StepError } from "./types.js";
+import type { Display, Output, Reason, StepError, WidgetState } from "./types.js";
+
+/** An output, as a reference to where its content is: a stream up to an offset, one of `displays`, or `repr`. */
+export type OrderEntry =
+  | { readonly stream: "stdout" | "stderr"; readonly end: number }
+  | { readonly display?: number; readonly result?: true }
+  | { readonly error: StepError };
 
 /** What a step shows, stored beside its trace and loaded only when asked for. */
 export interface Outputs {
@@ -12,6 +18,11 @@ export interface Outputs {
   readonly displays: readonly Display[];
   readonly error?: StepError;
   readonly reason?: Reason;
+  /** Absent in what version 0.1 stored. */
+  readonly order?: readonly OrderEntry[];
+  /** The last content that the step gave to each display id, which earlier steps' displays take too. */
+  readonly updates?: readonly Display[];
+  readonly widgets?: Readonly<Record<string, WidgetState>>;
 }
 
 export const NO_OUTPUTS: Outputs = { stdout: "", stderr: "", displays: [] };
@@ -24,6 +35,50 @@ export function loadOutputs(
   return json ? (secrets.reveal(json) as Outputs) : NO_OUTPUTS;
 }
 
+/** The outputs as one list, without the updates of later steps. */
+export function listOutputs(outputs: Partial<Outputs>): Output[] {
+  const { stdout = "", stderr = "", displays = [], repr, error } = outputs;
+  const texts = { stdout, stderr };
+  const order = outputs.order ?? usualOrder(texts, displays, repr);
+  const at = { stdout: 0, stderr: 0 };
+  const plainResult: Output[] = repr === undefined ? [] : [{ type: "result", data: { "text/plain": repr } }];
+  const list = order.flatMap((entry): Output[] => {
+    if ("error" in entry) return [{ type: "error", error: entry.error }];
+    if ("stream" in entry) {
+      const text = texts[entry.stream].slice(at[entry.stream], entry.end);
+      at[entry.stream] = entry.end;
+      return text ? [{ type: "stream", stream: entry.stream, text }] : [];
+    }
+    const display = displays[entry.display ?? -1];
+    return display ? [{ type: entry.result ? "result" : "display", ...display }] : plainResult;
+  });
+  if (!list.some(({ type }) => type === "result")) list.push(...plainResult);
+  return error ? [...list, { type: "error", error }] : list;
+}
+
+/** For outputs whose order was not recorded. The trailing expression's rich form is among the displays. */
+function usualOrder(texts: Record<"stdout" | "stderr", string>, displays: readonly Display[], repr?: string) {
+  const result = displays.findLastIndex(({ data }) => repr !== undefined && data["text/plain"] === repr);
+  return [
+    ...(["stdout", "stderr"] as const).map((stream) => ({ stream, end: texts[stream].length })),
+    ...displays.map((_, display) => ({ display, ...(display === result && { result: true as const }) })),
+  ] as OrderEntry[];
+}
+
+/** The outputs with each display replaced by the last of the `updates` that has its id. */
+export function withUpdates(outputs: Outputs, updates: readonly Display[]): Outputs {
+  const latest = new Map(updates.map((update) => [update.id, update]));
+  return { ...outputs, displays: outputs.displays.map((display) => latest.get(display.id) ?? display) };
+}
+
+export function mergeWidget(earlier: WidgetState | undefined, later: WidgetState): WidgetState {
+  const buffers = [...(earlier?.buffers ?? []), ...later.buffers];
+  return {
+    state: { ...earlier?.state, ...later.state },
+    buffers: [...new Map(buffers.map((buffer) => [JSON.stringify(buffer.path), buffer])).values()],
+  };
+}
+
 /** Text of which only the head and the tail are kept past a limit. */
 export class BoundedText {
   readonly #limit: number;
@@ -33,6 +88,19 @@ export class BoundedText {
 
   constructor(limit: number) {
     this.#limit = limit;
+  }
+
+  /** Of all that was appended. */
+  get length(): number {
+    return this.#length;
+  }
+
+  /** Where an offset into all that was appended lies in the text that is kept. */
+  offsetOf(offset: number): number {
+    if (this.#length <= this.#limit || offset <= this.#head.length) return offset;
+    const [tailLength, fromEnd] = [Math.floor(this.#limit / 2), this.#length - offset];
+    if (fromEnd >= tailLength) return this.#head.length;
+    return this.#head.length + this.#note().length + tailLength - fromEnd;
   }
 
   /** Returns the part of `text` that is still within the limit. */
@@ -48,8 +116,11 @@ export class BoundedText {
 
   toString(): string {
     if (this.#length <= this.#limit) return this.#head + this.#tail;
-    const note = `[${this.#length - this.#limit} characters left out: over limits.outputChars]`;
-    return `${this.#head}\n${note}\n${this.#keptTail()}`;
+    return this.#head + this.#note() + this.#keptTail();
+  }
+
+  #note(): string {
+    return `\n[${this.#length - this.#limit} characters left out: over limits.outputChars]\n`;
   }
 
   #keptTail(): string {

@@ -1,5 +1,6 @@
 import type { Store } from "../store/store.js";
 import { Events } from "./events.js";
+import { END_STEP } from "./execute/program-end.js";
 import { Disk } from "./files/disk.js";
 import { Trash } from "./files/trash.js";
 import { Workspace } from "./files/workspace.js";
@@ -38,13 +39,15 @@ export function assemble(settings: Settings, store: Store): Parts {
   const events = new Events();
   const timeline = new Timeline();
   const progress = new Progress();
-  const program = new Program(store, document?.kind ?? "", (index) => progress.invalidateFrom(index));
+  const dialect = [document?.kind, document?.cwd].filter(Boolean).join(" in ");
+  const end = document?.ends ? END_STEP : undefined;
+  const program = new Program(store, dialect, (index) => progress.invalidateFrom(index), end);
   const secrets = new Secrets(options.env);
   for (const { reads } of store.allTraces()) secrets.expose(Object.keys(reads));
   const disk = new Disk(settings.workspace, store, options.hidden, document && realPath(document.path));
   const workspace = new Workspace(disk, new Trash(store, secrets), store, secrets);
   const link = new KernelLink({ options, configuration }, timeline, store, (message) => events.warn(message));
-  const world = new World(link);
+  const world = new World(link, settings.document);
   const parts = { settings, store, program, progress, timeline, workspace, link, world, secrets, events };
   return { ...parts, sync: new Synchronizer(parts) };
 }

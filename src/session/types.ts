@@ -37,7 +37,18 @@ export interface SessionOptions {
    * `from __future__` imports and may end the program with `sys.exit(0)`. A notebook closes its figures after each
    * step, and a plain script shows no trailing expressions.
    */
-  readonly document?: { readonly path: string; readonly kind: "script" | "cells" | "notebook" };
+  readonly document?: {
+    readonly path: string;
+    readonly kind: "script" | "cells" | "notebook";
+    /** The folder that steps start in, relative to the workspace. Default: the workspace itself. */
+    readonly cwd?: string;
+    /** A script has magics, and so runs on IPython as a notebook does, if the interpreter has that. */
+    readonly magics?: boolean;
+    /** After the last step of a Python script, wait for its threads and run its `atexit` handlers. */
+    readonly ends?: boolean;
+    /** The line of the file that holds a step's line, for log records. */
+    readonly lineOf?: (step: string, line: number) => number | undefined;
+  };
   readonly limits?: Partial<Limits>;
   /**
    * Look at a state folder, even while another process writes to it. Changes to the steps stay in memory, where
@@ -91,6 +102,22 @@ export interface StepDefinition extends StepFlags {
 export interface Display {
   /** By MIME type. Binary types such as `image/png` are base64. */
   readonly data: Readonly<Record<string, string>>;
+  /** As in nbformat, such as `{ "image/png": { width: 40 } }`. */
+  readonly metadata?: Readonly<Record<string, unknown>>;
+  /** Jupyter's `display_id`, by which this or a later step can replace the display. */
+  readonly id?: string;
+}
+
+/** One of the things that a step showed. A `result` is its trailing expression. */
+export type Output =
+  | { readonly type: "stream"; readonly stream: "stdout" | "stderr"; readonly text: string }
+  | ({ readonly type: "display" | "result" } & Display)
+  | { readonly type: "error"; readonly error: StepError };
+
+/** Attributes of a Jupyter widget. Binary ones are in `buffers`, as base64. */
+export interface WidgetState {
+  readonly state: Readonly<Record<string, unknown>>;
+  readonly buffers: readonly { readonly path: readonly (string | number)[]; readonly data: string }[];
 }
 
 export interface StepError {
@@ -104,7 +131,11 @@ export interface StepError {
 
 export interface Step extends StepDefinition {
   readonly status: StepStatus;
-  /** The outputs are those of the last execution; a stale step still shows them. */
+  /**
+   * All that the last execution showed, in order; a stale step still shows it. `stdout`, `stderr`, `repr`, `displays`
+   * and `error` give the same by kind.
+   */
+  readonly outputs: readonly Output[];
   readonly stdout: string;
   readonly stderr: string;
   /** The trailing expression, as the language shows it. */
@@ -113,6 +144,8 @@ export interface Step extends StepDefinition {
   readonly value?: unknown;
   readonly displays: readonly Display[];
   readonly error?: StepError;
+  /** By model id, the attributes of Jupyter widgets that the step set. */
+  readonly widgets?: Readonly<Record<string, WidgetState>>;
   /** Variables, as seen in the last execution. */
   readonly reads: readonly string[];
   readonly writes: readonly string[];
@@ -190,7 +223,8 @@ export interface RunReport {
 export type SessionEvent =
   | { readonly type: "step-start"; readonly id: string; readonly reason: Reason }
   | { readonly type: "output"; readonly id: string; readonly stream: "stdout" | "stderr"; readonly text: string }
-  | { readonly type: "display"; readonly id: string; readonly display: Display }
+  /** With `result`, it is the trailing expression. */
+  | { readonly type: "display"; readonly id: string; readonly display: Display; readonly result?: true }
   | { readonly type: "step-end"; readonly id: string; readonly status: StepStatus; readonly durationMs: number }
   /** For the steps that a run looks at; it skips those before the first change. */
   | { readonly type: "step-reused"; readonly id: string }

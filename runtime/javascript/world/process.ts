@@ -37,11 +37,14 @@ export class Process implements Adapter {
   exit: Exit | undefined;
   readonly #stage: Stage;
   readonly #realEnv = process.env;
+  readonly #start: string;
   #realFolder: string;
   #listeners = new Map<string | symbol, unknown[]>();
 
-  constructor(stage: Stage) {
+  /** `start` is the folder that the program starts in, relative to the workspace. */
+  constructor(stage: Stage, start: string) {
     this.#stage = stage;
+    this.#start = start;
     this.#realFolder = stage.workspace;
     const env = this.#createEnv();
     stage.builtins.name("process.env", env);
@@ -53,7 +56,7 @@ export class Process implements Adapter {
         const inside = inWorkspace(stage.workspace, target);
         if (inside) access.reads.add(`stat:${inside}`);
         this.#enter(target);
-        access.writes.set(FOLDER, inside === "." ? null : { tag: "folder", value: inside ?? target });
+        access.writes.set(FOLDER, inside === start ? null : { tag: "folder", value: inside ?? target });
       }),
     );
     intercept(process, "exit", ([status]) => {
@@ -64,7 +67,7 @@ export class Process implements Adapter {
 
   /** The step's current folder, which this also makes the process's. */
   folder(access: Access): string {
-    const folder = resolve(this.#stage.workspace, (access.read(FOLDER)?.value as string | undefined) ?? ".");
+    const folder = resolve(this.#stage.workspace, (access.read(FOLDER)?.value as string | undefined) ?? this.#start);
     if (folder !== this.#realFolder) this.#enter(folder);
     return folder;
   }

@@ -47,7 +47,7 @@ export class World {
     hideKernelFrames();
 
     this.globals = new Globals(stage);
-    this.process = new Process(stage);
+    this.process = new Process(stage, document?.cwd ?? ".");
     this.output = new Output(stage, () => this.process.exit !== undefined);
     const paths = new Paths(stage, this.process);
     const effects = new Effects(stage, this.process);

@@ -3,10 +3,11 @@ import type { Call, Location, Notice, Reply } from "../../../runtime/protocol.js
 import { fromWire, toWire } from "../../../runtime/values.js";
 import { messageOf, StepgraphError } from "../../base/errors.js";
 import { StepFiles } from "../files/step-files.js";
-import { BoundedText } from "../outputs.js";
+import { lineLocation } from "../locations.js";
 import type { Using } from "../parts.js";
 import type { ProgramStep } from "../plan/program.js";
-import type { Display, Reason, StepError } from "../types.js";
+import type { Reason, StepError } from "../types.js";
+import { OutputLog, type OutputNotice } from "./output-log.js";
 import { Spool } from "./spool.js";
 
 /** How long an interrupted step has to end before its kernel is killed. */
@@ -14,8 +15,6 @@ const GRACE_MS = 1500;
 /** Saving or rolling back a large value takes longer and is worth the wait, but it runs the step's code too. */
 const WIND_UP_MS = 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-/** Displays may take this many times `limits.outputChars`, since images are large. */
-const DISPLAY_FACTOR = 16;
 
 type AttemptParts = Using<"settings" | "store" | "timeline" | "workspace" | "link" | "events">;
 
@@ -24,9 +23,7 @@ export type Stop = Pick<StepError, "type" | "message">;
 /** One request to execute a step: its output, its calls to the host and its time limit. */
 export class Attempt {
   readonly files: StepFiles;
-  readonly stdout: BoundedText;
-  readonly stderr: BoundedText;
-  readonly displays: Display[] = [];
+  readonly outputs: OutputLog;
   readonly blobs: Spool;
   /** The clock time just before the request. */
   readonly sentAt = Date.now() + 1;
@@ -42,10 +39,11 @@ export class Attempt {
   readonly #step: ProgramStep;
   readonly #reason: Reason;
   readonly #calls = new Map<string, number>();
+  /** The fingerprints of the lines of the document that the step has asked for. */
+  readonly #lines: Record<Location, string> = {};
   readonly #aborter = new AbortController();
   #kernel: Kernel | undefined;
   #running = false;
-  #displayChars = 0;
   #leftMs: number;
   #clock: { timer: NodeJS.Timeout; since: number } | undefined;
   #killer: NodeJS.Timeout | undefined;
@@ -58,8 +56,7 @@ export class Attempt {
     this.#leftMs = timeoutMs ?? Infinity;
     this.files = new StepFiles(parts.workspace, parts.store, limits);
     this.blobs = new Spool(parts.store.folder);
-    this.stdout = new BoundedText(limits.outputChars);
-    this.stderr = new BoundedText(limits.outputChars);
+    this.outputs = new OutputLog(limits.outputChars);
   }
 
   /** Undefined if the kernel died; `stop` then says why. */
@@ -78,7 +75,10 @@ export class Attempt {
         { view: link.view(), id, ...code, mayRaise, alsoReads, tainted: [...timeline.tainted.keys()] },
         { onNotice: (notice, parts) => this.#hear(notice, parts), onCall: (call) => this.#answer(call) },
       );
-      if (reply.kind === "ran") link.heard(reply);
+      if (reply.kind === "ran") {
+        link.heard(reply);
+        Object.assign(reply.probes, this.#lines);
+      }
       return reply;
     } catch (error) {
       if (!(error instanceof StepgraphError && error.code.startsWith("KERNEL_"))) throw error;
@@ -111,29 +111,35 @@ export class Attempt {
       this.#pauseClock();
       const { timeoutMs = Infinity } = this.#parts.settings;
       this.#killIn(this.stop ? WIND_UP_MS : timeoutMs + WIND_UP_MS);
-    } else if (notice.kind === "output") {
-      const text = this[notice.stream].append(notice.text);
-      if (text) this.#parts.events.emit({ type: "output", id, stream: notice.stream, text });
-    } else if (notice.kind === "display") this.#show(notice.display);
+    } else if (notice.kind !== "blob") this.#show(notice);
     else if (parts[0]) this.blobs.add(notice.hash, parts[0]);
   }
 
-  #show(display: Display): void {
+  #show(notice: OutputNotice): void {
     const { id } = this.#step;
-    this.#displayChars += Object.values(display.data).reduce((sum, text) => sum + text.length, 100);
-    if (this.#displayChars > this.#parts.settings.limits.outputChars * DISPLAY_FACTOR) {
-      this.#parts.events.warn(
-        `Some displays of step ${id} are left out: over ${DISPLAY_FACTOR} times limits.outputChars.`,
-      );
-      return;
+    const { events, settings } = this.#parts;
+    if (notice.kind === "output") {
+      const within = this.outputs.write(notice.stream, notice.text);
+      // What a file prints may be its product, so listeners get all of it.
+      const text = settings.document && notice.stream === "stdout" ? notice.text : within;
+      if (text) events.emit({ type: "output", id, stream: notice.stream, text });
+    } else if (notice.kind !== "display") this.outputs.take(notice);
+    else if (this.outputs.show(notice.display, notice.result ?? false)) {
+      events.emit({ type: "display", id, display: notice.display, ...(notice.result && { result: true }) });
     }
-    this.displays.push(display);
-    this.#parts.events.emit({ type: "display", id, display });
+    if (this.outputs.droppedDisplays) {
+      events.warn(`Some displays of step ${id} are left out: over 16 times limits.outputChars.`);
+    }
   }
 
   async #answer(call: Call): Promise<unknown> {
     if (call.kind === "lacks") return call.hashes.filter((hash) => !this.#parts.store.values.has(hash));
     if (call.kind === "order") return this.#parts.timeline.order();
+    if (call.kind === "line") {
+      const line = this.#parts.settings.document?.lineOf?.(call.step, call.line);
+      this.#lines[lineLocation(call.step, call.line)] = String(line);
+      return line ?? null;
+    }
     this.#pauseClock();
     try {
       if (call.kind === "function") return await this.#callFunction(call);

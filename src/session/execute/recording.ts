@@ -71,6 +71,8 @@ export async function recordSuccess(parts: Parts, execution: Execution): Promise
   if (outputs.json.includes(workspace.disk.root) || savesWorkspacePath(parts, execution, changes))
     locations.push(PLACE);
 
+  const cut = parts.settings.document && attempt.outputs.stdoutWasCut ? "its output is too long to keep" : undefined;
+
   try {
     for (const [file, { before, after }] of changes) workspace.adopt(file, before, after);
     const reads = fingerprints(parts, locations, ran);
@@ -78,7 +80,9 @@ export async function recordSuccess(parts: Parts, execution: Execution): Promise
     const diverged = repeats !== undefined && !sameWrites(repeats.writes, writes);
     const record = {
       ...{ step: step.id, source: step.hash, reads, writes, analysis: ran.analysis, effects: ran.effects },
-      unrepeatable: movedUnder ? `the file \`${movedUnder}\` changed while the step read it` : ran.unrepeatable,
+      unrepeatable: movedUnder
+        ? `the file \`${movedUnder}\` changed while the step read it`
+        : (ran.unrepeatable ?? cut),
       exited: ran.exited,
       durationMs: ran.durationMs,
     };
@@ -149,11 +153,9 @@ function outputsOf(
 ): Outputs {
   const cut = (text: string) => bounded(text, parts.settings.limits.outputChars);
   return {
-    stdout: attempt.stdout.toString(),
-    stderr: attempt.stderr.toString(),
+    ...attempt.outputs.result(),
     repr: ran.repr === undefined || attempt.stop ? undefined : cut(ran.repr),
     value: attempt.stop ? undefined : ran.value,
-    displays: attempt.displays,
     error: error && { ...error, message: cut(error.message), traceback: cut(error.traceback) },
     reason,
   };

@@ -8,6 +8,7 @@ import type { ProgramStep } from "../plan/program.js";
 import { stateAt } from "../state.js";
 import type { Reason, RunOptions } from "../types.js";
 import { execute } from "./execute.js";
+import { END_STEP, hasWorkAtExit } from "./program-end.js";
 import { Replays } from "./replays.js";
 import { RunLog } from "./run-log.js";
 
@@ -76,11 +77,14 @@ export class Run {
     if (unseen.length) await world.look(unseen);
     this.#log.blocked.delete(step.id);
     this.#log.failed.delete(step.id);
-    if (this.#end?.by !== undefined) {
+    if (step.id === END_STEP.id && this.#parts.settings.document?.ends) {
+      const { timeline } = this.#parts;
+      const succeeded = this.#log.failed.size + this.#log.blocked.size === 0;
+      if (this.#lookup || !succeeded || !hasWorkAtExit(timeline)) return this.#passOver(step);
+    } else if (this.#end?.by !== undefined) {
       const { by } = this.#end;
       return this.#block(step, { kind: "blocked", by: [by], message: `the run stopped at step ${by}` });
-    }
-    if (this.#end) return this.#passOver(step);
+    } else if (this.#end) return this.#passOver(step);
 
     const action = this.#decide(step);
     const cancelled = this.#options.signal.aborted;

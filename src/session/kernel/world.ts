@@ -1,15 +1,18 @@
 import type { Location } from "../../../runtime/protocol.js";
 import type { Trace } from "../../store/records.js";
-import { inWorld } from "../locations.js";
+import { inWorld, kindOf, subjectOf } from "../locations.js";
+import type { SessionOptions } from "../types.js";
 import type { KernelLink } from "./link.js";
 
 /** What steps read but do not own: outside files, inherited variables, installed packages, the interpreter. */
 export class World {
   readonly #link: KernelLink;
+  readonly #document: SessionOptions["document"];
   readonly #seen = new Map<Location, string>();
   #changed = false;
 
-  constructor(link: KernelLink) {
+  constructor(link: KernelLink, document: SessionOptions["document"]) {
+    this.#document = document;
     this.#link = link;
   }
 
@@ -28,8 +31,14 @@ export class World {
 
   async look(locations: readonly Location[]): Promise<void> {
     const { fingerprints } = await (await this.#link.kernel()).request("probe", { locations });
+    const found = (one: Location) => (kindOf(one) === "line" ? this.#line(one) : fingerprints[one]);
     // A kernel that does not know a location gives it a fingerprint that no trace has.
-    this.note(Object.fromEntries(locations.map((location) => [location, fingerprints[location] ?? "unknown"])));
+    this.note(Object.fromEntries(locations.map((location) => [location, found(location) ?? "unknown"])));
+  }
+
+  #line(location: Location): string {
+    const [line, ...step] = subjectOf(location).split(":");
+    return String(this.#document?.lineOf?.(step.join(":"), Number(line)));
   }
 
   note(fingerprints: Readonly<Record<Location, string>>): void {
@@ -41,7 +50,7 @@ export class World {
 
   /** Looks again at all that can change while a session is open. */
   async lookAgain(): Promise<void> {
-    const changeable = [...this.#seen.keys()].filter((location) => /^(outside|installed):/.test(location));
+    const changeable = [...this.#seen.keys()].filter((location) => /^(outside|installed|line):/.test(location));
     if (changeable.length) await this.look(changeable);
   }
 

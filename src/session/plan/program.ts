@@ -48,13 +48,17 @@ export class Program {
   #steps: ProgramStep[] = [];
   #indexes = new Map<string, number>();
 
-  /** `dialect` names whatever, beside a step's own definition, changes how every step runs. */
-  constructor(store: Store, dialect: string, onChange: (firstIndex: number) => void) {
+  /**
+   * `dialect` names whatever, beside a step's own definition, changes how every step runs. `end` is a step that
+   * follows all others and is not stored.
+   */
+  constructor(store: Store, dialect: string, onChange: (firstIndex: number) => void, end?: StepDefinition) {
     this.#store = store;
     this.#dialect = dialect;
     this.#onChange = onChange;
     this.#stepStates = store.stepStates.all();
-    this.#arrange([...store.steps.all().values()].map((row) => this.#stepOf(row)));
+    const rows = [...store.steps.all().values(), ...(end ? [rowOf(end, Infinity)] : [])];
+    this.#arrange(rows.map((row) => this.#stepOf(row)));
   }
 
   /** Inputs first. */
@@ -62,9 +66,9 @@ export class Program {
     return this.#steps;
   }
 
-  /** The steps without the inputs. */
+  /** The steps without the inputs and the end. */
   get code(): ProgramStep[] {
-    return this.#steps.filter(({ input }) => input === undefined);
+    return this.#steps.filter(({ input, position }) => input === undefined && position !== Infinity);
   }
 
   /** Also of an input that has been unset since the last run. */
@@ -173,7 +177,8 @@ export class Program {
 
   /** The rows that put `step` before another, or last. Inputs have the positions below 0. */
   #place(step: StepDefinition, before: string | undefined): StepRow[] {
-    if (before === undefined) return [rowOf(step, Math.max(this.#steps.at(-1)?.position ?? 0, 0) + 1)];
+    const last = this.#steps.findLast(({ position }) => position !== Infinity);
+    if (before === undefined) return [rowOf(step, Math.max(last?.position ?? 0, 0) + 1)];
     const next = this.get(before).position;
     const previous = Math.max(this.#steps[this.indexOf(before) - 1]?.position ?? 0, 0);
     const position = (previous + next) / 2;

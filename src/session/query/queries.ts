@@ -3,7 +3,7 @@ import type { Analysis, Location } from "../../../runtime/protocol.js";
 import { StepStatus } from "../../graph/status.js";
 import type { Trace } from "../../store/records.js";
 import { kindOf, nameOf, subjectsOf } from "../locations.js";
-import { loadOutputs } from "../outputs.js";
+import { listOutputs, loadOutputs, withUpdates } from "../outputs.js";
 import type { Using } from "../parts.js";
 import { forecast, type Prediction } from "../plan/forecast.js";
 import { flagsOf, type ProgramStep } from "../plan/program.js";
@@ -83,7 +83,7 @@ export function describeStep(
   return {
     ...definitionOf(step),
     status: statusOf(),
-    ...loadOutputs(parts, trace),
+    ...shownBy(parts, step, trace),
     reads: subjectsOf(reads, "name"),
     writes: subjectsOf(new Set([...(trace?.failure ? bound : []), ...changed.filter((one) => !inPlace(one))]), "name"),
     mutates: subjectsOf(changed.filter(inPlace), "name"),
@@ -92,6 +92,18 @@ export function describeStep(
     ...(heldBy?.length && { blockedBy: heldBy }),
     durationMs: trace?.durationMs ?? 0,
   };
+}
+
+/** A step's outputs, as later steps have updated them. */
+function shownBy(parts: Using<"program" | "store" | "secrets">, step: ProgramStep, trace: Trace | undefined) {
+  const { program } = parts;
+  const own = loadOutputs(parts, trace);
+  const later = own.updates ? program.steps.slice(program.indexOf(step.id) + 1) : [];
+  const updates = later
+    .filter(({ id }) => !program.stateOf(id).heldBy)
+    .flatMap(({ id }) => loadOutputs(parts, program.shownTrace(id)).updates ?? []);
+  const { order, updates: _updates, ...fields } = withUpdates(own, updates);
+  return { outputs: listOutputs({ ...fields, order }), ...fields };
 }
 
 const changedBy = (trace: Trace | undefined): Location[] =>

@@ -104,7 +104,7 @@ class Displays:
             if all(value is not figure for _, figure in open_figures()):
                 self._show_figure(value)
         elif forms := _rich_forms(value):
-            self._send({"text/plain": text_of(value), **forms})
+            self._send({"text/plain": text_of(value), **forms}, result=True)
 
     def begin(self) -> None:
         known, self._ended = self._shown if self._ended else {}, False
@@ -152,9 +152,9 @@ class Displays:
             return
         self._send({"text/plain": text_of(drawn), "image/png": _encode(image.getvalue())})
 
-    def _send(self, data: dict[str, str]) -> None:
+    def _send(self, data: dict[str, str], *, result: bool = False) -> None:
         flush_streams()
-        self._channel.notify({"kind": "display", "display": {"data": data}})
+        self._channel.notify({"kind": "display", "display": {"data": data}, "result": result})
 
 
 def flush_streams() -> None:
