@@ -1,7 +1,6 @@
 // Fails when a folder imports from one that stands below it in LAYERS, or when an example or a
-// benchmark reaches past the public entry points.
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import path from "node:path";
+// benchmark reaches past the public entry points. With --circles, also when files import each other in a circle.
+import { circlesAmong, importsOf, sourcesIn } from "./imports.mjs";
 
 const LAYERS = [
   ["src/base"],
@@ -19,20 +18,12 @@ const LAYERS = [
   ["src/bench", "src/report", "src/server", "src/mcp-server", "src/cli", "src/index.ts"],
 ];
 const PUBLIC_ONLY = ["benchmarks", "examples"];
-const IMPORT = /(?:\bfrom|\bimport)\s*\(?\s*"(\.[^"]*)"/g;
 
 const layerOf = (file) => LAYERS.findIndex((row) => row.some((at) => file === at || file.startsWith(`${at}/`)));
-const sourcesIn = (folder) =>
-  (existsSync(folder) ? readdirSync(folder, { recursive: true }) : [])
-    .filter((name) => /\.m?[jt]s$/.test(name))
-    .map((name) => path.posix.join(folder, ...name.split(path.sep)));
-const importsOf = (file) =>
-  [...readFileSync(file, "utf8").matchAll(IMPORT)].map(([, target]) =>
-    path.posix.join(path.posix.dirname(file), target).replace(/\.js$/, ".ts"),
-  );
 
+const sources = ["analyzers", "runtime", "src"].flatMap(sourcesIn);
 const faults = [];
-for (const file of ["analyzers", "runtime", "src"].flatMap(sourcesIn)) {
+for (const file of sources) {
   if (layerOf(file) < 0) faults.push(`${file} is in no layer`);
   for (const target of importsOf(file)) {
     if (layerOf(target) > layerOf(file)) faults.push(`${file} imports ${target}, which stands below it`);
@@ -42,6 +33,9 @@ for (const file of PUBLIC_ONLY.flatMap(sourcesIn)) {
   for (const target of importsOf(file)) {
     if (layerOf(target) >= 0 || target.startsWith("dist/")) faults.push(`${file} imports ${target}; use "stepgraph"`);
   }
+}
+for (const circle of process.argv.includes("--circles") ? circlesAmong(sources) : []) {
+  faults.push(`These import each other in a circle: ${[...circle, circle[0]].join(" -> ")}`);
 }
 for (const fault of faults) console.error(fault);
 process.exit(faults.length ? 1 : 0);
