@@ -5,19 +5,21 @@ import { Queues } from "../base/waiting.js";
 import type { ApprovalAnswer, ApprovalTicket } from "../tools/approvals.js";
 import type { JournalRun } from "../tools/journal.js";
 import { checkAgentOptions, checkRunOptions } from "./check-options.js";
-import { Conversation, type ConversationSummary } from "./conversation.js";
 import { type AgentEvent, type EventType, Listeners, streamOf } from "./events.js";
-import { Host } from "./host.js";
-import type { Memory } from "./memory.js";
+import { execute } from "./loop/execute.js";
+import { relocated } from "./loop/result.js";
+import { arrange } from "./loop/stages.js";
+import { SUPERSEDED, supersede } from "./loop/supersede.js";
 import type { AgentOptions, AgentRunOptions, ResumeOptions, Task } from "./options.js";
 import type { AgentReport } from "./report.js";
-import { relocated } from "./result.js";
-import { Role } from "./role.js";
-import { Run } from "./run.js";
-import { SUPERSEDED, supersede } from "./supersede.js";
-import { type RunInput, takeIn, toTask } from "./task.js";
+import { Conversation, type ConversationSummary } from "./state/conversation.js";
+import { Host } from "./state/host.js";
+import type { Memory } from "./state/memory.js";
+import { Run } from "./state/run.js";
+import { importTask, type RunInput, toTask } from "./state/task.js";
+import { Role } from "./team/role.js";
 
-interface Sitting {
+interface ActiveRun {
   readonly id: string;
   readonly conversation: Conversation;
   readonly controller: AbortController;
@@ -30,7 +32,7 @@ export class Agent<Output = unknown> {
   readonly #role: Role;
   readonly #listeners = new Listeners();
   readonly #workspaces = new Queues<string>();
-  readonly #sittings = new Map<Sitting, Promise<unknown>>();
+  readonly #active = new Map<ActiveRun, Promise<unknown>>();
   #opened?: Host;
   #closing?: Promise<void>;
 
@@ -39,6 +41,8 @@ export class Agent<Output = unknown> {
     checkAgentOptions(options);
     this.options = options;
     this.#role = new Role(options);
+    // A misplaced stage is reported now, and not in the middle of a run.
+    for (const role of this.#role.team) arrange(role);
   }
 
   /** A new agent with these options in place of this one's. */
@@ -60,9 +64,9 @@ export class Agent<Output = unknown> {
     }
     const name = known?.scope ?? options.conversation ?? id;
     const conversation = Conversation.plan(this.#host.journal, name, options, this.options.workspace);
-    return this.#sit(id, conversation, options, () => {
+    return this.#start(id, conversation, options, () => {
       const { allowTools, denyTools } = options;
-      return { ...takeIn(given, conversation.workspace, this.options.model), allowTools, denyTools };
+      return { ...importTask(given, conversation.workspace, this.options.model), allowTools, denyTools };
     });
   }
 
@@ -103,7 +107,7 @@ export class Agent<Output = unknown> {
   /** Cancels its runs and deletes its records, steps and notes, and its workspace if the agent made that. */
   async deleteConversation(id: string): Promise<boolean> {
     const host = this.#host;
-    await this.#cancel((sitting) => sitting.conversation.id === id);
+    await this.#cancel((active) => active.conversation.id === id);
     const conversation = Conversation.find(host.journal, id);
     if (!conversation) return false;
     await this.#workspaces.run(conversation.workspace, async () => {
@@ -127,7 +131,9 @@ export class Agent<Output = unknown> {
 
   /** Cancels the runs under way, and closes the kernels and the MCP servers. */
   close(): Promise<void> {
-    this.#closing ??= this.#cancel(() => true).then(() => this.#opened?.close());
+    this.#closing ??= this.#cancel(() => true).then(async () => {
+      await Promise.all([this.#opened?.close(), this.#role.close()]);
+    });
     return this.#closing;
   }
 
@@ -137,7 +143,10 @@ export class Agent<Output = unknown> {
 
   get #host(): Host {
     if (this.#closing) throw new StepgraphError("AGENT_CLOSED", "The agent is closed.");
-    this.#opened ??= new Host(this.#role);
+    this.#opened ??= new Host(this.options, {
+      skillFolders: this.#role.team.flatMap((role) => role.skills.map((skill) => skill.folder)),
+      tools: (host, conversation) => this.#role.teamTools(host, conversation),
+    });
     return this.#opened;
   }
 
@@ -147,17 +156,17 @@ export class Agent<Output = unknown> {
     return record;
   }
 
-  async #cancel(which: (sitting: Sitting) => boolean): Promise<void> {
-    const chosen = [...this.#sittings].filter(([sitting]) => which(sitting));
+  async #cancel(which: (active: ActiveRun) => boolean): Promise<void> {
+    const chosen = [...this.#active].filter(([active]) => which(active));
     for (const [{ controller }] of chosen) controller.abort();
     await Promise.allSettled(chosen.map(([, work]) => work));
   }
 
-  async #sit(id: string, conversation: Conversation, options: ResumeOptions, input: () => RunInput) {
+  async #start(id: string, conversation: Conversation, options: ResumeOptions, input: () => RunInput) {
     const host = this.#host;
     const { journal } = host;
-    const sitting = { id, conversation, controller: new AbortController() };
-    const signal = anySignal(sitting.controller.signal, options.signal);
+    const active = { id, conversation, controller: new AbortController() };
+    const signal = anySignal(active.controller.signal, options.signal);
     const listeners = new Listeners(this.#listeners);
     if (options.onEvent) listeners.add("*", options.onEvent);
 
@@ -182,7 +191,7 @@ export class Agent<Output = unknown> {
         if (previous) await supersede(host, conversation, previous);
         record = journal.start({ id, kind: "agent", scope: conversation.id, input: given });
       }
-      return new Run(host, conversation, record, listeners).execute(resumed, signal);
+      return execute(new Run(host, conversation, record, listeners), this.#role, resumed, signal);
     };
     const locked = async () => {
       const unlock = conversation.lock();
@@ -190,7 +199,7 @@ export class Agent<Output = unknown> {
     };
     // Two runs in one workspace would take each other's files for their own steps' work.
     const done = this.#workspaces.run(conversation.workspace, locked, signal);
-    this.#sittings.set(sitting, done);
-    return (await done.finally(() => this.#sittings.delete(sitting))) as AgentReport<Output>;
+    this.#active.set(active, done);
+    return (await done.finally(() => this.#active.delete(active))) as AgentReport<Output>;
   }
 }

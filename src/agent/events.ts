@@ -1,9 +1,7 @@
-import { type Attributes, type Context, context, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
 import { messageOf } from "../base/errors.js";
 import type { Usage } from "../models/types.js";
 import type { SessionEvent } from "../session/types.js";
 import type { ApprovalTicket } from "../tools/approvals.js";
-import { Halt } from "./guards.js";
 import type { AgentReport, Artifact, ToolCallRecord } from "./report.js";
 
 export type EventBody =
@@ -36,6 +34,8 @@ export type AgentEvent = EventBody & {
   readonly agent: string;
   readonly turn: number;
 };
+
+export type Emit = (body: EventBody) => void;
 
 export type EventType = AgentEvent["type"] | "*";
 
@@ -98,26 +98,5 @@ export async function* streamOf(
   } finally {
     controller.abort();
     await settled;
-  }
-}
-
-/** The parent is given, so that spans nest even where no context manager is set up. Prompts are never recorded. */
-export async function inSpan<T>(
-  parent: Context,
-  name: string,
-  attributes: Attributes,
-  work: (span: Span, inside: Context) => Promise<T>,
-): Promise<T> {
-  const span = trace.getTracer("stepgraph").startSpan(name, { attributes }, parent);
-  const inside = trace.setSpan(parent, span);
-  try {
-    return await context.with(inside, () => work(span, inside));
-  } catch (error) {
-    if (!(error instanceof Halt) || error.status === "failed") {
-      span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) });
-    }
-    throw error;
-  } finally {
-    span.end();
   }
 }

@@ -4,11 +4,10 @@ import type { SessionOptions } from "../session/types.js";
 import type { McpServers } from "../tools/mcp-config.js";
 import type { SkillOptions } from "../tools/skills.js";
 import type { Tool } from "../tools/tool.js";
-import type { Agent } from "./agent.js";
 import type { AgentEvent } from "./events.js";
 import type { Guards } from "./guards.js";
-import type { MemoryOptions } from "./memory.js";
 import type { Stage, StageContext } from "./stage.js";
+import type { MemoryOptions } from "./state/memory.js";
 
 /**
  * `code` works in steps. `chat` has only the tools that you give it. `minimal` is `chat` with no compaction, cache marks
@@ -34,6 +33,13 @@ export interface ContextOptions {
   countTokens?(prompt: Pick<ModelRequest, "system" | "messages" | "tools">): number;
 }
 
+/** An `Agent` that works for another. Only its options are used. */
+export interface Teammate {
+  /** @internal */
+  readonly options: AgentOptions;
+  with(changes: Partial<AgentOptions>): Teammate;
+}
+
 export interface AgentOptions<Output = unknown> {
   readonly model: Model;
   /** Default `code`. */
@@ -49,7 +55,7 @@ export interface AgentOptions<Output = unknown> {
   readonly mcpServers?: McpServers | string;
   readonly skills?: readonly string[] | SkillOptions;
   /** Named agents that this one may hand work to. They work on its steps, in its workspace. */
-  readonly delegates?: readonly Agent[];
+  readonly delegates?: readonly Teammate[];
   /** How the calls of one reply run. Default `sequential`. */
   readonly toolExecution?: "sequential" | "parallel";
   /** `false` sends the model no tools. It then acts through fenced code alone, and calls tools from there. */
@@ -60,11 +66,11 @@ export interface AgentOptions<Output = unknown> {
   /** The answer must be JSON that fits this. */
   readonly output?: z.ZodType<Output>;
   readonly criteria?: readonly Criterion[];
-  readonly evaluator?: Agent;
+  readonly evaluator?: Teammate;
   /** How often a rejected answer goes back to the model. Default 2. */
   readonly maxRevisions?: number;
   /** Splits the task into phases first. Each is carried out by `executor`, or by this agent with a new transcript. */
-  readonly planner?: boolean | { readonly executor?: Agent; readonly maxPhases?: number };
+  readonly planner?: boolean | { readonly executor?: Teammate; readonly maxPhases?: number };
 
   readonly guards?: Guards;
   readonly context?: ContextOptions;

@@ -37,13 +37,13 @@ export interface Artifact {
   readonly step: string;
 }
 
-/** What an agent's run and a workflow's node both leave behind. Resumed runs count all their sittings. */
+/** What an agent's run and a workflow's node both leave behind. A resumed run counts all its work from the start. */
 export interface WorkReport {
   readonly status: RunStatus;
   /** Why it did not complete. `code` is stable: a guard's name such as `max-turns`, or an error's code. */
   readonly reason?: { readonly code: string; readonly message: string };
   readonly startedAt: string;
-  /** Time spent working, without the waits between sittings. */
+  /** Time spent working, without the time for which it was paused. */
   readonly durationMs: number;
   readonly usage: RunUsage;
   readonly toolCalls: readonly ToolCallRecord[];

@@ -17,7 +17,7 @@ const COMMANDS: readonly (readonly [name: string, summary: string, load: Load])[
   ["agent", "have a model work on a task, in steps", () => import("./commands/agent.js")],
   ["approve", "list or answer the tickets that runs wait for", () => import("./commands/approve.js")],
   ["mcp", "serve a persistent, contained kernel to an MCP client", () => import("./commands/mcp.js")],
-  ["bench", "run an agent or the patcher on a set of tasks, and score it", () => import("./bench.js")],
+  ["bench", "run an agent or the patcher on a set of tasks, and score it", () => import("./commands/bench.js")],
   ["worker", "run the nodes of a module's workflows, as they come from a broker", () => import("./worker.js")],
 ];
 

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { defaultStateDir } from "../../agent/layout.js";
+import { defaultStateDir } from "../../agent/state/layout.js";
 import { StepgraphError } from "../../base/errors.js";
 import { Journal } from "../../tools/journal.js";
 import { jsonText } from "../../tools/text.js";

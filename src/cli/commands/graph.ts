@@ -42,7 +42,7 @@ async function readState<T>(stateDir: string, read: (session: Session) => T | Pr
 }
 
 async function viewOfState(folder: string, conversation?: string): Promise<GraphView> {
-  const { agentSessionFolder } = await import("../../agent/layout.js");
+  const { agentSessionFolder } = await import("../../agent/state/layout.js");
   const stateDir = isStateFolder(folder) ? folder : agentSessionFolder(folder, conversation);
   if (!stateDir) throw new StepgraphError("NO_STATE", `${folder} is not the state folder of a session or an agent.`);
   return readState(stateDir, (session) => viewOf(session, { title: path.basename(path.resolve(folder)) }));

@@ -1,0 +1,58 @@
+import { jsonSchemaOf } from "../../models/structured.js";
+import type { SessionInfo } from "../../session/types.js";
+import { type Skill, skillsPrompt } from "../../tools/skills.js";
+import { jsonText, listed, oneLine } from "../../tools/text.js";
+import { functionName, parameterNames, type Tool } from "../../tools/tool.js";
+import type { AgentOptions, Preset } from "../options.js";
+
+interface Speaker {
+  readonly preset: Preset;
+  readonly options: AgentOptions;
+  readonly skills: readonly Skill[];
+}
+
+/** What a role that works in steps is told about them. */
+export interface CodeFacts {
+  readonly language: SessionInfo["language"];
+  readonly packages: readonly string[];
+  /** The tools that steps may call. */
+  readonly callable: readonly Tool[];
+}
+
+const EVALUATOR =
+  "You judge another agent's answer. Pass it only if it does what the task asks and meets every criterion. " +
+  "If it fails, say in the feedback what must change.";
+
+const MAX_PACKAGES = 150;
+
+/** The same in every turn, so that it can be cached. */
+export function systemPrompt({ preset, options, skills }: Speaker, code: CodeFacts | undefined): string {
+  return [
+    ...(code ? codePrompt(code, options.toolCalling !== false) : []),
+    preset === "evaluator" && EVALUATOR,
+    options.instructions,
+    skillsPrompt(skills),
+    options.output && `Your answer must be only JSON that fits this schema:\n${jsonText(jsonSchemaOf(options.output))}`,
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+}
+
+function codePrompt({ language, packages, callable }: CodeFacts, listsTools: boolean): string[] {
+  const functions = callable.map((tool) => {
+    const signature = `${functionName(tool)}(${parameterNames(tool).join(", ")})`;
+    return listsTools ? `- ${signature}` : `- ${signature}: ${oneLine(tool.description, 300)}`;
+  });
+  return [
+    `You solve tasks by writing a ${language === "python" ? "Python" : "JavaScript"} program in small steps. ` +
+      "Steps share their variables and a workspace, which is the current folder. The state is always that of a fresh " +
+      "run of the steps from the top, and a step that fails leaves no trace. To correct or change something, edit the " +
+      "step that did it: the steps that depend on it run again by themselves. Print what you need to see.",
+    `${listsTools ? "Use the tools to run and edit steps. In a reply with no tool call, a" : "A"} fenced ${language} ` +
+      `block is run as a new step, and you are shown its output. Make its first line \`${language === "python" ? "#" : "//"} ` +
+      "step: ID` to replace that step; with nothing after that line, the step is removed. " +
+      "When you have the result, give your answer in plain words, with no code block.",
+    `Packages beyond the standard library: ${listed(packages, MAX_PACKAGES) || "none"}.`,
+    functions.length ? `Steps can call these tools as functions:\n${functions.join("\n")}` : "",
+  ];
+}

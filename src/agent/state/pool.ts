@@ -1,0 +1,106 @@
+import { messageOf } from "../../base/errors.js";
+import { Queues, untilAborted } from "../../base/waiting.js";
+import type { Session } from "../../session/session.js";
+
+interface Slot {
+  readonly session: Promise<Session>;
+  busy: boolean;
+  timer?: NodeJS.Timeout;
+}
+
+/** Node runs a timer with a longer delay at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/**
+ * At most `size` open sessions, each lent for one job at a time. A run holds none while its model thinks,
+ * so any number of conversations go forward together.
+ */
+export class SessionPool {
+  readonly #size: number;
+  readonly #idleMs: number;
+  /** The least recently used comes first. */
+  readonly #slots = new Map<string, Slot>();
+  readonly #turns = new Queues<string>();
+  readonly #waiting = new Set<() => void>();
+  #lent = 0;
+  #closing: Promise<unknown> = Promise.resolve();
+
+  constructor(size: number, idleMs: number) {
+    this.#size = size;
+    this.#idleMs = idleMs;
+  }
+
+  use<T>(key: string, open: () => Promise<Session>, job: (session: Session) => Promise<T>, signal?: AbortSignal) {
+    const lend = async () => {
+      await this.#acquire(signal);
+      const slot = this.#slots.get(key) ?? this.#open(open);
+      clearTimeout(slot.timer);
+      slot.busy = true;
+      this.#slots.delete(key);
+      this.#slots.set(key, slot);
+      try {
+        const session = await slot.session.catch((error: unknown) => {
+          this.#slots.delete(key);
+          throw error;
+        });
+        return await job(session);
+      } finally {
+        slot.busy = false;
+        if (this.#slots.has(key) && this.#idleMs <= LONGEST_TIMER_MS) {
+          slot.timer = setTimeout(() => this.#shut(key), this.#idleMs).unref();
+        }
+        this.#release();
+      }
+    };
+    return this.#turns.run(key, lend, signal);
+  }
+
+  /** Closes a key's session once its jobs are done. */
+  evict(key: string): Promise<unknown> {
+    return this.#turns.run(key, () => this.#shut(key));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.#slots.keys()].map((key) => this.evict(key)));
+    await this.#closing;
+  }
+
+  #open(open: () => Promise<Session>): Slot {
+    // The caller holds one of `size` permits, so a full pool has an idle slot.
+    const idle = [...this.#slots].find(([, slot]) => !slot.busy);
+    if (idle && this.#slots.size >= this.#size) this.#shut(idle[0]);
+    return { session: this.#closing.then(open), busy: true };
+  }
+
+  #shut(key: string): Promise<unknown> {
+    const slot = this.#slots.get(key);
+    this.#slots.delete(key);
+    clearTimeout(slot?.timer);
+    // Steps and results are durable already, and this is no fault of the conversation that needs the room.
+    const closed = slot?.session
+      .then((session) => session.close())
+      .catch((error) => process.emitWarning(`A session did not close cleanly: ${messageOf(error)}`));
+    this.#closing = this.#closing.then(() => closed);
+    return this.#closing;
+  }
+
+  async #acquire(signal?: AbortSignal): Promise<void> {
+    if (this.#lent < this.#size) {
+      this.#lent++;
+      return;
+    }
+    let grant = () => {};
+    const granted = new Promise<void>((resolve) => (grant = resolve));
+    this.#waiting.add(grant);
+    await untilAborted(granted, signal).catch((error: unknown) => {
+      if (!this.#waiting.delete(grant)) this.#release();
+      throw error;
+    });
+  }
+
+  #release(): void {
+    const [next] = this.#waiting;
+    if (!next) this.#lent--;
+    else if (this.#waiting.delete(next)) next();
+  }
+}

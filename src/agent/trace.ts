@@ -1,0 +1,39 @@
+import { type Attributes, type Context, context, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
+import { messageOf } from "../base/errors.js";
+import { Halt } from "./guards.js";
+
+/** A thread's current OpenTelemetry span. It is kept here so that spans nest even where no context manager is set up. */
+export class Trace {
+  #current: Context;
+
+  constructor(parent: Context = context.active()) {
+    this.#current = parent;
+  }
+
+  /** Runs the work in a child span, and gives it a trace of its own below that span. Prompts are never recorded. */
+  async span<T>(name: string, attributes: Attributes, work: (span: Span, inside: Trace) => Promise<T>): Promise<T> {
+    const span = trace.getTracer("stepgraph").startSpan(name, { attributes }, this.#current);
+    const inside = trace.setSpan(this.#current, span);
+    try {
+      return await context.with(inside, () => work(span, new Trace(inside)));
+    } catch (error) {
+      if (!(error instanceof Halt) || error.status === "failed") {
+        span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) });
+      }
+      throw error;
+    } finally {
+      span.end();
+    }
+  }
+
+  /** Like `span`, but the child is this trace's current span until the work ends. Not for work that runs in parallel. */
+  enter<T>(name: string, attributes: Attributes, work: () => Promise<T>): Promise<T> {
+    const outside = this.#current;
+    return this.span(name, attributes, (_, inside) => {
+      this.#current = inside.#current;
+      return work().finally(() => {
+        this.#current = outside;
+      });
+    });
+  }
+}
