@@ -2,11 +2,11 @@ import path from "node:path";
 import type { AgentOptions, Task } from "../agent/options.js";
 import { StepgraphError } from "../base/errors.js";
 import { Queues } from "../base/waiting.js";
-import type { Attempt, Call } from "./leaf.js";
+import type { Call, LeafResult } from "./call.js";
 import type { NodeOf } from "./nodes.js";
 import type { Work } from "./reports.js";
 
-export interface AgentSetting {
+export interface AgentNodeOptions {
   readonly signal: AbortSignal;
   /** Where the agent keeps its state, in place of its own folder. */
   readonly folder?: string;
@@ -21,11 +21,11 @@ const workspaces = new Queues<string>();
 export function runAgent(
   node: NodeOf<"agent">,
   { input, context, answers }: Call,
-  { signal, folder, sandbox }: AgentSetting,
+  { signal, folder, sandbox }: AgentNodeOptions,
   parts: Partial<Work>[],
-): Promise<Attempt["ending"]> {
+): Promise<LeafResult["ending"]> {
   const { options } = node.agent;
-  async function run(): Promise<Attempt["ending"]> {
+  async function run(): Promise<LeafResult["ending"]> {
     const agent =
       folder === undefined ? node.agent : node.agent.with({ stateDir: folder, ...confined(options, sandbox) });
     try {
@@ -48,7 +48,10 @@ export function runAgent(
   return options.workspace === undefined ? run() : workspaces.run(path.resolve(options.workspace), run, signal);
 }
 
-function confined({ python, session }: AgentOptions, sandbox: AgentSetting["sandbox"]): Pick<AgentOptions, "session"> {
+function confined(
+  { python, session }: AgentOptions,
+  sandbox: AgentNodeOptions["sandbox"],
+): Pick<AgentOptions, "session"> {
   const onCPython = (python ?? session?.python) !== undefined || session?.runtime === "cpython";
   // A launcher is the user's own container.
   return { session: sandbox && onCPython && !session?.launcher ? { ...session, sandbox } : session };

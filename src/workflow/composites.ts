@@ -1,11 +1,11 @@
 import { StepgraphError } from "../base/errors.js";
+import { Semaphore } from "../base/waiting.js";
 import { inputOf, needsOf } from "./dag.js";
 import { listed, quote } from "./errors.js";
 import type { Outcome } from "./jumps.js";
-import { type Node, type NodeOf, referenceTo } from "./nodes.js";
-import type { Registry } from "./registry.js";
-import { decide, inside, Paused, type Scope, withContext } from "./scope.js";
-import { Slots, within } from "./waiting.js";
+import { type NamedNodes, type Node, type NodeOf, referenceTo } from "./nodes.js";
+import { callOnce, childScope, Paused, type Scope, withContext } from "./scope.js";
+import { withTimeout } from "./timeout.js";
 
 const DEFAULT_CONCURRENCY = 8;
 /** Without `maxIterations`, how many make a loop a runaway. */
@@ -24,9 +24,9 @@ export async function runComposite(
     case "parallel": {
       const parts = [...node.branches].map(([id, branch]) => ({
         id,
-        start: (scope: Scope) => run(branch, input, inside(scope, { key: id, name: id })),
+        start: (scope: Scope) => run(branch, input, childScope(scope, { key: id, name: id })),
       }));
-      return sideBySide(parts, node.concurrency, scope, Object.fromEntries);
+      return runConcurrently(parts, node.concurrency, scope, Object.fromEntries);
     }
     case "map": {
       if (!Array.isArray(input))
@@ -34,11 +34,11 @@ export async function runComposite(
       const parts = Array.from(input, (item, at) => ({
         id: String(at),
         start: (scope: Scope) =>
-          run(node.body, item, inside(scope, { key: at, name: String(at), word: node.body.name })),
+          run(node.body, item, childScope(scope, { key: at, name: String(at), segment: node.body.name })),
       }));
       // The history holds the whole list, which would otherwise travel with each of its items.
       const bare = withContext(scope, { history: [] });
-      return sideBySide(parts, node.concurrency, bare, (outputs) => outputs.map(([, output]) => output));
+      return runConcurrently(parts, node.concurrency, bare, (outputs) => outputs.map(([, output]) => output));
     }
     case "conditional": {
       const pick = (key: string) => {
@@ -47,20 +47,26 @@ export async function runComposite(
         const known = listed(node.branches.keys());
         throw new StepgraphError("UNKNOWN_NODE", `The condition gave ${quote(key)}, and the branches are ${known}.`);
       };
-      const key = await decide(scope, "branch", input, async () => {
+      const key = await callOnce(scope, "branch", input, async () => {
         const chosen = await node.choose(input, scope.context);
         return chosen === false && !node.branches.has("false") ? null : pick(String(chosen)).name;
       });
-      return key === null ? { kind: "value", data: input } : run(pick(key), input, inside(scope, { key, name: key }));
+      return key === null
+        ? { kind: "value", data: input }
+        : run(pick(key), input, childScope(scope, { key, name: key }));
     }
     case "loop": {
       const { body, until, maxIterations } = node;
       let data = input;
       for (let count = 1; count <= (maxIterations ?? RUNAWAY_ITERATIONS); count++) {
-        const outcome = await run(body, data, inside(scope, { key: count, name: String(count - 1), word: body.name }));
+        const outcome = await run(
+          body,
+          data,
+          childScope(scope, { key: count, name: String(count - 1), segment: body.name }),
+        );
         if (outcome.kind !== "value" || count === maxIterations) return outcome;
         data = outcome.data;
-        if (until && (await decide(scope, `until ${count}`, data, async () => Boolean(await until(data, count))))) {
+        if (until && (await callOnce(scope, `until ${count}`, data, async () => Boolean(await until(data, count))))) {
           return outcome;
         }
       }
@@ -68,17 +74,17 @@ export async function runComposite(
     }
     case "dag": {
       const { plan, maxNodes } = node;
-      const parse = (value: unknown) => (scope.registry as Registry).parseDag(value, { maxNodes });
+      const parse = (value: unknown) => (scope.registry as NamedNodes).parseDag(value, { maxNodes });
       const planned = async () => parse(typeof plan === "function" ? await plan(input, scope.context) : plan);
-      const parts = (await decide(scope, "plan", input, planned)).nodes.map((step) => ({
+      const parts = (await callOnce(scope, "plan", input, planned)).nodes.map((step) => ({
         id: step.id,
         needs: needsOf(step),
         start(scope: Scope, outputs: ReadonlyMap<string, unknown>) {
-          const here = inside(scope, { key: step.id, name: step.id, word: step.use });
+          const here = childScope(scope, { key: step.id, name: step.id, segment: step.use });
           return run(referenceTo(step.use, step.id), inputOf(step, input, outputs), here);
         },
       }));
-      return sideBySide(parts, node.concurrency, scope, Object.fromEntries);
+      return runConcurrently(parts, node.concurrency, scope, Object.fromEntries);
     }
   }
 }
@@ -93,15 +99,15 @@ interface Part {
  * Starts each part once those it needs have finished and a slot is free. The first failure or jump cancels the rest;
  * a part that pauses holds up only those that need it.
  */
-function sideBySide(
+function runConcurrently(
   parts: readonly Part[],
   concurrency: number | undefined,
   scope: Scope,
   combine: (outputs: [id: string, output: unknown][]) => unknown,
 ): Promise<Outcome> {
-  return within({ parent: scope.context.signal }, async (controller) => {
+  return withTimeout({ parent: scope.context.signal }, async (controller) => {
     const inner = withContext(scope, { signal: controller.signal });
-    const slots = new Slots(concurrency ?? DEFAULT_CONCURRENCY);
+    const slots = new Semaphore(concurrency ?? DEFAULT_CONCURRENCY);
     const outputs = new Map<string, unknown>();
     const ends = new Map<string, Promise<void>>();
     let early: { jump: Outcome } | { error: unknown } | undefined;

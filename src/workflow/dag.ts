@@ -1,3 +1,5 @@
+import { DirectedGraph } from "graphology";
+import { hasCycle } from "graphology-dag";
 import * as z from "zod";
 import { StepgraphError } from "../base/errors.js";
 import { checkNumbers, listed, quote } from "./errors.js";
@@ -51,21 +53,27 @@ function* linkFaults(nodes: readonly DagNode[]): Iterable<string> {
   for (const [id, needed] of needs) {
     for (const other of needed) if (!needs.has(other)) yield `${quote(id)} needs ${quote(other)}, which is no node`;
   }
-  const cleared = new Set<string>();
-  const cycleFrom = (id: string, trail: readonly string[]): string[] | undefined => {
-    if (trail.includes(id)) return [...trail.slice(trail.indexOf(id)), id];
-    if (cleared.has(id)) return undefined;
-    cleared.add(id);
-    for (const other of needs.get(id) ?? []) {
-      const cycle = cycleFrom(other, [...trail, id]);
-      if (cycle) return cycle;
-    }
-    return undefined;
-  };
-  for (const id of needs.keys()) {
-    const cycle = cycleFrom(id, []);
-    if (cycle) yield `There is a cycle: ${cycle.map(quote).join(" needs ")}`;
+  const cycle = findCycle(needs);
+  if (cycle) yield `There is a cycle: ${cycle.map(quote).join(" needs ")}`;
+}
+
+/** The ids along one cycle, with the first again at the end. */
+function findCycle(needs: ReadonlyMap<string, readonly string[]>): string[] | undefined {
+  // Nodes are keyed by position: `hasCycle` keeps them in a plain object, where an id such as "constructor" is taken.
+  const ids = [...needs.keys()];
+  const graph = new DirectedGraph();
+  for (const [id, needed] of needs) {
+    for (const other of needed) if (needs.has(other)) graph.mergeEdge(ids.indexOf(id), ids.indexOf(other));
   }
+  if (!hasCycle(graph)) return undefined;
+  // Without the edges that no cycle depends on, exactly one cycle is left.
+  for (const { edge, source, target } of [...graph.edgeEntries()]) {
+    graph.dropEdge(edge);
+    if (!hasCycle(graph)) graph.addEdge(source, target);
+  }
+  const walk = [String(ids.findIndex((_, at) => graph.hasNode(at) && graph.outDegree(at) > 0))];
+  while (walk.length <= graph.size) walk.push(...graph.outNeighbors(walk.at(-1)));
+  return walk.map((at) => ids[Number(at)] as string);
 }
 
 function fill(template: unknown, outputOf: (id: string) => unknown): unknown {

@@ -4,22 +4,23 @@ import { existsSync, mkdtempSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import type { ApprovalTicket } from "../tools/approvals.js";
+import type { Call, LeafResult } from "./call.js";
 import { decode, digest, encode } from "./codec.js";
-import { type Attempt, attemptLeaf, type Call } from "./leaf.js";
-import type { Place, Unfinished } from "./ledger.js";
+import { attemptLeaf } from "./leaf.js";
 import type { Leaf } from "./nodes.js";
 import { decodeReply, encodeRequest } from "./remote.js";
+import type { Position, Unfinished } from "./run-journal.js";
 import { needsStateDir, pause, type Scope } from "./scope.js";
 import { withRetries } from "./transports/shared.js";
 import type { Transport } from "./transports/types.js";
 
 /** Pauses unless the node can run now. */
-export function checkReady(scope: Scope, place: Place): void {
-  const { ledger, dry } = scope.sitting;
-  const before = ledger?.unfinished(place);
-  const pending = ledger?.tickets(Object.keys(before?.tickets ?? {})).filter(isPending) ?? [];
+export function checkReady(scope: Scope, position: Position): void {
+  const { journal, dryRun } = scope.invocation;
+  const before = journal?.unfinished(position);
+  const pending = journal?.tickets(Object.keys(before?.tickets ?? {})).filter(isPending) ?? [];
   if (pending.length > 0) pause(scope, "wait", pending);
-  if (dry) pause(scope, before ? (before.waiting ? "continue" : "run-again") : "run");
+  if (dryRun) pause(scope, before ? (before.waiting ? "continue" : "run-again") : "run");
 }
 
 const isPending = (ticket: ApprovalTicket) => ticket.status === "pending";
@@ -29,24 +30,24 @@ export async function dispatch<T>(
   node: Leaf,
   input: unknown,
   scope: Scope,
-  place: Place,
-  accept: (attempt: Attempt) => Promise<T>,
+  position: Position,
+  accept: (attempt: LeafResult) => Promise<T>,
 ): Promise<T> {
-  const { sitting, remote } = scope;
-  const { ledger } = sitting;
+  const { invocation, remote } = scope;
+  const { journal } = invocation;
   const { signal, ...context } = scope.context;
-  const before = ledger?.unfinished(place);
+  const before = journal?.unfinished(position);
   const job = before?.job ?? randomUUID();
   const tickets = { ...before?.tickets };
   const call: Call = {
     // A node that changes its input in place must not change what the journal is compared with.
-    input: ledger ? decode(encode(input, "The input")) : input,
+    input: journal ? decode(encode(input, "The input")) : input,
     context: {
       ...context,
       node: node.name,
-      idempotencyKey: digest(JSON.stringify([sitting.workflow, sitting.id, place.key, place.about])),
+      idempotencyKey: digest(JSON.stringify([invocation.workflow, invocation.id, position.key, position.about])),
     },
-    answers: (ledger?.tickets(Object.keys(tickets)) ?? []).map(({ id, status, reason }) => ({
+    answers: (journal?.tickets(Object.keys(tickets)) ?? []).map(({ id, status, reason }) => ({
       ticket: tickets[id] as string,
       approved: status === "approved",
       reason,
@@ -55,10 +56,10 @@ export async function dispatch<T>(
   const policy = { retries: node.options.retries ?? 0, retryDelayMs: node.options.retryDelayMs ?? 1000 };
   // In this process, an agent with a state folder of its own is durable as it is.
   const keepsState = node.kind === "agent" && (remote || !node.agent.options.stateDir);
-  const state = ledger && keepsState ? path.join(ledger.folder(place), "agent") : undefined;
-  const channel = remote && sitting.channelOf(remote.workflow);
+  const state = journal && keepsState ? path.join(journal.folder(position), "agent") : undefined;
+  const channel = remote && invocation.channelOf(remote.workflow);
 
-  async function attemptIt(): Promise<Attempt> {
+  async function attemptNode(): Promise<LeafResult> {
     if (!channel) {
       return withRetries(policy, signal, async (attempt) => {
         const made = await attemptLeaf(node, call, { attempt, signal, folder: state });
@@ -68,32 +69,34 @@ export async function dispatch<T>(
     const { maxMessageBytes } = remote.workflow.options.transport as Transport;
     const body = encodeRequest(call, remote.address, maxMessageBytes, state && existsSync(state) ? state : undefined);
     const artifacts = () =>
-      ledger ? path.join(ledger.folder(place), "artifacts") : mkdtempSync(path.join(tmpdir(), "stepgraph-artifacts-"));
+      journal
+        ? path.join(journal.folder(position), "artifacts")
+        : mkdtempSync(path.join(tmpdir(), "stepgraph-artifacts-"));
     return decodeReply(await channel.send({ id: job, body, ...policy }, signal), { artifacts, state });
   }
 
   /** Puts an agent's tickets in the run's journal, where they can be answered without the agent. */
   function adopt(ticket: ApprovalTicket): ApprovalTicket {
-    if (!ledger) return ticket;
+    if (!journal) return ticket;
     const { tool, args, step } = ticket;
     if (!isPending(ticket) && !Object.values(tickets).includes(ticket.id)) return ticket;
     // An agent that shares the run's state folder has put its ticket there already.
-    const own = ledger.tickets([ticket.id])[0] ?? ledger.ticket(place, ticket.id, { tool, args, step });
+    const own = journal.tickets([ticket.id])[0] ?? journal.ticket(position, ticket.id, { tool, args, step });
     tickets[own.id] = ticket.id;
     return own;
   }
 
-  ledger?.begin(place, { job, tickets });
+  journal?.begin(position, { job, tickets });
   let left: Unfinished = { tickets };
   try {
-    const { ending, work } = await attemptIt();
-    if (ending.kind === "waiting" && !ledger) throw needsStateDir();
+    const { ending, work } = await attemptNode();
+    if (ending.kind === "waiting" && !journal) throw needsStateDir();
     left = { tickets, waiting: ending.kind === "waiting" };
     return await accept({ ending, work: { ...work, approvals: work.approvals.map(adopt) } });
   } catch (error) {
-    // Without the broker nothing is known of the job, so the next sitting asks after the same one.
+    // Without the broker nothing is known of the job, so a resumed run asks for the same one.
     if ((error as { code?: string } | undefined)?.code === "BROKER_UNREACHABLE") left = { job, tickets };
-    ledger?.begin(place, left);
+    journal?.begin(position, left);
     throw error;
   } finally {
     if (!left.job) channel?.release(job);

@@ -1,17 +1,18 @@
 // The one engine: a workflow takes turns, and each turn runs a node. composites.ts has the nodes made of others.
 import { setImmediate } from "node:timers/promises";
 import { messageOf, StepgraphError } from "../base/errors.js";
+import { untilAborted } from "../base/waiting.js";
 import type { ApprovalTicket } from "../tools/approvals.js";
 import { runComposite } from "./composites.js";
 import { checkReady, dispatch } from "./dispatch.js";
-import { conform, listed, quote } from "./errors.js";
+import { listed, quote, validate } from "./errors.js";
 import type { Outcome } from "./jumps.js";
-import type { Finished } from "./ledger.js";
 import { type Definition, isLeaf, type Node, resolve } from "./nodes.js";
 import { reasonOf, stopwatch, sumWork } from "./reports.js";
-import { approved, decide, inside, Paused, pause, placeOf, type Scope, withContext } from "./scope.js";
+import type { Finished } from "./run-journal.js";
+import { approved, callOnce, childScope, Paused, pause, positionOf, type Scope, withContext } from "./scope.js";
+import { withTimeout } from "./timeout.js";
 import type { Hook, NodeReport, WorkflowEvent } from "./types.js";
-import { unlessAborted, within } from "./waiting.js";
 
 /** Without `maxTurns`, how many turns beyond one for each node make a run a runaway. */
 const RUNAWAY_TURNS = 1000;
@@ -29,17 +30,17 @@ export async function runWorkflow(workflow: Definition, input: unknown, outer: S
     remote: options.transport ? { workflow, address: [] } : outer.remote,
     hooks: options.onStep ? [options.onStep, ...outer.hooks] : outer.hooks,
   };
-  const through = async (label: string, hook: Hook | undefined, value: unknown) => {
-    const replaced = hook && (await decide(scope, label, value, () => hook(value, scope.context)));
+  const applyHook = async (label: string, hook: Hook | undefined, value: unknown) => {
+    const replaced = hook && (await callOnce(scope, label, value, () => hook(value, scope.context)));
     return replaced === undefined ? value : replaced;
   };
 
-  let data = await through("request", options.onRequest, input);
+  let data = await applyHook("request", options.onRequest, input);
   if (options.input)
-    data = await decide(scope, "request-schema", data, () => conform(options.input, data, "input", it));
+    data = await callOnce(scope, "request-schema", data, () => validate(options.input, data, "input", it));
   let node = await firstNode(workflow, data, scope);
   for (let turn = 0; ; turn++) {
-    const here = inside(scope, { key: turn, name: node.name });
+    const here = childScope(scope, { key: turn, name: node.name });
     const ran = await runNode(node, data, here);
     data = ran.outcome.data;
     const history = [...scope.context.history, { node: node.name, data }];
@@ -50,14 +51,14 @@ export async function runWorkflow(workflow: Definition, input: unknown, outer: S
       if (options.maxTurns === undefined && turn + 1 >= nodes.size + RUNAWAY_TURNS) {
         throw new StepgraphError("LIMIT", `No node of ${it} ended it in ${turn + 1} turns. Set maxTurns.`);
       }
-      scope.sitting.emit(await announce(ran, here));
+      scope.invocation.emit(await announce(ran, here));
       node = next;
       continue;
     }
     const endedBy = next ? "max-turns" : ran.outcome.kind === "terminate" ? "terminate" : "last-node";
     const event = await announce(ran, here, outer.path.length === 0 ? endedBy : undefined);
-    const result = await conform(options.output, await through("response", options.onResponse, data), "output", it);
-    scope.sitting.emit(event.final ? { ...event, result } : event);
+    const result = await validate(options.output, await applyHook("response", options.onResponse, data), "output", it);
+    scope.invocation.emit(event.final ? { ...event, result } : event);
     return result;
   }
 }
@@ -73,7 +74,7 @@ async function firstNode(workflow: Definition, data: unknown, scope: Scope): Pro
   const { selector, nodes } = workflow;
   const chosen = (name: unknown) => member(workflow, name, "The selector chose");
   if (!selector) return chosen([...nodes.keys()][0]);
-  return chosen(await decide(scope, "selector", data, async () => chosen(await selector(data, scope.context)).name));
+  return chosen(await callOnce(scope, "selector", data, async () => chosen(await selector(data, scope.context)).name));
 }
 
 function nextNode(workflow: Definition, node: Node, outcome: Outcome): Node | undefined {
@@ -86,27 +87,28 @@ function nextNode(workflow: Definition, node: Node, outcome: Outcome): Node | un
   return nodes[nodes.indexOf(node) + 1] ?? (strategy === "round-robin" ? nodes[0] : undefined);
 }
 
-type Ran = Finished & { readonly replayed: boolean };
+type NodeRun = Finished & { readonly replayed: boolean };
 
 /** Tells the hooks that a node has finished, and gives the event for the stream. */
-async function announce({ outcome, report, replayed }: Ran, scope: Scope, endedBy?: WorkflowEvent["endedBy"]) {
+async function announce({ outcome, report, replayed }: NodeRun, scope: Scope, endedBy?: WorkflowEvent["endedBy"]) {
   const { runId, turn, signal } = scope.context;
   const { node, path } = report;
   const final = endedBy !== undefined;
   const event = { runId, node, path, turn, data: outcome.data, report, replayed, final, ...(final && { endedBy }) };
-  if (!replayed && !scope.sitting.dry) for (const hook of scope.hooks) await unlessAborted(signal, () => hook(event));
+  if (!replayed && !scope.invocation.dryRun)
+    for (const hook of scope.hooks) await untilAborted(() => hook(event), signal);
   return event;
 }
 
 async function runPart(node: Node, data: unknown, scope: Scope): Promise<Outcome> {
   const ran = await runNode(node, data, scope);
-  scope.sitting.emit(await announce(ran, scope));
+  scope.invocation.emit(await announce(ran, scope));
   return ran.outcome;
 }
 
-async function runNode(given: Node, data: unknown, scope: Scope): Promise<Ran> {
-  const { sitting, context } = scope;
-  const { ledger } = sitting;
+async function runNode(given: Node, data: unknown, scope: Scope): Promise<NodeRun> {
+  const { invocation, context } = scope;
+  const { journal } = invocation;
   // Nodes that never wait would otherwise keep timers, and so timeouts, from firing.
   await setImmediate();
   context.signal.throwIfAborted();
@@ -115,16 +117,16 @@ async function runNode(given: Node, data: unknown, scope: Scope): Promise<Ran> {
   }
   const node = resolve(given, scope.registry);
   const { mapInput, input: inputSchema, output: outputSchema, needsApproval, timeoutMs } = node.options;
-  const place = placeOf(scope, data);
-  const it = `node ${quote(place.path)}`;
-  const file = (report: NodeReport) => {
+  const position = positionOf(scope, data);
+  const it = `node ${quote(position.path)}`;
+  const addReport = (report: NodeReport) => {
     scope.siblings.push(report);
-    sitting.reports.push(report);
+    invocation.reports.push(report);
   };
 
-  const earlier = ledger?.finished(place);
+  const earlier = journal?.finished(position);
   if (earlier) {
-    file(earlier.report);
+    addReport(earlier.report);
     return { ...earlier, replayed: true };
   }
 
@@ -133,29 +135,29 @@ async function runNode(given: Node, data: unknown, scope: Scope): Promise<Ran> {
   const tickets: ApprovalTicket[] = [];
   let measured: Partial<NodeReport> = {};
   const reportAs = (status: NodeReport["status"]): NodeReport => ({
-    ...{ node: node.name, path: place.path, status, ...clock(), ...measured },
+    ...{ node: node.name, path: position.path, status, ...clock(), ...measured },
     ...sumWork([{ approvals: tickets }, measured, ...parts]),
   });
-  const prepare = async () => conform(inputSchema, mapInput ? await mapInput(data, context) : data, "input", it);
-  const finish = async (outcome: Outcome, keep: boolean): Promise<Ran> => {
+  const prepare = async () => validate(inputSchema, mapInput ? await mapInput(data, context) : data, "input", it);
+  const finish = async (outcome: Outcome, keep: boolean): Promise<NodeRun> => {
     if (outcome.kind === "value")
-      outcome = { ...outcome, data: await conform(outputSchema, outcome.data, "output", it) };
+      outcome = { ...outcome, data: await validate(outputSchema, outcome.data, "output", it) };
     let finished = { outcome, report: reportAs("completed") };
-    if (ledger && keep && !sitting.dry) {
-      ledger.finish(place, finished);
-      // As a later sitting will get it.
-      finished = ledger.finished(place) as Finished;
+    if (journal && keep && !invocation.dryRun) {
+      journal.finish(position, finished);
+      // Read back, so that a resumed run gets the very same value.
+      finished = journal.finished(position) as Finished;
     }
-    file(finished.report);
+    addReport(finished.report);
     return { ...finished, replayed: false };
   };
 
   try {
     if (needsApproval) tickets.push(await approved(scope, data, prepare));
     if (isLeaf(node)) {
-      checkReady(scope, place);
-      const input = tickets[0] ? tickets[0].args : await unlessAborted(context.signal, prepare);
-      return await dispatch(node, input, scope, place, async ({ ending, work }) => {
+      checkReady(scope, position);
+      const input = tickets[0] ? tickets[0].args : await untilAborted(prepare, context.signal);
+      return await dispatch(node, input, scope, position, async ({ ending, work }) => {
         measured = work;
         if (ending.kind === "failed") throw ending.error;
         if (ending.kind !== "waiting") return finish(ending, true);
@@ -166,29 +168,29 @@ async function runNode(given: Node, data: unknown, scope: Scope): Promise<Ran> {
         );
       });
     }
-    const mark = { ...place, key: `${place.key}finished` };
-    const wasFinished = ledger?.decision(mark) !== undefined;
+    const mark = { ...position, key: `${position.key}finished` };
+    const wasFinished = journal?.decision(mark) !== undefined;
     let input = tickets[0] ? tickets[0].args : data;
-    if (!needsApproval && (mapInput || inputSchema)) input = await decide(scope, "input", data, prepare);
-    const limit = { parent: context.signal, timeoutMs, what: `Node ${quote(place.path)}` };
-    const outcome = await within(limit, async ({ signal }) => {
+    if (!needsApproval && (mapInput || inputSchema)) input = await callOnce(scope, "input", data, prepare);
+    const limit = { parent: context.signal, timeoutMs, what: `Node ${quote(position.path)}` };
+    const outcome = await withTimeout(limit, async ({ signal }) => {
       const inner = { ...withContext(scope, { signal }), siblings: parts };
       if (node.kind !== "workflow") return runComposite(node, input, inner, runPart);
       return { kind: "value" as const, data: await runWorkflow(node.definition, input, inner) };
     });
-    // Its parts' entries give its value again. Which of them jumped first is a matter of timing, so a jump is kept.
+    // A value is not journalled, since the parts' entries rebuild it. A jump is: which part jumps first is a race.
     const ran = await finish(outcome, outcome.kind !== "value");
-    if (!sitting.dry) ledger?.decide(mark, true);
+    if (!invocation.dryRun) journal?.decide(mark, true);
     return { ...ran, replayed: wasFinished };
   } catch (error) {
     if (error instanceof Paused) {
-      file(reportAs("waiting"));
+      addReport(reportAs("waiting"));
       throw error;
     }
     const cancelled = context.signal.aborted;
-    file({ ...reportAs(cancelled ? "cancelled" : "failed"), reason: reasonOf(error) });
+    addReport({ ...reportAs(cancelled ? "cancelled" : "failed"), reason: reasonOf(error) });
     if (cancelled || error instanceof NodeFailure) throw error;
     const code = error instanceof StepgraphError ? error.code : "NODE_FAILED";
-    throw new NodeFailure(code, `Node ${quote(place.path)} failed: ${messageOf(error)}`, { cause: error });
+    throw new NodeFailure(code, `Node ${quote(position.path)} failed: ${messageOf(error)}`, { cause: error });
   }
 }

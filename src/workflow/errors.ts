@@ -32,7 +32,7 @@ export function checkNumbers(least: 0 | 1, values: Readonly<Record<string, numbe
   }
 }
 
-export async function conform(schema: z.ZodType | undefined, value: unknown, side: "input" | "output", of: string) {
+export async function validate(schema: z.ZodType | undefined, value: unknown, side: "input" | "output", of: string) {
   if (!schema) return value;
   const parsed = await schema.safeParseAsync(value);
   if (parsed.success) return parsed.data;

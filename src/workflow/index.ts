@@ -15,9 +15,8 @@ export type {
   RunState,
   WorkflowContext,
   WorkflowEvent,
-  WorkflowOptions,
   WorkflowReport,
   WorkflowRunOptions,
   WorkflowTask,
 } from "./types.js";
-export { Workflow } from "./workflow.js";
+export { Workflow, type WorkflowOptions } from "./workflow.js";

@@ -2,13 +2,20 @@
 
 import type { Agent } from "../agent/agent.js";
 import { StepgraphError } from "../base/errors.js";
+import type { Dag } from "./dag.js";
 import { checkNumbers, listed, quote } from "./errors.js";
-import type { Registry } from "./registry.js";
-import type { Branch, Data, NodeFunction, NodeOptions, Selector, WorkflowContext, WorkflowOptions } from "./types.js";
+import type { Branch, Data, NodeFunction, NodeOptions, Selector, WorkflowContext, WorkflowSettings } from "./types.js";
+
+/** What a run needs of a `Registry`. */
+export interface NamedNodes {
+  entry(name: string): Node | undefined;
+  names(): string[];
+  parseDag(value: unknown, options: { readonly maxNodes?: number }): Dag;
+}
 
 export interface Definition {
   readonly name: string;
-  readonly options: WorkflowOptions;
+  readonly options: WorkflowSettings & { readonly registry?: NamedNodes };
   readonly nodes: Map<string, Node>;
   selector?: Selector;
 }
@@ -78,7 +85,7 @@ export function branchNode(name: string, branch: Branch): Node {
 export const referenceTo = (target: string, name = target): Node => ({ kind: "reference", target, name, options: {} });
 
 /** The registry's entry in place of a reference, under the reference's name and with its options on top. */
-export function resolve(node: Node, registry: Registry | undefined): Exclude<Node, { kind: "reference" }> {
+export function resolve(node: Node, registry: NamedNodes | undefined): Exclude<Node, { kind: "reference" }> {
   if (node.kind !== "reference") return node;
   const entry = registry?.entry(node.target);
   if (entry && entry.kind !== "reference") {
@@ -95,16 +102,16 @@ function partsOf(node: Node): readonly Node[] {
   return "body" in node ? [node.body] : [];
 }
 
-/** The leaf that an address names. Each word of it is a node's name, or within a DAG a registered name. */
+/** The leaf that an address names. Each segment of it is a node's name, or within a DAG a registered name. */
 export function findLeaf(root: Definition, address: readonly string[]): Leaf | undefined {
   let node: Node = { kind: "workflow", definition: root, name: root.name, options: {} };
-  let registry: Registry | undefined;
-  for (const word of address) {
+  let registry: NamedNodes | undefined;
+  for (const segment of address) {
     let part: Node | undefined;
     if (node.kind === "workflow") {
       registry = node.definition.options.registry ?? registry;
-      part = node.definition.nodes.get(word);
-    } else part = node.kind === "dag" ? referenceTo(word) : partsOf(node).find(({ name }) => name === word);
+      part = node.definition.nodes.get(segment);
+    } else part = node.kind === "dag" ? referenceTo(segment) : partsOf(node).find(({ name }) => name === segment);
     if (!part || (part.kind === "reference" && !registry?.entry(part.target))) return undefined;
     node = resolve(part, registry);
   }
@@ -112,11 +119,11 @@ export function findLeaf(root: Definition, address: readonly string[]): Leaf | u
 }
 
 /** Throws one error that lists all that is wrong in these nodes and all that they can reach. */
-export function checkNodes(roots: Iterable<Node>, rootRegistry?: Registry): void {
+export function checkNodes(roots: Iterable<Node>, rootRegistry?: NamedNodes): void {
   const faults = new Set<string>();
-  const seen = new Map<Node, Set<Registry | undefined>>();
+  const seen = new Map<Node, Set<NamedNodes | undefined>>();
 
-  function visit(node: Node, registry: Registry | undefined, owner: string): void {
+  function visit(node: Node, registry: NamedNodes | undefined, owner: string): void {
     const registries = seen.get(node) ?? new Set();
     if (registries.has(registry)) return;
     seen.set(node, registries.add(registry));

@@ -3,10 +3,11 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { messageOf, StepgraphError } from "../base/errors.js";
+import type { Call, LeafResult } from "./call.js";
 import { decode, encode } from "./codec.js";
 import { quote } from "./errors.js";
 import { type PackedFile, packFolder, unpackFolder } from "./files.js";
-import { type Attempt, attemptLeaf, type Call, type Setting } from "./leaf.js";
+import { attemptLeaf, type LeafOptions } from "./leaf.js";
 import { type Definition, findLeaf } from "./nodes.js";
 import { stopwatch, sumWork } from "./reports.js";
 import type { Reply } from "./transports/types.js";
@@ -16,15 +17,15 @@ const FORMAT = 1;
 interface Request extends Call {
   readonly format: number;
   readonly address: readonly string[];
-  /** That of an agent that began in an earlier sitting. */
+  /** The state folder of an agent that is being resumed. */
   readonly state?: readonly PackedFile[];
 }
 
-interface Response extends Attempt {
+interface Response extends LeafResult {
   readonly format: number;
   /** The contents of `work.artifacts`, in order. */
   readonly contents: readonly Uint8Array[];
-  /** That of an agent that has not completed. */
+  /** The state folder of an agent that has not completed. */
   readonly state?: readonly PackedFile[];
 }
 
@@ -49,7 +50,7 @@ export function encodeRequest(call: Call, address: readonly string[], maxBytes: 
 }
 
 /** Puts the files that came with the reply on the caller's disk. */
-export function decodeReply(text: string, folders: { artifacts(): string; readonly state?: string }): Attempt {
+export function decodeReply(text: string, folders: { artifacts(): string; readonly state?: string }): LeafResult {
   const { ending, work, contents, state } = decodeMessage<Response>(text);
   if (state && folders.state !== undefined) unpackFolder(state, folders.state);
   let { artifacts } = work;
@@ -68,10 +69,10 @@ export function decodeReply(text: string, folders: { artifacts(): string; readon
 export async function answer(
   workflow: Definition,
   text: string,
-  { maxBytes, ...setting }: Setting & { readonly maxBytes: number },
+  { maxBytes, ...setting }: LeafOptions & { readonly maxBytes: number },
 ): Promise<Reply> {
   let folder: string | undefined;
-  let spent = { ...stopwatch()(), ...sumWork([]) };
+  let spent: LeafResult["work"] = { ...stopwatch()(), ...sumWork([]) };
   try {
     const { address, state, ...call } = decodeMessage<Request>(text);
     const node = findLeaf(workflow, address);
@@ -84,7 +85,7 @@ export async function answer(
       if (state) unpackFolder(state, folder);
     }
     const { ending, work } = await attemptLeaf(node, call, { ...setting, folder });
-    spent = { ...spent, ...work, toolCalls: [], approvals: [], artifacts: [] };
+    spent = work;
     const failed = ending.kind === "failed";
     const response = {
       ending: failed ? { ...ending, error: plainError(ending.error) } : ending,
@@ -94,11 +95,21 @@ export async function answer(
     };
     return { body: encodeMessage(response, "The output", maxBytes), failed };
   } catch (error) {
-    const ending = { kind: "failed" as const, error: plainError(error) };
-    return { body: encodeMessage({ ending, work: spent, contents: [] }, "The error", Infinity), failed: true };
+    return { body: encodeFailure(error, spent), failed: true };
   } finally {
     if (folder !== undefined) rmSync(folder, { recursive: true, force: true });
   }
+}
+
+/** A small reply that fails the node, in place of one that could not be delivered. */
+export const failedReply = (undelivered: string, error: unknown): string =>
+  encodeFailure(error, decodeMessage<Response>(undelivered).work);
+
+/** Of the work, keeps only the usage and the times, which are small. */
+function encodeFailure(error: unknown, spent: LeafResult["work"]): string {
+  const ending = { kind: "failed" as const, error: plainError(error) };
+  const work = { ...spent, toolCalls: [], approvals: [], artifacts: [] };
+  return encodeMessage({ ending, work, contents: [] }, "The error", Infinity);
 }
 
 type PlainError = Readonly<{ name: string; message: string; stack?: string; code?: string }>;

@@ -1,18 +1,19 @@
-// Starts and ends the sittings of one workflow's runs, and holds what they share: the journal and the channels.
+// Starts, resumes and ends one workflow's runs, and holds what they share: the journal and the channels.
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf, StepgraphError } from "../base/errors.js";
+import { untilAborted } from "../base/waiting.js";
 import { Journal, type JournalRun, type RunStatus } from "../tools/journal.js";
 import { decode, encode } from "./codec.js";
 import { NodeFailure, runWorkflow } from "./engine.js";
 import { checkNumbers, quote, WorkflowError } from "./errors.js";
-import { Ledger } from "./ledger.js";
 import { checkName, checkNodes, type Definition } from "./nodes.js";
 import { stopwatch, sumWork } from "./reports.js";
-import { needsStateDir, Paused, type Sitting } from "./scope.js";
+import { RunJournal } from "./run-journal.js";
+import { type Invocation, needsStateDir, Paused } from "./scope.js";
+import { withTimeout } from "./timeout.js";
 import type { Channel, Transport } from "./transports/types.js";
 import type { NodeReport, RunState, WorkflowEvent, WorkflowReport, WorkflowRunOptions, WorkflowTask } from "./types.js";
-import { unlessAborted, within } from "./waiting.js";
 
 const KIND = "workflow";
 
@@ -60,7 +61,7 @@ export class Runner {
   }
 
   delete(id: string): void {
-    new Ledger(this.journal(), this.stored(id).id).delete();
+    new RunJournal(this.journal(), this.stored(id).id).delete();
   }
 
   /** Throws for misuse. Whatever goes wrong once the run has started is in the task's result. */
@@ -70,10 +71,10 @@ export class Runner {
     checkName(id, "a run");
     checkNumbers(1, { timeoutMs });
     const durable = this.#workflow.options.stateDir !== undefined;
-    const { request, ledger, settle } = durable
+    const { request, runJournal, settle } = durable
       ? this.#claim(id, input, options.metadata)
-      : { request: { input, metadata: options.metadata ?? {} }, ledger: undefined, settle: undefined };
-    const sitting = this.#sitting(id, { ledger, dry: false, emit });
+      : { request: { input, metadata: options.metadata ?? {} }, runJournal: undefined, settle: undefined };
+    const invocation = this.#invocation(id, { journal: runJournal, dryRun: false, emit });
 
     const cancelling = new AbortController();
     const cancel = (cause?: unknown) =>
@@ -89,21 +90,21 @@ export class Runner {
       signal?.removeEventListener("abort", onAbort);
       this.#tasks.delete(cancelling);
       const work = sumWork(top);
-      const unlisted = sitting.waitingFor.filter((ticket) => !work.approvals.some(({ id }) => id === ticket.id));
+      const unlisted = invocation.waitingFor.filter((ticket) => !work.approvals.some(({ id }) => id === ticket.id));
       const approvals = [...work.approvals, ...unlisted];
       const { reason } = output;
-      report = { id, status, ...(reason && { reason }), ...clock(), ...work, approvals, nodes: sitting.reports };
+      report = { id, status, ...(reason && { reason }), ...clock(), ...work, approvals, nodes: invocation.reports };
       settle?.(status, output);
       return report;
     };
     const limit = { parent: cancelling.signal, timeoutMs, what: `Run ${quote(id)}` };
-    const outcome = within(limit, async ({ signal }) => {
+    const outcome = withTimeout(limit, async ({ signal }) => {
       let result: unknown;
       try {
-        result = await this.#enter(sitting, request, signal, top);
-        if (ledger) encode(result, "The result");
+        result = await this.#enter(invocation, request, signal, top);
+        if (runJournal) encode(result, "The result");
       } catch (thrown) {
-        const { status, code, message, cause } = explain(signal.aborted ? signal.reason : thrown, sitting, signal);
+        const { status, code, message, cause } = explain(signal.aborted ? signal.reason : thrown, invocation, signal);
         throw new WorkflowError(code, message, end(status, { reason: { code, message } }), { cause });
       }
       end("completed", { result });
@@ -124,7 +125,7 @@ export class Runner {
       async result({ timeoutMs } = {}) {
         checkNumbers(0, { timeoutMs });
         const wait = { timeoutMs, what: `The wait for run ${quote(id)}, which goes on,` };
-        return within(wait, ({ signal }) => unlessAborted(signal, () => outcome));
+        return withTimeout(wait, ({ signal }) => untilAborted(() => outcome, signal));
       },
       cancel() {
         cancel();
@@ -136,13 +137,13 @@ export class Runner {
   async inspect(id: string): Promise<RunState> {
     this.check();
     const run = this.stored(id);
-    const ledger = new Ledger(this.journal(), id);
-    const sitting = this.#sitting(id, { ledger, dry: true, emit() {} });
-    await within({}, ({ signal }) => this.#enter(sitting, run.input, signal, [])).catch((error) => {
+    const runJournal = new RunJournal(this.journal(), id);
+    const invocation = this.#invocation(id, { journal: runJournal, dryRun: true, emit() {} });
+    await withTimeout({}, ({ signal }) => this.#enter(invocation, run.input, signal, [])).catch((error) => {
       // A failure that comes from the journal's own entries, such as a handover to no node, is the run's `reason`.
       if (!(error instanceof Paused) && (run.status !== "failed" || error?.code === "WORKFLOW_CHANGED")) throw error;
     });
-    const { waitingFor, next, reports } = sitting;
+    const { waitingFor, next, reports } = invocation;
     const finished = reports.filter(({ status }) => status === "completed");
     return { id, status: this.statusOf(run), ...run.output, waitingFor, finished, next };
   }
@@ -150,7 +151,7 @@ export class Runner {
   statusOf({ id, status }: Stored): RunState["status"] {
     if (status !== "running") return status;
     try {
-      new Ledger(this.journal(), id).lock()();
+      new RunJournal(this.journal(), id).lock()();
       return "interrupted";
     } catch (error) {
       if ((error as StepgraphError).code === "STATE_LOCKED") return "running";
@@ -182,8 +183,8 @@ export class Runner {
     if (run.kind !== KIND || run.scope !== this.#workflow.name || !same) {
       throw new StepgraphError("DUPLICATE_RUN", `The id ${quote(id)} belongs to a run with another workflow or input.`);
     }
-    const ledger = new Ledger(journal, id);
-    const unlock = ledger.lock();
+    const runJournal = new RunJournal(journal, id);
+    const unlock = runJournal.lock();
     // Going over a completed run again, even if that is cancelled, leaves it completed.
     const wasCompleted = run.status === "completed";
     if (!wasCompleted) journal.settle(id, "running");
@@ -194,21 +195,21 @@ export class Runner {
         unlock(status === "completed");
       }
     };
-    return { request: run.input, ledger, settle };
+    return { request: run.input, runJournal, settle };
   }
 
-  #sitting(id: string, manner: Pick<Sitting, "ledger" | "dry" | "emit">): Sitting {
+  #invocation(id: string, mode: Pick<Invocation, "journal" | "dryRun" | "emit">): Invocation {
     const channelOf = (workflow: Definition) => this.channelOf(workflow);
-    return { id, workflow: this.#workflow.name, reports: [], waitingFor: [], next: [], channelOf, ...manner };
+    return { id, workflow: this.#workflow.name, reports: [], waitingFor: [], next: [], channelOf, ...mode };
   }
 
-  #enter(sitting: Sitting, { input, metadata }: Request, signal: AbortSignal, siblings: NodeReport[]) {
-    const context = { runId: sitting.id, turn: 0, history: [], members: [], metadata, signal };
-    return runWorkflow(this.#workflow, input, { sitting, context, key: "", path: [], hooks: [], siblings });
+  #enter(invocation: Invocation, { input, metadata }: Request, signal: AbortSignal, siblings: NodeReport[]) {
+    const context = { runId: invocation.id, turn: 0, history: [], members: [], metadata, signal };
+    return runWorkflow(this.#workflow, input, { invocation, context, key: "", path: [], hooks: [], siblings });
   }
 }
 
-function explain(error: unknown, { id, waitingFor }: Sitting, signal: AbortSignal) {
+function explain(error: unknown, { id, waitingFor }: Invocation, signal: AbortSignal) {
   if (error instanceof Paused) {
     const tickets = waitingFor.map((ticket) => `${ticket.id} (${ticket.tool})`).join(", ");
     const message = `Run ${quote(id)} waits for approval of ${tickets}. Answer with approve(), then resume().`;

@@ -3,9 +3,7 @@ import type { Agent } from "../agent/agent.js";
 import type { WorkReport } from "../agent/report.js";
 import type { ApprovalTicket } from "../tools/approvals.js";
 import type { RunStatus } from "../tools/journal.js";
-import type { Registry } from "./registry.js";
 import type { Transport } from "./transports/types.js";
-import type { Workflow } from "./workflow.js";
 
 /** What passes from node to node. A node's `input` schema narrows it. */
 // biome-ignore lint/suspicious/noExplicitAny: with handovers, no node's predecessor is known before the run.
@@ -42,8 +40,14 @@ export interface NodeContext extends WorkflowContext {
 
 export type NodeFunction<Input = Data> = (data: Input, context: NodeContext) => unknown;
 
+/** A `Workflow`, as far as the types of its own nodes need to know it. */
+interface NestedWorkflow {
+  readonly name: string;
+  submit(input?: unknown, options?: WorkflowRunOptions): WorkflowTask;
+}
+
 /** A string names an entry of the workflow's registry. */
-export type Runnable<Input = Data> = NodeFunction<Input> | Agent<Data> | Workflow | string;
+export type Runnable<Input = Data> = NodeFunction<Input> | Agent<Data> | NestedWorkflow | string;
 
 export interface RunnableOptions<Input = Data> {
   readonly description?: string;
@@ -76,7 +80,8 @@ export type Selector = (data: Data, context: WorkflowContext) => Awaitable<strin
 /** What it gives replaces the value, unless that is `undefined`. */
 export type Hook = (value: Data, context: WorkflowContext) => unknown;
 
-export interface WorkflowOptions {
+/** A workflow's options, except for its registry. */
+export interface WorkflowSettings {
   /** Default `sequential`. */
   readonly strategy?: Strategy;
   /** After this many turns the run ends with the latest data. Without it, a run that goes round and round fails. */
@@ -84,8 +89,6 @@ export interface WorkflowOptions {
   readonly description?: string;
   readonly input?: z.ZodType;
   readonly output?: z.ZodType;
-  /** What names in place of nodes, and the nodes of a DAG, refer to. A nested workflow inherits it. */
-  readonly registry?: Registry;
   /** Makes runs durable. */
   readonly stateDir?: string;
   /** Sends functions and agents to workers. Without it they run in this process. */
@@ -126,7 +129,7 @@ export interface WorkflowEvent {
   /** What the node passed on. */
   readonly data: Data;
   readonly report: NodeReport;
-  /** It finished in an earlier sitting, and comes from the journal. */
+  /** It finished before the run was resumed, and comes from the journal. */
   readonly replayed: boolean;
   /** No node follows. */
   readonly final: boolean;

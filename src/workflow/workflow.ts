@@ -4,7 +4,8 @@ import type { ApprovalAnswer, ApprovalTicket } from "../tools/approvals.js";
 import type { Dag } from "./dag.js";
 import { checkNumbers, listed, quote } from "./errors.js";
 import { type Body, bodyOf, branchNode, checkFunction, checkName, type Definition, makeNode } from "./nodes.js";
-import { answer } from "./remote.js";
+import type { Registry } from "./registry.js";
+import { answer, failedReply } from "./remote.js";
 import { Runner } from "./runner.js";
 import type {
   Awaitable,
@@ -17,14 +18,19 @@ import type {
   Selector,
   WorkflowContext,
   WorkflowEvent,
-  WorkflowOptions,
   WorkflowRunOptions,
+  WorkflowSettings,
   WorkflowTask,
 } from "./types.js";
 
 const STRATEGIES = ["sequential", "round-robin", "graph", "selector"];
 
-export interface SideBySideOptions extends NodeOptions {
+export interface WorkflowOptions extends WorkflowSettings {
+  /** Resolves the names that stand in place of nodes, and the nodes of a DAG. A nested workflow inherits it. */
+  readonly registry?: Registry;
+}
+
+export interface ConcurrentOptions extends NodeOptions {
   /** How many parts run at once. Default 8. */
   readonly concurrency?: number;
 }
@@ -36,7 +42,7 @@ export interface LoopOptions extends NodeOptions {
   readonly maxIterations?: number;
 }
 
-export interface DagOptions extends SideBySideOptions {
+export interface DagOptions extends ConcurrentOptions {
   /** Default 50. */
   readonly maxNodes?: number;
 }
@@ -78,14 +84,14 @@ export class Workflow {
   }
 
   /** Gives each branch the same input. The output has theirs, by name. */
-  parallel(name: string, branches: Readonly<Record<string, Branch>>, options: SideBySideOptions = {}): this {
+  parallel(name: string, branches: Readonly<Record<string, Branch>>, options: ConcurrentOptions = {}): this {
     const { concurrency } = options;
     checkNumbers(1, { concurrency });
     return this.#add(name, { kind: "parallel", branches: branchesOf(name, branches), concurrency }, options);
   }
 
   /** Runs `body` on each item of a list. The output lists theirs, in the same order. */
-  map(name: string, body: Branch, options: SideBySideOptions = {}): this {
+  map(name: string, body: Branch, options: ConcurrentOptions = {}): this {
     const { concurrency } = options;
     checkNumbers(1, { concurrency });
     return this.#add(name, { kind: "map", body: branchNode(name, body), concurrency }, options);
@@ -211,7 +217,7 @@ export class Workflow {
     if (this.#serving) throw new StepgraphError("BAD_ARGUMENT", `Workflow ${quote(this.name)} is served here already.`);
     const handle = (body: string, attempt: number, signal: AbortSignal) =>
       answer(this.definition, body, { attempt, signal, sandbox, maxBytes: transport.maxMessageBytes });
-    this.#serving = this.#runner.channelOf(this.definition).serve({ concurrency, handle, onError });
+    this.#serving = this.#runner.channelOf(this.definition).serve({ concurrency, handle, failedReply, onError });
     await this.#serving.catch((error) => {
       this.#serving = undefined;
       throw error;

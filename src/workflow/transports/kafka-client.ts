@@ -1,8 +1,8 @@
 // The few things that the transport asks of Kafka, over @platformatic/kafka.
 // Records are fetched by offset and not through the client's streams, whose read-ahead outlives a rebalance.
 import type { ConnectionOptions, Consumer, Producer } from "@platformatic/kafka";
-import { messageOf } from "../../base/errors.js";
-import { atMost, loadClient, type Settings } from "./shared.js";
+import { messageOf, StepgraphError } from "../../base/errors.js";
+import { loadClient, type Settings, waitAtMost } from "./shared.js";
 
 export interface KafkaSettings extends Settings {
   readonly brokers: readonly string[];
@@ -59,7 +59,7 @@ export class KafkaClient {
     } catch (error) {
       if (!hasCode(error, "TOPIC_ALREADY_EXISTS")) throw error;
     } finally {
-      await atMost(this.#settings.connectTimeoutMs, admin.close());
+      await waitAtMost(this.#settings.connectTimeoutMs, admin.close());
     }
   }
 
@@ -67,7 +67,11 @@ export class KafkaClient {
   async produce(topic: string, key: string, value: string): Promise<void> {
     const count = this.#partitions.get(topic) ?? (await this.bounds(topic, "end")).size;
     const message = { topic, partition: this.#sent++ % count, key: Buffer.from(key), value: Buffer.from(value) };
-    await this.#producer.send({ messages: [message], acks: -1 });
+    await this.#producer.send({ messages: [message], acks: -1 }).catch((cause) => {
+      if (!hasCode(cause, "MESSAGE_TOO_LARGE") && !hasCode(cause, "RECORD_LIST_TOO_LARGE")) throw cause;
+      const refused = `A message of ${message.value.length} bytes is larger than the Kafka topic ${topic} allows`;
+      throw new StepgraphError("LIMIT", `${refused}. Raise its max.message.bytes, or pass less data.`, { cause });
+    });
   }
 
   async bounds(topic: string, side: "start" | "end"): Promise<Positions> {
@@ -139,7 +143,7 @@ export class KafkaClient {
   async close(): Promise<void> {
     this.#closed = true;
     const closing = [this.#producer.close(), ...[...this.#readers.values()].map((reader) => reader.close())];
-    await atMost(this.#settings.connectTimeoutMs, Promise.allSettled(closing));
+    await waitAtMost(this.#settings.connectTimeoutMs, Promise.allSettled(closing));
   }
 
   /** Retention has removed the records at some position. */
@@ -175,6 +179,9 @@ export class KafkaClient {
     };
   }
 }
+
+/** Whether `produce` failed because of the record's size, which no retry changes. */
+export const isTooLarge = (error: unknown): boolean => error instanceof StepgraphError && error.code === "LIMIT";
 
 function hasCode(error: unknown, code: string): boolean {
   const { findBy } = error as { findBy?: (property: string, value: string) => unknown };

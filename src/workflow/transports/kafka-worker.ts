@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Consumer as Member } from "@platformatic/kafka";
-import type { KafkaClient, KafkaRecord, Positions } from "./kafka-client.js";
-import { atMost, type Settings, withdrawn, withRetries } from "./shared.js";
+import { isTooLarge, type KafkaClient, type KafkaRecord, type Positions } from "./kafka-client.js";
+import { type Settings, waitAtMost, withdrawn, withRetries } from "./shared.js";
 import type { Consumer, Job } from "./types.js";
 
 export type Topics = Readonly<Record<"jobs" | "replies" | "cancels", string>>;
@@ -11,7 +11,7 @@ const REMEMBERED_IDS = 100_000;
 const COMMIT_EVERY_MS = 250;
 
 /** The partitions that the group gave this worker, from one rebalance to the next. */
-interface Share {
+interface Assignment {
   readonly positions: Positions;
   /** Fetched and not yet answered. No commit passes one of these, so a dead worker's jobs are fetched again. */
   readonly open: Set<KafkaRecord>;
@@ -68,7 +68,7 @@ export class KafkaWorker {
   async close(): Promise<void> {
     this.#stopping = true;
     await this.#drain();
-    await atMost(this.#settings.connectTimeoutMs, this.#loops);
+    await waitAtMost(this.#settings.connectTimeoutMs, this.#loops);
     this.#stopped = true;
     await this.#client.close();
   }
@@ -119,7 +119,7 @@ export class KafkaWorker {
         });
       }
     } finally {
-      await atMost(this.#settings.connectTimeoutMs, member.close());
+      await waitAtMost(this.#settings.connectTimeoutMs, member.close());
     }
   }
 
@@ -130,34 +130,34 @@ export class KafkaWorker {
     const stored = (await member.listCommittedOffsets({ topics: [{ topic, partitions }] })).get(topic) ?? [];
     const startOf = (at: number) => ((stored[at] ?? -1n) >= 0n ? stored[at] : starts.get(at)) ?? 0n;
     const positions = new Map(partitions.map((at) => [at, startOf(at)]));
-    const share: Share = { positions, open: new Set(), committed: new Map(positions) };
+    const assignment: Assignment = { positions, open: new Set(), committed: new Map(positions) };
 
     let backlog: KafkaRecord[] = [];
     let commitAt = 0;
     while (!this.#stopping && isCurrent()) {
       const record = this.#running.size < this.#consumer.concurrency ? backlog.pop() : undefined;
-      if (record) void this.#answer(record).then(() => this.#settled.has(record.key) && share.open.delete(record));
+      if (record) void this.#answer(record).then(() => this.#settled.has(record.key) && assignment.open.delete(record));
       else if (backlog.length > 0 || partitions.length === 0) await this.#pause();
       else {
         // Oldest last, and mixed across partitions.
         backlog = (await this.#client.fetch(topic, positions)).sort((a, b) => Number(b.offset - a.offset));
-        for (const fetched of backlog) share.open.add(fetched);
+        for (const fetched of backlog) assignment.open.add(fetched);
       }
       if (Date.now() < commitAt || !isCurrent()) continue;
-      await this.#commit(member, share);
+      await this.#commit(member, assignment);
       commitAt = Date.now() + COMMIT_EVERY_MS;
     }
     if (!this.#stopping) return;
     await this.#drain();
-    if (isCurrent()) await this.#commit(member, share);
+    if (isCurrent()) await this.#commit(member, assignment);
   }
 
   /** Until a job ends, or it is time to look at the group again. */
   #pause(): Promise<void> {
-    return atMost(COMMIT_EVERY_MS, Promise.race([...this.#running.values()].map(({ done }) => done)));
+    return waitAtMost(COMMIT_EVERY_MS, Promise.race([...this.#running.values()].map(({ done }) => done)));
   }
 
-  async #commit(member: Member, { positions, open, committed }: Share): Promise<void> {
+  async #commit(member: Member, { positions, open, committed }: Assignment): Promise<void> {
     const safe = new Map(positions);
     for (const { partition, offset } of open) if (offset < (safe.get(partition) ?? 0n)) safe.set(partition, offset);
     const offsets = [...safe]
@@ -187,10 +187,18 @@ export class KafkaWorker {
       () => !this.#settled.has(id) && (tries === 0 || !this.#stopping),
       async () => {
         tries++;
-        await this.#client.produce(this.#topics.replies, id, reply.body);
+        await this.#reply(id, reply.body);
         this.#settle(id);
       },
     );
+  }
+
+  async #reply(id: string, body: string): Promise<void> {
+    const send = (text: string) => this.#client.produce(this.#topics.replies, id, text);
+    await send(body).catch((error) => {
+      if (!isTooLarge(error)) throw error;
+      return send(this.#consumer.failedReply(body, error));
+    });
   }
 }
 

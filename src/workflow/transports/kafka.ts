@@ -4,11 +4,12 @@ import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { StepgraphError } from "../../base/errors.js";
+import { untilAborted } from "../../base/waiting.js";
 import { checkNumbers } from "../errors.js";
-import { unlessAborted, within } from "../waiting.js";
-import { KafkaClient, type KafkaSettings, type Positions } from "./kafka-client.js";
+import { withTimeout } from "../timeout.js";
+import { isTooLarge, KafkaClient, type KafkaSettings, type Positions } from "./kafka-client.js";
 import { KafkaWorker, type Topics } from "./kafka-worker.js";
-import { Errands, Outstanding, queueName, settingsOf, unreachable } from "./shared.js";
+import { BackgroundRequests, PendingJobs, queueName, settingsOf, unreachable } from "./shared.js";
 import type { BrokerOptions, Channel, Consumer, Job, Transport } from "./types.js";
 
 export interface KafkaTransportOptions extends BrokerOptions {
@@ -44,8 +45,8 @@ class KafkaChannel implements Channel {
   readonly #settings: KafkaSettings;
   readonly #topics: Topics;
   readonly #broker: string;
-  readonly #outstanding = new Outstanding();
-  readonly #errands = new Errands();
+  readonly #pending = new PendingJobs();
+  readonly #background = new BackgroundRequests();
   #sender: Promise<Sender> | undefined;
   #worker: KafkaWorker | undefined;
 
@@ -56,21 +57,21 @@ class KafkaChannel implements Channel {
   }
 
   async send(job: Job, signal: AbortSignal): Promise<string> {
-    const { client, stop } = await unlessAborted(signal, () => {
+    const { client, stop } = await untilAborted(() => {
       this.#sender ??= this.#openSender().catch((error) => {
         this.#sender = undefined;
         throw error;
       });
       return this.#sender;
-    });
+    }, signal);
     signal.throwIfAborted();
     // The reply to an earlier sending lies before where this caller reads, so each one is a job of its own.
     const id = randomUUID();
     const { retries, retryDelayMs, body } = job;
     const value = `${JSON.stringify({ retries, retryDelayMs })}\n${body}`;
-    const produce = (topic: string, text: string) => this.#persist(stop.signal, () => client.produce(topic, id, text));
-    produce(this.#topics.jobs, value).catch((error) => this.#outstanding.reject(id, error));
-    return this.#outstanding.wait({ ...job, id }, signal, () => this.#errands.add(produce(this.#topics.cancels, "")));
+    const produce = (topic: string, text: string) => this.#retrying(stop.signal, () => client.produce(topic, id, text));
+    produce(this.#topics.jobs, value).catch((error) => this.#pending.reject(id, error));
+    return this.#pending.wait({ ...job, id }, signal, () => this.#background.add(produce(this.#topics.cancels, "")));
   }
 
   /** Replies leave their topic by its retention. */
@@ -90,7 +91,7 @@ class KafkaChannel implements Channel {
   async close(): Promise<void> {
     await this.#worker?.close();
     const sender = await this.#sender?.catch(() => undefined);
-    await this.#errands.finish(this.#settings.connectTimeoutMs);
+    await this.#background.finish(this.#settings.connectTimeoutMs);
     sender?.stop.abort();
     await sender?.client.close();
   }
@@ -99,7 +100,7 @@ class KafkaChannel implements Channel {
     const client = await KafkaClient.create(this.#settings);
     const { jobs, replies, cancels } = this.#topics;
     try {
-      const positions = await this.#persist(undefined, async () => {
+      const positions = await this.#retrying(undefined, async () => {
         await client.ensureTopic(jobs, this.#settings.partitions);
         for (const single of [replies, cancels]) await client.ensureTopic(single, 1);
         return client.bounds(topic, side);
@@ -119,14 +120,14 @@ class KafkaChannel implements Channel {
     setMaxListeners(0, stop.signal);
     const readReplies = async () => {
       for (;;) {
-        const records = await this.#persist(stop.signal, () => client.fetch(replies, positions));
-        for (const { key, value } of records) this.#outstanding.resolve(key, value);
+        const records = await this.#retrying(stop.signal, () => client.fetch(replies, positions));
+        for (const { key, value } of records) this.#pending.resolve(key, value);
       }
     };
     readReplies().catch((error) => {
       if (stop.signal.aborted) return;
       this.#sender = undefined;
-      this.#outstanding.rejectAll(error);
+      this.#pending.rejectAll(error);
       stop.abort(error);
       return client.close();
     });
@@ -134,15 +135,16 @@ class KafkaChannel implements Channel {
   }
 
   /** Tries again until the broker has been out of reach for too long. */
-  async #persist<T>(parent: AbortSignal | undefined, request: () => Promise<T>): Promise<T> {
+  async #retrying<T>(parent: AbortSignal | undefined, request: () => Promise<T>): Promise<T> {
     let lastError: unknown;
     // A fetch waits for up to half a second even when all is well.
     const limit = { parent, timeoutMs: this.#settings.connectTimeoutMs + 500, what: "The request" };
-    return within(limit, async ({ signal }) => {
+    return withTimeout(limit, async ({ signal }) => {
       while (!signal.aborted) {
         try {
-          return await unlessAborted(signal, request);
+          return await untilAborted(request, signal);
         } catch (error) {
+          if (isTooLarge(error)) throw error;
           if (!signal.aborted) lastError = error;
           await sleep(200, null, { signal }).catch(() => {});
         }

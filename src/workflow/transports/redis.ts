@@ -2,16 +2,17 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Queue, QueueEvents, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { StepgraphError } from "../../base/errors.js";
-import { unlessAborted, within } from "../waiting.js";
+import { untilAborted } from "../../base/waiting.js";
+import { withTimeout } from "../timeout.js";
 import {
-  atMost,
-  Errands,
+  BackgroundRequests,
   loadClient,
-  Outstanding,
+  PendingJobs,
   queueName,
   type Settings,
   settingsOf,
   unreachable,
+  waitAtMost,
   withdrawn,
 } from "./shared.js";
 import type { BrokerOptions, Channel, Consumer, Job, Transport } from "./types.js";
@@ -56,8 +57,8 @@ class RedisChannel implements Channel {
   /** Without the password. */
   readonly #broker: string;
   readonly #cancels: string;
-  readonly #outstanding = new Outstanding();
-  readonly #errands = new Errands();
+  readonly #pending = new PendingJobs();
+  readonly #background = new BackgroundRequests();
   #sender: Promise<Sender> | undefined;
   #stopServing: (() => Promise<void>) | undefined;
 
@@ -70,24 +71,24 @@ class RedisChannel implements Channel {
   }
 
   async send(job: Job, signal: AbortSignal): Promise<string> {
-    const sender = await unlessAborted(signal, () => {
+    const sender = await untilAborted(() => {
       this.#sender ??= this.#openSender().catch((error) => {
         this.#sender = undefined;
         throw error;
       });
       return this.#sender;
-    });
+    }, signal);
     signal.throwIfAborted();
     const added = this.#add(sender, job);
     added
       // A resumed run's job may have been answered already.
       .then(() => this.#lookUp(sender, job))
-      .catch((error) => this.#outstanding.reject(job.id, unreachable(this.#broker, error)));
-    return this.#outstanding.wait(job, signal, () => this.#errands.add(added.then(() => this.#withdraw(sender, job))));
+      .catch((error) => this.#pending.reject(job.id, unreachable(this.#broker, error)));
+    return this.#pending.wait(job, signal, () => this.#background.add(added.then(() => this.#withdraw(sender, job))));
   }
 
   release(id: string): void {
-    if (this.#sender) this.#errands.add(this.#sender.then(({ queue }) => queue.remove(id)));
+    if (this.#sender) this.#background.add(this.#sender.then(({ queue }) => queue.remove(id)));
   }
 
   async serve({ concurrency, handle, onError }: Consumer): Promise<void> {
@@ -97,7 +98,7 @@ class RedisChannel implements Channel {
     const running = new Map<string, AbortController>();
     const subscriber = redis.duplicate().on("error", () => {});
     subscriber.on("message", (_, id) => running.get(id)?.abort(withdrawn()));
-    this.#errands.add(subscriber.subscribe(this.#cancels).catch(onError));
+    this.#background.add(subscriber.subscribe(this.#cancels).catch(onError));
 
     const worker: Worker<string, string> = new Worker(
       this.#name,
@@ -127,18 +128,18 @@ class RedisChannel implements Channel {
     this.#stopServing = async () => {
       const closed = worker.close();
       while (running.size > 0 && redis.status === "ready") await sleep(50);
-      await atMost(connectTimeoutMs, closed);
+      await waitAtMost(connectTimeoutMs, closed);
       subscriber.disconnect();
       redis.disconnect();
-      await atMost(connectTimeoutMs, worker.disconnect());
+      await waitAtMost(connectTimeoutMs, worker.disconnect());
     };
-    await this.#errands.finish(connectTimeoutMs);
+    await this.#background.finish(connectTimeoutMs);
   }
 
   async close(): Promise<void> {
     await this.#stopServing?.();
     const sender = await this.#sender?.catch(() => undefined);
-    if (sender?.redis.status === "ready") await this.#errands.finish(this.#settings.connectTimeoutMs);
+    if (sender?.redis.status === "ready") await this.#background.finish(this.#settings.connectTimeoutMs);
     if (sender) await this.#closeSender(sender);
   }
 
@@ -161,7 +162,7 @@ class RedisChannel implements Channel {
 
   #inTime<T>(work: () => Promise<T>): Promise<T> {
     const limit = { timeoutMs: this.#settings.connectTimeoutMs, what: "The request" };
-    return within(limit, ({ signal }) => unlessAborted(signal, work));
+    return withTimeout(limit, ({ signal }) => untilAborted(work, signal));
   }
 
   async #openSender(): Promise<Sender> {
@@ -179,12 +180,12 @@ class RedisChannel implements Channel {
     const sender = { redis, queue, events, stop: new AbortController() };
     queue.on("error", () => {});
     events.on("error", () => {});
-    events.on("completed", ({ jobId, returnvalue }) => this.#outstanding.resolve(jobId, returnvalue));
-    events.on("failed", ({ jobId, failedReason }) => this.#outstanding.reject(jobId, abandoned(failedReason)));
+    events.on("completed", ({ jobId, returnvalue }) => this.#pending.resolve(jobId, returnvalue));
+    events.on("failed", ({ jobId, failedReason }) => this.#pending.reject(jobId, abandoned(failedReason)));
     this.#watch(sender).catch((error) => {
       if (sender.stop.signal.aborted) return;
       this.#sender = undefined;
-      this.#outstanding.rejectAll(unreachable(this.#broker, error));
+      this.#pending.rejectAll(unreachable(this.#broker, error));
       return this.#closeSender(sender);
     });
     return sender;
@@ -193,26 +194,26 @@ class RedisChannel implements Channel {
   async #closeSender({ redis, queue, events, stop }: Sender): Promise<void> {
     stop.abort();
     redis.disconnect();
-    await atMost(this.#settings.connectTimeoutMs, Promise.all([events.close(), queue.close()]));
+    await waitAtMost(this.#settings.connectTimeoutMs, Promise.all([events.close(), queue.close()]));
   }
 
   /** Finds the replies whose events were missed. Rejects when Redis stops answering. */
   async #watch(sender: Sender): Promise<never> {
     for (;;) {
       await sleep(Math.min(5000, this.#settings.connectTimeoutMs), null, sender.stop);
-      for (const job of this.#outstanding.jobs()) await this.#inTime(() => this.#lookUp(sender, job));
+      for (const job of this.#pending.jobs()) await this.#inTime(() => this.#lookUp(sender, job));
     }
   }
 
   async #lookUp(sender: Sender, job: Job): Promise<void> {
     const state = await sender.queue.getJobState(job.id);
-    if (!this.#outstanding.has(job.id)) return;
+    if (!this.#pending.has(job.id)) return;
     // Redis was restarted without its data.
     if (state === "unknown") await this.#add(sender, job);
     if (state !== "completed" && state !== "failed") return;
     const stored = await sender.queue.getJob(job.id);
-    if (stored && state === "completed") this.#outstanding.resolve(job.id, stored.returnvalue);
-    else if (stored) this.#outstanding.reject(job.id, abandoned(stored.failedReason));
+    if (stored && state === "completed") this.#pending.resolve(job.id, stored.returnvalue);
+    else if (stored) this.#pending.reject(job.id, abandoned(stored.failedReason));
   }
 
   #add({ queue }: Sender, { id, body, retries, retryDelayMs }: Job): Promise<unknown> {

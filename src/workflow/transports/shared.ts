@@ -57,7 +57,7 @@ export async function withRetries<T extends { readonly failed: boolean }>(
 }
 
 /** The jobs whose replies a caller waits for. */
-export class Outstanding {
+export class PendingJobs {
   readonly #jobs = new Map<string, { job: Job; resolve(body: string): void; reject(error: unknown): void }>();
 
   /** Calls `withdraw` if the signal aborts first. */
@@ -97,21 +97,21 @@ export class Outstanding {
 }
 
 /** Requests that nobody waits for, which closing gives a while to get through. */
-export class Errands {
+export class BackgroundRequests {
   readonly #open = new Set<Promise<unknown>>();
 
-  add(errand: Promise<unknown>): void {
-    const settled = errand.catch(() => {}).finally(() => this.#open.delete(settled));
+  add(request: Promise<unknown>): void {
+    const settled = request.catch(() => {}).finally(() => this.#open.delete(settled));
     this.#open.add(settled);
   }
 
   async finish(timeoutMs: number): Promise<void> {
-    await atMost(timeoutMs, Promise.all(this.#open));
+    await waitAtMost(timeoutMs, Promise.all(this.#open));
   }
 }
 
 /** Waits for tidying up that a dead broker would hold up for ever, and ignores its failure. */
-export async function atMost(timeoutMs: number, work: Promise<unknown>): Promise<void> {
+export async function waitAtMost(timeoutMs: number, work: Promise<unknown>): Promise<void> {
   const timer = new AbortController();
   await Promise.race([work, sleep(timeoutMs, null, timer)]).catch(() => {});
   timer.abort();

@@ -17,6 +17,8 @@ export interface Consumer {
   readonly concurrency: number;
   /** Never rejects. `attempt` counts from 1. The signal aborts when the caller cancels. */
   handle(body: string, attempt: number, signal: AbortSignal): Promise<Reply>;
+  /** The body to send when the broker will never take the one that `handle` gave. It fails the node. */
+  failedReply(undelivered: string, error: unknown): string;
   /** Trouble with the broker, from which the worker goes on by itself. */
   onError(error: Error): void;
 }

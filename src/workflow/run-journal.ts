@@ -11,10 +11,11 @@ import { quote } from "./errors.js";
 import type { Outcome } from "./jumps.js";
 import type { NodeReport } from "./types.js";
 
-/** A place in a run, and a digest of the name and the data that the run arrived there with. */
-export interface Place {
+/** Where an entry stands in a run. */
+export interface Position {
   readonly key: string;
   readonly path: string;
+  /** A digest of the path and the input. An entry that was stored with another belongs to a changed workflow. */
   readonly about: string;
 }
 
@@ -34,7 +35,7 @@ export interface Unfinished {
 
 type Stamped<T> = T & { readonly about: string };
 
-export class Ledger {
+export class RunJournal {
   readonly #journal: Journal;
   readonly #run: string;
 
@@ -43,41 +44,41 @@ export class Ledger {
     this.#run = run;
   }
 
-  static about(name: string, data: unknown): string {
+  static inputDigest(name: string, data: unknown): string {
     return digest(encode([name, data], `The input of ${quote(name)}`));
   }
 
-  finished(place: Place): Finished | undefined {
-    return this.#recall(place);
+  finished(position: Position): Finished | undefined {
+    return this.#recall(position);
   }
 
-  finish(place: Place, finished: Finished): void {
+  finish(position: Position, finished: Finished): void {
     encode(finished, "The output");
-    this.#journal.record(this.#run, place.key, "node", { ...finished, about: place.about });
+    this.#journal.record(this.#run, position.key, "node", { ...finished, about: position.about });
   }
 
   /** An attempt with other data, before the code was mended, does not count. */
-  unfinished({ key, about }: Place): Unfinished | undefined {
+  unfinished({ key, about }: Position): Unfinished | undefined {
     const entry = this.#journal.entry<Stamped<Unfinished>>(this.#run, key);
     return entry && !entry.done && entry.value.about === about ? entry.value : undefined;
   }
 
-  begin({ key, about }: Place, unfinished: Unfinished): void {
+  begin({ key, about }: Position, unfinished: Unfinished): void {
     this.#journal.begin(this.#run, key, "node", { ...unfinished, about });
   }
 
-  decision(place: Place): { readonly value: unknown } | undefined {
-    return this.#recall(place);
+  decision(position: Position): { readonly value: unknown } | undefined {
+    return this.#recall(position);
   }
 
-  decide({ key, path, about }: Place, value: unknown): void {
+  decide({ key, path, about }: Position, value: unknown): void {
     encode(value, `What a callback gave for ${quote(path)}`);
     this.#journal.record(this.#run, key, "decision", { value, about });
   }
 
   /** Made on the first asking. */
-  ticket(place: Place, name: string, call: Pick<ApprovalTicket, "tool" | "args" | "step">): ApprovalTicket {
-    return this.#journal.approvals.ask(this.#run, `${place.key} ${place.about} ${name}`, call);
+  ticket(position: Position, name: string, call: Pick<ApprovalTicket, "tool" | "args" | "step">): ApprovalTicket {
+    return this.#journal.approvals.ask(this.#run, `${position.key} ${position.about} ${name}`, call);
   }
 
   tickets(ids: readonly string[]): ApprovalTicket[] {
@@ -85,8 +86,8 @@ export class Ledger {
   }
 
   /** For the files of the run, or of one node. */
-  folder(place?: Place): string {
-    const node = place ? digest(`${place.key} ${place.about}`) : "";
+  folder(position?: Position): string {
+    const node = position ? digest(`${position.key} ${position.about}`) : "";
     return path.join(path.dirname(this.#journal.file), "runs", digest(this.#run), node);
   }
 
@@ -112,7 +113,7 @@ export class Ledger {
     }
   }
 
-  #recall<T>({ key, path, about }: Place): T | undefined {
+  #recall<T>({ key, path, about }: Position): T | undefined {
     const entry = this.#journal.entry<Stamped<T>>(this.#run, key);
     if (!entry?.done) return undefined;
     if (entry.value.about === about) return entry.value;
