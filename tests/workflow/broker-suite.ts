@@ -152,6 +152,27 @@ export function brokerSuite(kind: keyof typeof BROKERS): void {
       expect(await flow.run(1)).toBe("x");
     });
 
+    if (kind === "kafka") {
+      test("a reply or a job that is larger than its topic allows fails the node", async () => {
+        const prefix = path.basename(tempFolder());
+        const flowWith = (maxMessageBytes: number) =>
+          closing(new Workflow("large", { transport: transportTo(broker.url, { prefix, maxMessageBytes }) })).node(
+            "make",
+            (size) => "x".repeat(size),
+          );
+        // The first to connect creates the topics, with its own limit.
+        const creator = flowWith(1000);
+        await creator.serve();
+        await creator.close();
+        await flowWith(2 ** 24).serve();
+        const flow = flowWith(2 ** 24);
+        const tooLarge = (topic: string) => ({ code: "LIMIT", message: expect.stringContaining(`${topic} allows`) });
+        expect(await failureOf(flow.run(200_000))).toMatchObject(tooLarge("large.replies"));
+        expect(await failureOf(flow.run("x".repeat(200_000)))).toMatchObject(tooLarge("large.jobs"));
+        expect(await flow.run(1)).toBe("x");
+      });
+    }
+
     test("a broker that dies fails the runs that wait, and both sides go on once it is back", async () => {
       const { env, flow: patient } = setUp("gated");
       await startWorker(WORKER, env);

@@ -76,6 +76,10 @@ describe("definitions", () => {
     ['"rm" is not registered. Use "work"', [step("a"), { id: "b", use: "rm" }]],
     ['"constructor" is not registered', [{ id: "b", use: "constructor" }]],
     ['cycle: "a" needs "b" needs "a"', [step("c"), step("a", "b"), { id: "b", use: "work", input: { $output: "a" } }]],
+    [
+      'cycle: "constructor" needs "b" needs "constructor"',
+      [step("a", "constructor"), step("constructor", "b"), step("b", "constructor")],
+    ],
     ['cycle: "a" needs "a"', [step("a", "a")]],
     ['"a" needs "z", which is no node', [step("a", "z")]],
     ['Two nodes have the id "a"', [step("a"), step("a")]],
