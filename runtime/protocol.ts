@@ -180,6 +180,8 @@ export interface Requests {
     readonly alsoReads: readonly Location[];
     /** An exception ends the step but keeps what it did. */
     readonly mayRaise?: boolean;
+    /** Show the trailing expression, in a script too, and then roll back as after a failure. */
+    readonly peek?: boolean;
   };
   /** The parts are the blobs of the copies, in order. Only the members that the view still gives to a copy are bound. */
   readonly restore: { readonly copies: readonly { readonly token: string; readonly blobs: number }[] };

@@ -22,6 +22,8 @@ export type {
   HostFunction,
   Limits,
   Output,
+  PeekOptions,
+  PeekResult,
   Plan,
   Reason,
   RunOptions,

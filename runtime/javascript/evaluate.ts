@@ -116,7 +116,7 @@ export class Evaluator {
     const graceMs = this.#document ? GRACE_MS.document : GRACE_MS.step;
     const isOver = () => stage.access !== access || this.#hasFailed;
     await background.wait({ graceMs, held, hasUnsettled: () => unsettled > 0, isOver });
-    if (isOver() || value === undefined || this.#document?.kind === "script") return {};
+    if (isOver() || value === undefined) return {};
     const repr = stage.channel.interruptible(() => inspect(value));
     return { repr, value: stage.hook(() => smallJson(value)) };
   }

@@ -70,7 +70,8 @@ export class Executor {
     const durationMs = now() - start;
     stage.notify({ kind: "finished" });
 
-    const failed = outcome.error !== undefined && !(request.mayRaise && !outcome.interrupted);
+    const raised = outcome.error !== undefined && !(request.mayRaise && !outcome.interrupted);
+    const failed = raised || request.peek === true;
     for (const adapter of "compiled" in runnable ? this.#world.adapters : []) {
       try {
         adapter.end(access, !failed);
@@ -88,7 +89,7 @@ export class Executor {
     return { kind: "retry", locations: [...access.lacking], effects: effectsOf(access) };
   }
 
-  #prepare({ ast, fault }: Step, { id, source }: Request): Runnable | Outcome {
+  #prepare({ ast, fault }: Step, { id, source, peek }: Request): Runnable | Outcome {
     if (!ast) return { error: describeError(atLine(fault?.error, id, fault?.line ?? 1)) };
     const { functions } = this.#world.stage;
     try {
@@ -99,7 +100,8 @@ export class Executor {
         name,
         value: functions.make({ step: id, line, column, text, form: "declaration", strict }),
       }));
-      return { ...rewritten, id, compiled, made };
+      const hasValue = rewritten.hasValue && (peek === true || this.#settings.document?.kind !== "script");
+      return { ...rewritten, id, compiled, made, hasValue };
     } catch (error) {
       if (!(error instanceof SyntaxError || error instanceof RangeError)) throw error;
       return { error: describeError(atLine(new SyntaxError(error.message), id, lineOf(error, id))) };

@@ -3,7 +3,7 @@ import { inspect } from "node:util";
 import * as z from "zod";
 import { StepgraphError } from "../base/errors.js";
 import { flagsOf } from "./plan/program.js";
-import type { Limits, RunOptions, SessionOptions, StepDefinition, StepFlags } from "./types.js";
+import type { Limits, PeekOptions, RunOptions, SessionOptions, StepDefinition, StepFlags } from "./types.js";
 
 const MB = 1024 * 1024;
 
@@ -65,6 +65,8 @@ const runOptions = z
   })
   .partial();
 
+const peekOptions = z.object({ signal: z.instanceof(AbortSignal), timeoutMs: positive }).partial();
+
 /** The value at fault stays out of the message, since it may be a secret. */
 function conform(schema: z.ZodType, options: unknown): void {
   const issue = schema.safeParse(options).error?.issues[0];
@@ -72,6 +74,7 @@ function conform(schema: z.ZodType, options: unknown): void {
 }
 
 export const checkRunOptions = (options: RunOptions): void => conform(runOptions, options);
+export const checkPeekOptions = (options: PeekOptions): void => conform(peekOptions, options);
 export const checkStepOptions = (options: StepFlags | { readonly before?: string }): void =>
   conform(stepOptions, options);
 

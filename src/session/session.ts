@@ -10,9 +10,18 @@ import { trashFolder } from "./files/trash.js";
 import { Folders, removeTree } from "./folders.js";
 import { subjectsOf } from "./locations.js";
 import { type Opened, open, openFork } from "./open.js";
-import { check, checkName, checkRunOptions, checkSource, checkStep, checkStepOptions } from "./options.js";
+import {
+  check,
+  checkName,
+  checkPeekOptions,
+  checkRunOptions,
+  checkSource,
+  checkStep,
+  checkStepOptions,
+} from "./options.js";
 import type { Parts } from "./parts.js";
 import type { Prediction } from "./plan/forecast.js";
+import { peek } from "./query/peek.js";
 import * as queries from "./query/queries.js";
 import { readValue, readVariable } from "./query/read.js";
 import type * as types from "./types.js";
@@ -141,8 +150,7 @@ export class Session {
 
   async run(options: types.RunOptions = {}): Promise<types.RunReport> {
     checkRunOptions(options);
-    const signal = options.signal ? anySignal(options.signal, this.#closing.signal) : this.#closing.signal;
-    const settings = { ...options, force: options.force?.slice(), signal };
+    const settings = { ...options, force: options.force?.slice(), signal: this.#untilClosed(options.signal) };
     return this.#write(async (parts) => {
       const log = await new Run(parts, settings).complete();
       const { storeBytes } = this.#limits;
@@ -195,6 +203,17 @@ export class Session {
     return this.#read(valueSummary, { name, form: "summary", before });
   }
 
+  /**
+   * Runs code against the state that the last run left, whatever failed in it. Nothing that the code does to variables
+   * or to the workspace is kept, and it is no part of the history. What it raises is in the result.
+   */
+  async peek(source: string, options: types.PeekOptions = {}): Promise<types.PeekResult> {
+    checkPeekOptions(options);
+    checkSource("(peek)", source, this.#limits);
+    const settings = { ...options, signal: this.#untilClosed(options.signal) };
+    return this.#write((parts) => peek(parts, source, settings));
+  }
+
   /** What steps can import, beside the standard library. */
   packages(): Promise<{ name: string; version: string }[]> {
     return this.#turn(async ({ link }) => (await (await link.kernel()).request("packages", {})).packages);
@@ -232,6 +251,10 @@ export class Session {
     this.#ended = true;
     store.close();
     this.#folders.removeTemporary();
+  }
+
+  #untilClosed(signal: AbortSignal | undefined): AbortSignal {
+    return signal ? anySignal(signal, this.#closing.signal) : this.#closing.signal;
   }
 
   get #limits(): types.Limits {

@@ -192,6 +192,15 @@ export interface RunOptions {
   readonly retryFailed?: boolean;
 }
 
+export interface PeekOptions {
+  /** Cancels the code. `peek` then resolves, with an error of the type `Cancelled`. */
+  readonly signal?: AbortSignal;
+  /** Default: the session's. */
+  readonly timeoutMs?: number;
+}
+
+export type PeekResult = Pick<Step, "stdout" | "stderr" | "repr" | "displays" | "error">;
+
 export interface DisplacedFile {
   /** Relative to the workspace. */
   readonly path: string;

@@ -18,6 +18,9 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 type AttemptParts = Using<"settings" | "store" | "timeline" | "workspace" | "link" | "events">;
 
+/** A step, an input or a peek. */
+type Code = Pick<ProgramStep, "id" | "source" | "mayRaise" | "input"> & { readonly peek?: boolean };
+
 export type Stop = Pick<StepError, "type" | "message">;
 
 /** One request to execute a step: its output, its calls to the host and its time limit. */
@@ -36,7 +39,7 @@ export class Attempt {
   /** What a step that may not start again turned out to need. */
   lacked: readonly Location[] | undefined;
   readonly #parts: AttemptParts;
-  readonly #step: ProgramStep;
+  readonly #step: Code;
   readonly #reason: Reason;
   readonly #calls = new Map<string, number>();
   /** The fingerprints of the lines of the document that the step has asked for. */
@@ -48,7 +51,7 @@ export class Attempt {
   #clock: { timer: NodeJS.Timeout; since: number } | undefined;
   #killer: NodeJS.Timeout | undefined;
 
-  constructor(parts: AttemptParts, step: ProgramStep, reason: Reason) {
+  constructor(parts: AttemptParts, step: Code, reason: Reason) {
     this.#parts = parts;
     this.#step = step;
     this.#reason = reason;
@@ -62,7 +65,7 @@ export class Attempt {
   /** Undefined if the kernel died; `stop` then says why. */
   async send(alsoReads: readonly Location[], signal: AbortSignal): Promise<Reply<"execute"> | undefined> {
     const { link, timeline } = this.#parts;
-    const { id, source, mayRaise, input: name } = this.#step;
+    const { id, source, mayRaise, peek, input: name } = this.#step;
     const code = name === undefined ? { source } : { source: "", input: { name, value: JSON.parse(source) } };
     const kernel = await link.kernel();
     this.#kernel = kernel;
@@ -72,7 +75,15 @@ export class Attempt {
     try {
       const reply = await kernel.request(
         "execute",
-        { view: link.view(), id, ...code, mayRaise, alsoReads, tainted: [...timeline.tainted.keys()] },
+        {
+          view: link.view(),
+          id,
+          ...code,
+          mayRaise,
+          peek,
+          alsoReads,
+          tainted: peek ? [] : [...timeline.tainted.keys()],
+        },
         { onNotice: (notice, parts) => this.#hear(notice, parts), onCall: (call) => this.#answer(call) },
       );
       if (reply.kind === "ran") {

@@ -13,7 +13,7 @@ import type { Parts, Using } from "../parts.js";
 import type { ProgramStep } from "../plan/program.js";
 import { stateAt } from "../state.js";
 import type { Reason, StepError } from "../types.js";
-import type { Attempt } from "./attempt.js";
+import type { Attempt, Stop } from "./attempt.js";
 
 /** Larger files and blobs are not searched for the workspace's path. They are data, and rarely hold it. */
 const SEARCHED_BYTES = 1 << 20;
@@ -102,7 +102,7 @@ export async function recordSuccess(parts: Parts, execution: Execution): Promise
 
 export async function recordFailure(parts: Parts, execution: Execution): Promise<Recorded> {
   const { step, attempt, ran } = execution;
-  const outputs = await conceal(parts, execution, errorOf(execution));
+  const outputs = await conceal(parts, execution, errorOf(attempt.stop, ran.error));
   const files = attempt.files.rollBack(`step ${step.id} had changed it, and failed`);
   const kernelChanges = ran.copies.flatMap(({ members }) => members.filter(({ incidental }) => !incidental));
   const record = {
@@ -138,7 +138,8 @@ async function conceal(
   return outputs;
 }
 
-function errorOf({ attempt: { stop }, ran: { error } }: Execution): StepError {
+/** The error to show, given why the host stopped the code, if it did, and what the code raised. */
+export function errorOf(stop: Stop | undefined, error: StepError | undefined): StepError {
   const { type, message } = stop ?? error ?? { type: "Error", message: "The kernel gave no cause." };
   if (error && !stop) return error;
   // The frames show where the step was when it was interrupted; the interrupt itself is of no interest.

@@ -1,0 +1,85 @@
+// Runs code against the present state, and keeps nothing of what it did.
+import type { Location, Ran } from "../../../runtime/protocol.js";
+import { StepgraphError } from "../../base/errors.js";
+import { Events } from "../events.js";
+import { Attempt } from "../execute/attempt.js";
+import { errorOf } from "../execute/recording.js";
+import { Run } from "../execute/run.js";
+import { bounded } from "../outputs.js";
+import type { Parts } from "../parts.js";
+import type { PeekOptions, PeekResult } from "../types.js";
+
+/** Stands in tracebacks where a step's id would. */
+const ID = "(peek)";
+
+/** Far more rounds of restoring than the longest chain of functions that call each other needs. */
+const MOST_ROUNDS = 10_000;
+
+export async function peek(
+  parts: Parts,
+  source: string,
+  { signal, timeoutMs = parts.settings.timeoutMs }: PeekOptions & { readonly signal: AbortSignal },
+): Promise<PeekResult> {
+  const { link, program, sync } = parts;
+  // No listener hears of a peek.
+  const quiet = { ...parts, events: new Events(), settings: { ...parts.settings, timeoutMs } };
+  const alsoReads: Location[] = [];
+  let result: PeekResult | undefined;
+
+  /** Returns the locations that only a replay can bring back. */
+  const tryOnce = async (): Promise<readonly Location[]> => {
+    for (let round = 0; round < MOST_ROUNDS && !signal.aborted; round++) {
+      const attempt = new Attempt(quiet, { id: ID, source, peek: true }, { kind: "new", message: "it is a peek" });
+      const reply = await attempt.send(alsoReads, signal).finally(() => undo(attempt));
+      if (reply === undefined || reply.kind === "ran") {
+        result = resultOf(attempt, reply, parts.settings.limits.outputChars);
+        return [];
+      }
+      if (reply.kind === "retry") alsoReads.push(...reply.locations);
+      else if (reply.kind === "restart") await link.restart(reply.why);
+      else {
+        const lost = await link.restore(reply.locations);
+        if (lost.length) return lost;
+      }
+    }
+    if (signal.aborted) return [];
+    throw new StepgraphError("NOT_REPLAYABLE", "Cannot rebuild the state that this code reads.");
+  };
+
+  sync.recover();
+  if ((await tryOnce()).length) {
+    const attempt = async () => {
+      const lostFiles = sync.syncFiles();
+      return lostFiles.length ? lostFiles : tryOnce();
+    };
+    try {
+      await new Run(parts, { signal, retryFailed: false }, { index: program.steps.length, attempt }).complete();
+    } catch (error) {
+      if (error !== signal.reason) throw error;
+    }
+  }
+  return result ?? CANCELLED;
+}
+
+const CANCELLED: PeekResult = {
+  ...{ stdout: "", stderr: "", displays: [] },
+  error: errorOf({ type: "Cancelled", message: "The run was cancelled." }, undefined),
+};
+
+function undo(attempt: Attempt): void {
+  try {
+    attempt.files.rollBack("a peek had changed it");
+  } finally {
+    attempt.dispose();
+  }
+}
+
+function resultOf({ outputs, stop }: Attempt, ran: Ran | undefined, limit: number): PeekResult {
+  const { stdout, stderr, displays } = outputs.result();
+  const error = stop || ran?.error ? errorOf(stop, ran?.error) : undefined;
+  return {
+    ...{ stdout, stderr, displays },
+    repr: ran?.repr === undefined || error ? undefined : bounded(ran.repr, limit),
+    error: error && { ...error, message: bounded(error.message, limit), traceback: bounded(error.traceback, limit) },
+  };
+}
