@@ -1,45 +1,78 @@
-import type { Price } from "./usage.js";
+// List prices and context windows, from the data that ships with @pydantic/genai-prices. Nothing is downloaded.
+import { createRequire } from "node:module";
+import type * as Prices from "@pydantic/genai-prices";
+import type { Usage } from "./types.js";
+import { type Price, priced, type Tokens } from "./usage.js";
 
-interface Entry {
-  readonly price: Price;
-  readonly contextWindow: number;
+/** Who serves a model: a base URL, or a provider's name in the AI SDK. With neither, it is the model's own vendor. */
+export interface Seller {
+  readonly baseUrl?: string;
+  readonly providerId?: string;
 }
 
-const claude = (input: number, output: number, cacheRead: number, contextWindow: number): Entry => ({
-  price: { input, output, cacheRead, cacheWrite: input * 1.25 },
-  contextWindow,
-});
-const gpt = (input: number, output: number, cacheRead: number, contextWindow: number): Entry => ({
-  price: { input, output, cacheRead },
-  contextWindow,
-});
+const require = createRequire(import.meta.url);
+/** Loaded on first use, since it is a megabyte that most commands do not need. */
+const library = (): typeof Prices => require("@pydantic/genai-prices");
 
-// List prices. A model whose price depends on the prompt's length is left out: unknown is better than wrong.
-const CATALOG: Readonly<Record<string, Entry>> = {
-  "claude-fable-5-1": claude(10, 50, 0.25, 1_000_000),
-  "claude-opus-5-5": claude(4, 20, 0.2, 1_000_000),
-  "claude-opus-5": claude(5, 25, 0.5, 1_000_000),
-  "claude-opus-4-5": claude(5, 25, 0.5, 200_000),
-  "claude-sonnet-4-6": claude(3, 15, 0.3, 200_000),
-  "claude-haiku-4-5": claude(1, 5, 0.1, 200_000),
-  // The window of these is what the prompt alone may take.
-  "gpt-5": gpt(1.25, 10, 0.125, 272_000),
-  "gpt-5-mini": gpt(0.25, 2, 0.025, 272_000),
-  "gpt-5-nano": gpt(0.05, 0.4, 0.005, 272_000),
-  "gpt-4.1": gpt(2, 8, 0.5, 1_000_000),
-  "gpt-4.1-mini": gpt(0.4, 1.6, 0.1, 1_000_000),
-  "gpt-4o-mini": gpt(0.15, 0.6, 0.075, 128_000),
-};
+const undated = (model: string): string => model.replace(/-\d{4}-?\d\d-?\d\d$/, "");
+const withoutVendor = (model: string): string => model.slice(model.lastIndexOf("/") + 1);
+const canonical = (model: string): string => undated(model).toLowerCase().replaceAll(".", "-");
 
-/** A dated snapshot counts as its model. No other prefix does: `gpt-5-pro` does not cost what `gpt-5` does. */
-function lookUp<Value>(table: Readonly<Record<string, Value>>, model: string): Value | undefined {
-  const name = [model, model.replace(/-\d{4}-?\d\d-?\d\d$/, "")].find((key) => Object.hasOwn(table, key));
-  return name === undefined ? undefined : table[name];
+const sellerOf = ({ baseUrl, providerId }: Seller): Prices.Provider | undefined =>
+  library().findProvider({ providerApiUrl: baseUrl, providerId });
+
+const exactNames = (match: Prices.MatchLogic): string[] =>
+  "or" in match ? match.or.flatMap(exactNames) : "equals" in match ? [match.equals] : [];
+
+/** The entries for a model, the most fitting first: the seller's own, the vendor's, and OpenRouter's. */
+function entriesFor(model: string, seller: Seller, usage: Prices.Usage = {}): Prices.PriceCalculation[] {
+  const lookUp = (name: string, providerId?: string) => library().calcPrice(usage, name, { providerId }) ?? [];
+  // The package matches by prefix, which would give a local `deepseek-r1:8b` the price and window of the hosted model.
+  const exactly = (name: string, providerId?: string) =>
+    [lookUp(name, providerId)]
+      .flat()
+      .filter((entry) => [entry.model.id, ...exactNames(entry.model.match)].map(canonical).includes(canonical(name)));
+  const known = sellerOf(seller);
+  const fromVendor = exactly(withoutVendor(model));
+  const routed = fromVendor[0] ? `${fromVendor[0].provider.id}/${withoutVendor(model)}` : model;
+  return [known ? lookUp(model, known.id) : [], fromVendor, exactly(routed, "openrouter")].flat();
 }
 
-/** The user's price for the model that answered or the one asked for, else the list price of the one that answered. */
-export const priceOf = (answered: string, asked: string, prices: Readonly<Record<string, Price>> = {}) =>
-  lookUp(prices, answered) ?? lookUp(prices, asked) ?? lookUp(CATALOG, answered)?.price;
+function listCost(tokens: Tokens, model: string, seller: Seller): number | null {
+  const usage = {
+    input_tokens: tokens.inputTokens,
+    output_tokens: tokens.outputTokens,
+    cache_read_tokens: tokens.cacheReadTokens,
+    cache_write_tokens: tokens.cacheWriteTokens,
+  };
+  try {
+    return entriesFor(model, seller, usage)[0]?.total_price ?? null;
+  } catch {
+    // The package throws for counts that do not add up. That must not lose a reply that has been paid for.
+    return null;
+  }
+}
 
-export const contextWindowOf = (model: string): number =>
-  lookUp(CATALOG, model)?.contextWindow ?? (/^(claude|gpt-[4-9]|o\d)/.test(model) ? 128_000 : 32_000);
+/** At the user's price for the model that answered or the one asked for, else at the list price of the first. */
+export function usageOf(
+  tokens: Tokens,
+  { answered, asked }: { readonly answered: string; readonly asked: string },
+  seller: Seller,
+  prices: Readonly<Record<string, Price>> = {},
+): Usage {
+  const name = [answered, asked]
+    .flatMap((model) => [model, undated(model), undated(withoutVendor(model))])
+    .find((model) => Object.hasOwn(prices, model));
+  return name === undefined ? { ...tokens, cost: listCost(tokens, answered, seller) } : priced(tokens, prices[name]);
+}
+
+/** Whether the name is that of one of the large hosted families, all of which see images and have large windows. */
+export const isHostedFamily = (model: string): boolean => /^(claude|gpt-[4-9]|gemini)/.test(withoutVendor(model));
+
+export function contextWindowOf(model: string, seller: Seller): number {
+  const listed = entriesFor(model, seller).find((entry) => entry.model.context_window)?.model.context_window;
+  return listed ?? (isHostedFamily(model) || /^o\d/.test(withoutVendor(model)) ? 128_000 : 32_000);
+}
+
+/** The seller's name in the catalog, such as `azure` or `deepseek`. */
+export const vendorOf = (seller: Seller): string | undefined => sellerOf(seller)?.id;

@@ -1,5 +1,5 @@
 import { messageOf } from "../base/errors.js";
-import { isRecord } from "./content.js";
+import { isRecord, parseJson } from "./content.js";
 import { ModelError, type ModelErrorCategory } from "./errors.js";
 
 /** What the errors of both SDKs have in common. */
@@ -12,18 +12,42 @@ interface SdkError extends Error {
 }
 
 const TOO_LONG =
-  /context[ _](length|size|window|limit)|prompt is too long|too many (input )?tokens|request_too_large|maximum.{0,40}tokens.{0,40}(prompt|input)/i;
+  /context[ _](length|size|window|limit)|prompt is too long|too many (input )?tokens|request_too_large|maximum.{0,40}tokens.{0,40}(prompt|input)|input token count.{0,40}exceeds|input is too long/i;
+/** Gemini answers a wrong key with 400. */
+const REJECTED_KEY = /authentication_error|permission_error|API key not valid|API_KEY_INVALID/;
 const REFUSED = /content[ _](policy|filter|management)|usage polic/i;
 
-function categoryOf({ status, error: body }: SdkError, text: string): ModelErrorCategory {
-  if (status === 401 || status === 403 || /authentication_error|permission_error/.test(text)) return "auth";
+/** An error that came with HTTP 200 may hold the status that it would have had. */
+function statusOf({ status, error: body }: SdkError): number | undefined {
+  const code = isRecord(body) ? Number(body.code) : Number.NaN;
+  return status ?? (code >= 400 && code < 600 ? code : undefined);
+}
+
+/** Anthropic's SDK makes its message of the whole body, as JSON. */
+function nestedMessage({ status, error: body }: SdkError): string[] | undefined {
+  const said = isRecord(body) && isRecord(body.error) ? body.error.message : undefined;
+  return typeof said === "string" ? [`${status ?? ""} ${said}`.trim()] : undefined;
+}
+
+/** A router such as OpenRouter says only "Provider returned error", and keeps the provider's own words beside that. */
+function upstreamMessage({ error: body }: SdkError): string[] {
+  const raw = isRecord(body) && isRecord(body.metadata) ? body.metadata.raw : undefined;
+  if (!raw) return [];
+  const [parsed] = [typeof raw === "string" ? (parseJson(raw) ?? raw) : raw].flat();
+  const said = isRecord(parsed) && isRecord(parsed.error) ? parsed.error.message : parsed;
+  return [typeof said === "string" ? said : JSON.stringify(said)];
+}
+
+function categoryOf(error: SdkError, text: string): ModelErrorCategory {
+  const status = statusOf(error);
+  if (status === 401 || status === 403 || REJECTED_KEY.test(text)) return "auth";
   if (status === 429 || /rate_limit/.test(text)) return "rate-limit";
   if (status === 413 || TOO_LONG.test(text)) return "context-too-long";
   if (REFUSED.test(text)) return "refusal";
   if (status === 408 || status === 504 || (!status && /timed out|timeout/i.test(text))) return "timeout";
   if (status) return status >= 500 || status === 409 ? "unavailable" : "bad-request";
   // With no status, the error came inside a stream, or from the connection, or from reading the body.
-  if (body) return /invalid_(request|prompt)/.test(text) ? "bad-request" : "unavailable";
+  if (error.error) return /invalid_(request|prompt)/.test(text) ? "bad-request" : "unavailable";
   return /^(Connection error|terminated)/.test(text) ? "unavailable" : "bad-reply";
 }
 
@@ -54,11 +78,13 @@ export function classify(thrown: unknown, where: string, secrets: readonly strin
     return new ModelError(category, describe(thrown.message), { status, requestId, usage });
   }
   const error: SdkError = thrown instanceof Error ? thrown : new Error(messageOf(thrown));
-  const message = causes(error).join(": ").replaceAll(".: ", ": ");
+  const message = [...(nestedMessage(error) ?? causes(error)), ...upstreamMessage(error)]
+    .join(": ")
+    .replaceAll(".: ", ": ");
   const category = categoryOf(error, `${message} ${JSON.stringify(error.error ?? "")}`);
   const lead = category === "bad-reply" ? "The reply could not be read: " : "";
   return new ModelError(category, describe(lead + message), {
-    status: error.status,
+    status: statusOf(error),
     requestId: error.requestID ?? undefined,
     retryAfterMs: retryAfterMs(error.headers),
   });

@@ -34,14 +34,25 @@ export function toolCall(id: string, name: string, sent: unknown): ToolCallPart 
   };
 }
 
+const isCommentary = (part: OutputPart): boolean => part.type === "text" && part.phase === "commentary";
+
+/** A call that the output limit cut off may still parse, as `{}` or with some of its arguments, and must not run. */
+function markedAsCutOff(content: readonly OutputPart[]): readonly OutputPart[] {
+  const last = content.at(-1);
+  if (last?.type !== "tool-call" || last.malformed) return content;
+  return content.with(-1, { ...last, arguments: {}, malformed: JSON.stringify(last.arguments) });
+}
+
 /** The fields of a reply that follow from its content. Some servers say "stop" although they called tools. */
 export function replyBody(
-  content: readonly OutputPart[],
+  parts: readonly OutputPart[],
   truncated: boolean,
 ): Pick<ModelReply, "message" | "text" | "toolCalls" | "stopReason"> {
+  const content = truncated ? markedAsCutOff(parts) : parts;
   const toolCalls = content.filter((part) => part.type === "tool-call");
   const stopReason = truncated ? "length" : toolCalls.length ? "tool-calls" : "end";
-  return { message: { role: "assistant", content }, text: textOf(content), toolCalls, stopReason };
+  const text = textOf(content.filter((part) => !isCommentary(part))) || textOf(content);
+  return { message: { role: "assistant", content }, text, toolCalls, stopReason };
 }
 
 /** Streams a finished reply word by word. */
@@ -49,6 +60,7 @@ export function emitDeltas({ onDelta }: ModelRequest, content: readonly OutputPa
   if (!onDelta) return;
   for (const part of content) {
     if (part.type === "tool-call") continue;
-    for (const text of part.text.match(/\S+\s*|\s+/g) ?? []) onDelta({ type: part.type, text });
+    const type = isCommentary(part) ? "reasoning" : part.type;
+    for (const text of part.text.match(/\S+\s*|\s+/g) ?? []) onDelta({ type, text });
   }
 }

@@ -1,3 +1,4 @@
+export { type AiSdkOptions, fromAiSdk } from "./ai-sdk.js";
 export { ModelError, type ModelErrorCategory } from "./errors.js";
 export type { ModelOptions } from "./options.js";
 export { recordModel, replayModel } from "./recording.js";

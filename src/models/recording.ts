@@ -35,6 +35,7 @@ export function recordModel(model: Model, file: string): Model {
   writeFileSync(file, `${JSON.stringify({ format: FORMAT, version: VERSION, model: facts })}\n`);
   return {
     ...facts,
+    service: model.service,
     async generate(request) {
       const key = fingerprint(request);
       const reply = await model.generate(request);

@@ -1,8 +1,20 @@
 // Messages and replies are plain JSON, so that a journal can store them and send them again later.
 
+/** What a provider sent beyond the fields that we model. It goes back to that provider unchanged, and to no other. */
+export interface Original {
+  readonly provider: string;
+  readonly block: unknown;
+  /** Many servers share a wire format, so the block goes back only to the same host or the same model. */
+  readonly host?: string;
+  readonly model?: string;
+}
+
 export interface TextPart {
   readonly type: "text";
   readonly text: string;
+  /** Some models label what they say on the way to an answer, and the answer itself. */
+  readonly phase?: "commentary" | "final_answer";
+  readonly original?: Original;
 }
 
 export interface ImagePart {
@@ -17,8 +29,7 @@ export interface ReasoningPart {
   readonly type: "reasoning";
   /** Empty when the provider shows none. */
   readonly text: string;
-  /** The block as it came. It goes back unchanged in the same wire format, and is left out in any other. */
-  readonly original?: { readonly provider: string; readonly block: unknown };
+  readonly original?: Original;
 }
 
 export interface ToolCallPart {
@@ -27,19 +38,30 @@ export interface ToolCallPart {
   readonly name: string;
   /** Empty if `malformed` is set. */
   readonly arguments: Readonly<Record<string, unknown>>;
-  /** What the model sent, when that was not a JSON object. Answer the call with an error in place of running it. */
+  /**
+   * What the model sent, when that was not a JSON object or the output limit cut the call off.
+   * Answer the call with an error in place of running it.
+   */
   readonly malformed?: string;
+  readonly original?: Original;
 }
 
 export type InputPart = TextPart | ImagePart;
 export type OutputPart = TextPart | ReasoningPart | ToolCallPart;
+
+export interface AssistantMessage<Content = readonly OutputPart[]> {
+  readonly role: "assistant";
+  readonly content: Content;
+  /** What the server refused in the messages before this one. Later requests leave it out of those too. */
+  readonly omitsEarlier?: readonly ("reasoning" | "images")[];
+}
 
 export type Message = {
   /** Asks the provider to cache the prompt up to and including this message. */
   readonly cache?: boolean;
 } & (
   | { readonly role: "user"; readonly content: string | readonly InputPart[] }
-  | { readonly role: "assistant"; readonly content: string | readonly OutputPart[] }
+  | AssistantMessage<string | readonly OutputPart[]>
   | {
       readonly role: "tool";
       readonly callId: string;
@@ -99,10 +121,17 @@ export interface Usage {
   readonly estimated?: boolean;
 }
 
+/** A change that was made to a request so that the server would take it. */
+export interface Repair {
+  readonly part: "setting" | "reasoning" | "image" | "schema";
+  /** What was done, and why. */
+  readonly message: string;
+}
+
 export interface ModelReply {
   /** Append this to the conversation. */
-  readonly message: { readonly role: "assistant"; readonly content: readonly OutputPart[] };
-  /** The text parts of `message`, joined. */
+  readonly message: AssistantMessage;
+  /** The text parts of `message`, joined. Commentary counts only if there is no other text. */
   readonly text: string;
   /** The tool calls of `message`. */
   readonly toolCalls: readonly ToolCallPart[];
@@ -113,15 +142,18 @@ export interface ModelReply {
   /** As the reply names it, or else the one asked for. */
   readonly model: string;
   readonly requestId?: string;
+  readonly repairs?: readonly Repair[];
 }
 
 export interface Model {
   readonly name: string;
-  /** `openai-chat`, `openai-responses` or `anthropic`, for the built-in models. */
+  /** `openai-chat`, `openai-responses` or `anthropic`, for the built-in models. The AI SDK has its own names. */
   readonly provider: string;
   /** In tokens, prompt and reply together. */
   readonly contextWindow: number;
   readonly acceptsImages: boolean;
+  /** Who runs the model and where, as far as that is known. `vendor` is a name such as `openai` or `deepseek`. */
+  readonly service?: { readonly vendor?: string; readonly address?: string; readonly port?: number };
   /** Rejects with a `ModelError`, or with the signal's reason. */
   generate(request: ModelRequest): Promise<ModelReply>;
 }

@@ -46,7 +46,7 @@ test("bad options and a missing key are errors before any request", () => {
 test("a dated snapshot has its model's price, a longer name has none, and one unknown makes a sum unknown", async () => {
   const usage = { input: 1_000_000, output: 0 };
   const server = await startModelServer(
-    ["gpt-5-2025-08-07", "gpt-5-pro"].map((model) => ({ text: "Hi", model, usage })),
+    ["gpt-5-2025-08-07", "gpt-5-unheard-of"].map((model) => ({ text: "Hi", model, usage })),
   );
   const model = server.model("openai-chat", { model: "gpt-5" });
   const [known, unknown] = [await model.generate(say("a")), await model.generate(say("b"))];

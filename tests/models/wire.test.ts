@@ -48,11 +48,11 @@ test("a long retry-after and a spent quota are errors at once", async () => {
 });
 
 describe("Chat Completions", () => {
-  test("settings have their current names, and a tool's images follow all the results", async () => {
+  test("a compatible server gets max_tokens, and a tool's images follow all the results", async () => {
     const server = await startModelServer(["Hi"]);
     await server.model("openai-chat", { maxOutputTokens: 99, thinking: "low" }).generate({ messages: plots });
     const { messages, ...rest } = server.requests[0]!.body;
-    expect(rest).toEqual({ model: "test-model", max_completion_tokens: 99, reasoning_effort: "low" });
+    expect(rest).toEqual({ model: "test-model", max_tokens: 99, reasoning_effort: "low" });
     expect(messages.slice(2)).toMatchObject([
       { role: "tool", tool_call_id: "a", content: "drawn" },
       { role: "tool", tool_call_id: "b", content: "Error: no ink" },
@@ -60,10 +60,10 @@ describe("Chat Completions", () => {
     ]);
   });
 
-  test("an older server gets max_tokens", async () => {
-    const server = await startModelServer([{ status: 400, message: "Unknown field: max_completion_tokens" }, "Hi"]);
+  test("a server that refuses max_tokens gets its newer name", async () => {
+    const server = await startModelServer([{ status: 400, message: "Unsupported parameter: 'max_tokens'" }, "Hi"]);
     await server.model().generate({ messages: hello, maxOutputTokens: 9 });
-    expect(server.requests[1]!.body.max_tokens).toBe(9);
+    expect(server.requests[1]!.body.max_completion_tokens).toBe(9);
   });
 
   test.each([

@@ -1,14 +1,17 @@
 import Anthropic from "@anthropic-ai/sdk";
 import { emitDeltas, isRecord, partsOf, toolCall } from "../content.js";
 import type { InputPart, Message, ModelRequest, OutputPart } from "../types.js";
+import { sdkOptions } from "./http.js";
 import {
+  type CallContent,
+  carried,
   cutShort,
   effortOf,
   isJson,
+  labelledImages,
   notAReply,
-  sdkOptions,
   THINKING_BUDGETS,
-  type Wire,
+  unknownFields,
   type WireCall,
   type WireReply,
 } from "./wire.js";
@@ -18,8 +21,9 @@ type Block = Anthropic.ContentBlockParam;
 const PROVIDER = "anthropic";
 const MAX_BREAKPOINTS = 4;
 const MIN_THINKING_BUDGET = 1024;
-/** The API demands a limit. */
-const DEFAULT_OUTPUT_TOKENS = 8192;
+/** The API demands a limit, and a model that always thinks spends its thinking from it. */
+const DEFAULT_OUTPUT_TOKENS = 32_000;
+const OLDER_OUTPUT_TOKENS = 8192;
 const CACHE = { cache_control: { type: "ephemeral" } } as const;
 
 /** A conversation may have begun with a provider whose ids hold other characters. */
@@ -33,16 +37,30 @@ function inputBlocks(part: InputPart): (Anthropic.TextBlockParam | Anthropic.Ima
 }
 
 function outputBlocks(part: OutputPart): Block[] {
-  if (part.type === "text") return inputBlocks(part);
-  if (part.type === "reasoning") return part.original?.provider === PROVIDER ? [part.original.block as Block] : [];
-  return [{ type: "tool_use", id: wireId(part.id), name: part.name, input: part.arguments }];
+  const own = carried(part);
+  if (part.type === "text") return inputBlocks(part).map((block) => ({ ...own, ...block }));
+  if (part.type === "reasoning") return own ? [own as Block] : [];
+  return [{ ...own, type: "tool_use", id: wireId(part.id), name: part.name, input: part.arguments }];
 }
 
+const isThinking = (block: Block): boolean => block.type.endsWith("thinking");
+
 function blocksOf(message: Message): Block[] {
-  if (message.role === "assistant") return partsOf(message.content).flatMap(outputBlocks);
+  if (message.role === "assistant") {
+    // A message may not end in thinking, as one does that was cut off while it thought.
+    const blocks = partsOf(message.content).flatMap(outputBlocks);
+    return blocks.slice(0, blocks.findLastIndex((block) => !isThinking(block)) + 1);
+  }
   const content = partsOf(message.content).flatMap(inputBlocks);
   if (message.role === "user") return content;
-  return [{ type: "tool_result", tool_use_id: wireId(message.callId), content, is_error: message.isError }];
+  const result = { type: "tool_result", tool_use_id: wireId(message.callId), is_error: message.isError } as const;
+  if (!message.isError) return [{ ...result, content }];
+  // An error must hold some text and nothing else, so its images follow the results.
+  const texts = content.filter((block) => block.type === "text");
+  return [
+    { ...result, content: texts.length ? texts : [{ type: "text", text: "The call failed." }] },
+    ...labelledImages(message).flatMap(inputBlocks),
+  ];
 }
 
 function wireMessages(messages: readonly Message[], breakpoints: number): Anthropic.MessageParam[] {
@@ -52,7 +70,7 @@ function wireMessages(messages: readonly Message[], breakpoints: number): Anthro
   for (const [index, message] of messages.entries()) {
     const blocks = blocksOf(message);
     if (!blocks.length) continue;
-    const last = marked.has(index) ? blocks.findLastIndex((block) => !block.type.endsWith("thinking")) : -1;
+    const last = marked.has(index) ? blocks.findLastIndex((block) => !isThinking(block)) : -1;
     if (last >= 0) blocks[last] = { ...blocks[last], ...CACHE } as Block;
 
     const role = message.role === "assistant" ? "assistant" : "user";
@@ -66,27 +84,33 @@ function wireMessages(messages: readonly Message[], breakpoints: number): Anthro
 }
 
 /** Older models take a budget of tokens and newer ones an effort; each kind rejects the other. */
-function thinkingOf({ request: { thinking }, rejected }: WireCall) {
+function thinkingOf({ request: { thinking }, workarounds }: CallContent) {
   if (thinking === undefined) return {};
   if (thinking === "off") return { config: { type: "disabled" } as const };
-  const asBudget = typeof thinking === "number" ? !rejected.has("budget_tokens") : rejected.has("adaptive");
+  const asBudget =
+    typeof thinking === "number" ? !workarounds.has("no-thinking-budget") : workarounds.has("no-adaptive-thinking");
   if (!asBudget) return { config: { type: "adaptive" } as const, effort: effortOf(thinking) };
   const budget = Math.max(MIN_THINKING_BUDGET, typeof thinking === "number" ? thinking : THINKING_BUDGETS[thinking]);
   return { config: { type: "enabled", budget_tokens: budget } as const, budget };
 }
 
-function wireRequest(call: WireCall): Anthropic.MessageCreateParamsNonStreaming {
+function defaultLimit({ workarounds }: CallContent, forThinking: number): number {
+  if (!workarounds.has("lower-default-limit")) return DEFAULT_OUTPUT_TOKENS + forThinking;
+  return Math.min(OLDER_OUTPUT_TOKENS + forThinking, DEFAULT_OUTPUT_TOKENS);
+}
+
+export function encode(call: CallContent): Anthropic.MessageCreateParamsNonStreaming {
   const { system, cacheSystem, tools = [], toolChoice, outputSchema, temperature } = call.request;
   const { config, effort, budget = 0 } = thinkingOf(call);
   const thinks = config !== undefined && config.type !== "disabled";
   const format = outputSchema && ({ type: "json_schema", schema: outputSchema } as const);
   return {
     model: call.model,
-    max_tokens: call.request.maxOutputTokens ?? DEFAULT_OUTPUT_TOKENS + (effort ? THINKING_BUDGETS[effort] : budget),
+    max_tokens: call.request.maxOutputTokens ?? defaultLimit(call, effort ? THINKING_BUDGETS[effort] : budget),
     system: system ? [{ type: "text", text: system, ...(cacheSystem && CACHE) }] : undefined,
     messages: wireMessages(call.request.messages, MAX_BREAKPOINTS - (cacheSystem ? 1 : 0)),
     thinking: config,
-    ...(!thinks && !call.rejected.has("temperature") && { temperature }),
+    ...(!thinks && !call.workarounds.has("no-temperature") && { temperature }),
     ...((effort || format) && { output_config: { effort, format } }),
     ...(tools.length > 0 && {
       tools: tools.map(({ name, description, parameters }, index) => ({
@@ -101,8 +125,9 @@ function wireRequest(call: WireCall): Anthropic.MessageCreateParamsNonStreaming 
 }
 
 function partsFrom(block: Anthropic.ContentBlock): OutputPart[] {
-  if (block.type === "text") return block.text ? [{ type: "text", text: block.text }] : [];
-  if (block.type === "tool_use") return [toolCall(block.id, block.name, block.input)];
+  const own = unknownFields(PROVIDER, block, ["type", "text", "id", "name", "input"]);
+  if (block.type === "text") return block.text ? [{ type: "text", text: block.text, ...own }] : [];
+  if (block.type === "tool_use") return [{ ...toolCall(block.id, block.name, block.input), ...own }];
   // Thinking, redacted thinking and whatever else the server adds must go back as it came.
   const text = block.type === "thinking" ? block.thinking : "";
   return [{ type: "reasoning", text, original: { provider: PROVIDER, block } }];
@@ -156,7 +181,6 @@ function addDelta(block: Anthropic.ContentBlock, delta: Anthropic.RawContentBloc
 async function assemble(events: AsyncIterable<Anthropic.RawMessageStreamEvent>, call: WireCall) {
   let message: Anthropic.Message | undefined;
   for await (const event of events) {
-    call.alive();
     if (event.type === "message_start") message = { ...event.message, content: [] };
     if (!message) continue;
     if (event.type === "message_stop") return message;
@@ -175,28 +199,26 @@ async function assemble(events: AsyncIterable<Anthropic.RawMessageStreamEvent>, 
   throw cutShort();
 }
 
-export const send: Wire = async (call) => {
-  // The SDK adds `/v1` itself, and users give the same URL as for the other formats.
-  const baseURL = call.baseUrl?.replace(/\/v1\/?$/, "");
+export async function send(call: WireCall): Promise<WireReply> {
   const authHeaders = call.apiKey === undefined ? { Authorization: null } : {};
-  const options = sdkOptions(call, "X-Api-Key");
+  // The SDK adds `/v1` itself, and users give the same URL as for the other formats.
+  const options = sdkOptions(call, "X-Api-Key", /\/v1(\/messages)?\/?$/);
   const { messages } = new Anthropic({
     ...options,
     defaultHeaders: { ...authHeaders, ...options.defaultHeaders },
-    baseURL,
     streamIdleTimeout: null,
   });
   const { signal, onDelta } = call.request;
   if (!onDelta) {
-    const { data, request_id } = await messages.create(wireRequest(call), { signal }).withResponse();
+    const { data, request_id } = await messages.create(encode(call), { signal }).withResponse();
     return readReply(data, request_id);
   }
 
   const { data, response, request_id } = await messages
-    .create({ ...wireRequest(call), stream: true }, { signal })
+    .create({ ...encode(call), stream: true }, { signal })
     .withResponse();
   if (!isJson(response)) return readReply(await assemble(data, call), request_id);
   const reply = readReply((await response.json()) as Anthropic.Message, request_id);
   emitDeltas(call.request, reply.content);
   return reply;
-};
+}

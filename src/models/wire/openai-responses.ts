@@ -2,12 +2,25 @@ import type OpenAI from "openai";
 import { emitDeltas, partsOf, textOf, toolCall } from "../content.js";
 import type { InputPart, Message, OutputPart } from "../types.js";
 import { openAiClient, reasoningEffort, resultText } from "./openai-client.js";
-import { cutShort, dataUrl, isJson, notAReply, type Wire, type WireCall, type WireReply } from "./wire.js";
+import {
+  type CallContent,
+  carried,
+  cutShort,
+  dataUrl,
+  failure,
+  isJson,
+  notAReply,
+  unknownFields,
+  type WireCall,
+  type WireReply,
+} from "./wire.js";
 
 type Item = OpenAI.Responses.ResponseInputItem;
 type Reply = OpenAI.Responses.Response;
 
 const PROVIDER = "openai-responses";
+/** The API refuses a lower limit. */
+const LEAST_OUTPUT_TOKENS = 16;
 
 const inputPart = (part: InputPart) =>
   part.type === "text"
@@ -15,9 +28,11 @@ const inputPart = (part: InputPart) =>
     : ({ type: "input_image", image_url: dataUrl(part), detail: "auto" } as const);
 
 function outputItems(part: OutputPart): Item[] {
-  if (part.type === "text") return [{ role: "assistant", content: part.text }];
-  if (part.type === "reasoning") return part.original?.provider === PROVIDER ? [part.original.block as Item] : [];
-  return [{ type: "function_call", call_id: part.id, name: part.name, arguments: JSON.stringify(part.arguments) }];
+  const own = carried(part);
+  if (part.type === "text") return [{ ...own, role: "assistant", content: part.text, phase: part.phase }];
+  if (part.type === "reasoning") return own ? [own as Item] : [];
+  const call = { call_id: part.id, name: part.name, arguments: JSON.stringify(part.arguments) };
+  return [{ ...own, type: "function_call", ...call }];
 }
 
 function itemsOf(message: Message): Item[] {
@@ -33,19 +48,24 @@ function itemsOf(message: Message): Item[] {
   return [{ type: "function_call_output", call_id: message.callId, output }];
 }
 
-function wireRequest({ model, request, rejected }: WireCall): OpenAI.Responses.ResponseCreateParamsNonStreaming {
-  const { tools, outputSchema } = request;
+export function encode({
+  model,
+  request,
+  workarounds,
+}: CallContent): OpenAI.Responses.ResponseCreateParamsNonStreaming {
+  const { tools, outputSchema, maxOutputTokens } = request;
   const effort = reasoningEffort(request);
+  const summary = effort === "none" || workarounds.has("no-reasoning-summary") ? undefined : "auto";
   return {
     model,
     instructions: request.system,
     input: request.messages.flatMap(itemsOf),
     // Nothing stays on the server, so reasoning has to travel with the conversation.
     store: false,
-    include: rejected.has("encrypted") ? undefined : ["reasoning.encrypted_content"],
-    temperature: rejected.has("temperature") ? undefined : request.temperature,
-    max_output_tokens: request.maxOutputTokens,
-    reasoning: effort && { effort, summary: effort === "none" ? undefined : "auto" },
+    include: workarounds.has("no-encrypted-reasoning") ? undefined : ["reasoning.encrypted_content"],
+    temperature: workarounds.has("no-temperature") ? undefined : request.temperature,
+    max_output_tokens: maxOutputTokens && Math.max(maxOutputTokens, LEAST_OUTPUT_TOKENS),
+    reasoning: effort && { effort, summary },
     ...(tools?.length && {
       tools: tools.map(({ name, description, parameters }) => ({
         type: "function",
@@ -60,26 +80,30 @@ function wireRequest({ model, request, rejected }: WireCall): OpenAI.Responses.R
   };
 }
 
-/** Has the shape of the SDK's own errors, so that it is classified as they are. */
-const failure = (error: { readonly code?: string | null; readonly message: string }): Error =>
-  Object.assign(new Error(error.message), { error });
+// An item's id does not go back: it would tie the item to the reasoning before it, which may have to be left out.
+const KNOWN_FIELDS = ["type", "id", "status", "role", "content", "phase", "call_id", "name", "arguments"];
+
+function partsFrom(item: OpenAI.Responses.ResponseOutputItem): OutputPart[] {
+  const own = unknownFields(PROVIDER, item, KNOWN_FIELDS);
+  if (item.type === "function_call") return [{ ...toolCall(item.call_id, item.name, item.arguments), ...own }];
+  if (item.type === "message") {
+    const text = item.content.map((part) => (part.type === "refusal" ? "" : (part.text ?? ""))).join("");
+    return text ? [{ type: "text", text, ...(item.phase && { phase: item.phase }), ...own }] : [];
+  }
+  // Reasoning, and whatever else the server adds, goes back as it came.
+  const shown = item.type === "reasoning" ? [...(item.summary ?? []), ...(item.content ?? [])] : [];
+  const text = shown.map((part) => part.text).join("\n\n");
+  return [{ type: "reasoning", text, original: { provider: PROVIDER, block: item } }];
+}
 
 function readReply(body: Reply | null, requestId: string | null): WireReply {
   if (body?.error) throw failure(body.error);
   if (!Array.isArray(body?.output) || body.status === "failed" || body.status === "cancelled") throw notAReply(body);
-  const content: OutputPart[] = [];
-  let refusal = "";
-  for (const item of body.output) {
-    if (item.type === "function_call") content.push(toolCall(item.call_id, item.name, item.arguments));
-    if (item.type === "reasoning") {
-      const text = [...(item.summary ?? []), ...(item.content ?? [])].map((part) => part.text).join("\n\n");
-      content.push({ type: "reasoning", text, original: { provider: PROVIDER, block: item } });
-    }
-    for (const part of item.type === "message" ? item.content : []) {
-      if (part.type === "refusal") refusal += part.refusal;
-      else if (part.text) content.push({ type: "text", text: part.text });
-    }
-  }
+  const content = body.output.flatMap(partsFrom);
+  const refusal = body.output
+    .flatMap((item) => (item.type === "message" ? item.content : []))
+    .map((part) => (part.type === "refusal" ? part.refusal : ""))
+    .join("");
   const { usage } = body;
   const refused = refusal || body.incomplete_details?.reason === "content_filter";
   return {
@@ -100,27 +124,30 @@ function readReply(body: Reply | null, requestId: string | null): WireReply {
   };
 }
 
-export const send: Wire = async (call) => {
+export async function send(call: WireCall): Promise<WireReply> {
   const { responses } = openAiClient(call);
   const { signal, onDelta } = call.request;
   if (!onDelta) {
-    const response = await responses.create(wireRequest(call), { signal }).asResponse();
+    const response = await responses.create(encode(call), { signal }).asResponse();
     return readReply((await response.json()) as Reply, response.headers.get("x-request-id"));
   }
 
   const { data, response, request_id } = await responses
-    .create({ ...wireRequest(call), stream: true }, { signal })
+    .create({ ...encode(call), stream: true }, { signal })
     .withResponse();
   if (isJson(response)) {
     const reply = readReply((await response.json()) as Reply, request_id);
     emitDeltas(call.request, reply.content);
     return reply;
   }
+  let inCommentary = false;
   for await (const event of data) {
-    call.alive();
     switch (event.type) {
+      case "response.output_item.added":
+        inCommentary = event.item.type === "message" && event.item.phase === "commentary";
+        break;
       case "response.output_text.delta":
-        onDelta({ type: "text", text: event.delta });
+        onDelta({ type: inCommentary ? "reasoning" : "text", text: event.delta });
         break;
       case "response.reasoning_summary_text.delta":
       case "response.reasoning_text.delta":
@@ -135,4 +162,4 @@ export const send: Wire = async (call) => {
     }
   }
   throw cutShort();
-};
+}
