@@ -1,5 +1,5 @@
 import { messageOf } from "../base/errors.js";
-import type { Usage } from "../models/types.js";
+import type { Repair, Usage } from "../models/types.js";
 import type { SessionEvent } from "../session/types.js";
 import type { ApprovalTicket } from "../tools/approvals.js";
 import type { AgentReport, Artifact, ToolCallRecord } from "./report.js";
@@ -12,6 +12,8 @@ export type EventBody =
   | { readonly type: "reasoning-delta"; readonly text: string }
   /** The model's stream broke and starts again: discard this turn's deltas. */
   | { readonly type: "reply-restart" }
+  /** A part of the request was changed or left out, so that the model's server would take it. */
+  | ({ readonly type: "request-repair" } & Repair)
   | { readonly type: "reasoning"; readonly text: string }
   | { readonly type: "usage"; readonly usage: Usage }
   | { readonly type: "tool-start"; readonly tool: string; readonly args: unknown; readonly step?: string }

@@ -50,7 +50,8 @@ export function breach(guards: Guards, spending: Spending): Breach | undefined {
     return ["max-tokens", `The limit of ${maxTokens} tokens was reached.`];
   }
   if (usage.cost === null && maxCost < Infinity) {
-    return ["max-cost", "The model has no known price, so the limit on cost cannot be kept. Give it a price."];
+    const advice = "Start a new run with the model's `prices` option, or with --input-price and --output-price.";
+    return ["max-cost", `The model has no known price, so the limit on cost cannot be kept. ${advice}`];
   }
   if ((usage.cost ?? 0) >= maxCost) return ["max-cost", `The limit of $${maxCost} was reached.`];
   if (callsInLastMinute >= maxCallsPerMinute) {

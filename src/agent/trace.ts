@@ -1,6 +1,11 @@
-import { type Attributes, type Context, context, type Span, SpanStatusCode, trace } from "@opentelemetry/api";
-import { messageOf } from "../base/errors.js";
+import { type Attributes, type Context, context, type Span, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
+import { messageOf, StepgraphError } from "../base/errors.js";
 import { Halt } from "./guards.js";
+
+/** `type` is one of a small set of codes, by which failures can be counted. */
+export function markFailed(span: Span, type = "_OTHER", message?: string): void {
+  span.setAttribute("error.type", type).setStatus({ code: SpanStatusCode.ERROR, message });
+}
 
 /** A thread's current OpenTelemetry span. It is kept here so that spans nest even where no context manager is set up. */
 export class Trace {
@@ -12,13 +17,18 @@ export class Trace {
 
   /** Runs the work in a child span, and gives it a trace of its own below that span. Prompts are never recorded. */
   async span<T>(name: string, attributes: Attributes, work: (span: Span, inside: Trace) => Promise<T>): Promise<T> {
-    const span = trace.getTracer("stepgraph").startSpan(name, { attributes }, this.#current);
+    const kind = attributes["gen_ai.operation.name"] === "chat" ? SpanKind.CLIENT : SpanKind.INTERNAL;
+    const span = trace.getTracer("stepgraph").startSpan(name, { attributes, kind }, this.#current);
     const inside = trace.setSpan(this.#current, span);
     try {
       return await context.with(inside, () => work(span, new Trace(inside)));
     } catch (error) {
       if (!(error instanceof Halt) || error.status === "failed") {
-        span.setStatus({ code: SpanStatusCode.ERROR, message: messageOf(error) });
+        markFailed(
+          span,
+          error instanceof Halt || error instanceof StepgraphError ? error.code : undefined,
+          messageOf(error),
+        );
       }
       throw error;
     } finally {

@@ -1,6 +1,7 @@
 // What the agent's commands show a person.
 import type { Agent } from "../agent/agent.js";
-import type { AgentReport, RunUsage } from "../agent/report.js";
+import type { AgentReport } from "../agent/report.js";
+import type { Usage } from "../models/types.js";
 import type { ApprovalTicket } from "../tools/approvals.js";
 import { jsonText, oneLine } from "../tools/text.js";
 
@@ -14,12 +15,29 @@ export function ticketText({ id, status, tool, args, step }: ApprovalTicket): st
   return harmless(`${id}  ${status}  ${tool} ${jsonText(args)}${step === undefined ? "" : `  (from step ${step})`}`);
 }
 
-export function usageText({ inputTokens, outputTokens, cost }: RunUsage): string {
+export function usageText({ inputTokens, outputTokens, cost }: Usage): string {
   return `${inputTokens} tokens in, ${outputTokens} out, ${cost === null ? "cost unknown" : `$${cost.toFixed(4)}`}`;
 }
 
+/** Writes the model's words to stderr as they come, and a line for each event. */
 export function showProgress(agent: Agent): void {
-  const say = (text: string) => console.error(harmless(oneLine(text, 160)));
+  let midLine = false;
+  const endLine = () => {
+    if (midLine) process.stderr.write("\n");
+    midLine = false;
+  };
+  const say = (text: string, limit = 160) => {
+    endLine();
+    console.error(harmless(oneLine(text, limit)));
+  };
+  agent.on("text-delta", ({ text }) => {
+    process.stderr.write(harmless(text));
+    if (text) midLine = !text.endsWith("\n");
+  });
+  agent.on("stage-exit", endLine);
+  agent.on("result", endLine);
+  agent.on("reply-restart", () => say("The reply broke off, and starts again."));
+  agent.on("request-repair", ({ message }) => say(`Request changed: ${message}`, 500));
   agent.on("tool-end", ({ turn, tool, status, text }) => say(`[${turn}] ${tool} ${status}: ${text}`));
   agent.on("phase", ({ title, status }) => say(`Phase ${status}: ${title}`));
   agent.on("compaction", ({ kind, before, after }) => say(`Context ${kind}: ${before} to ${after} tokens`));

@@ -16,6 +16,7 @@ const COMMANDS: readonly (readonly [name: string, summary: string, load: Load])[
   ["gc", "free the space that state folders no longer need", () => import("./commands/gc.js")],
   ["agent", "have a model work on a task, in steps", () => import("./commands/agent.js")],
   ["approve", "list or answer the tickets that runs wait for", () => import("./commands/approve.js")],
+  ["check-model", "try a model's service with a few short calls", () => import("./commands/check-model.js")],
   ["mcp", "serve a persistent, contained kernel to an MCP client", () => import("./commands/mcp.js")],
   ["bench", "run an agent or the patcher on a set of tasks, and score it", () => import("./commands/bench.js")],
   ["worker", "run the nodes of a module's workflows, as they come from a broker", () => import("./worker.js")],

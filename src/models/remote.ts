@@ -15,8 +15,11 @@ export function createModel(options: ModelOptions): Model {
   const connection = connectionOf(options);
   const { model, provider, baseUrl } = connection;
   const { ownUrl, loadWire } = FORMATS[provider];
+  // The user's price is under the name that they gave, which may have lost its vendor.
+  const price = options.prices?.[options.model];
+  const prices = { ...options.prices, ...(price && { [model]: price }) };
   return new RemoteModel(
     { ...connection, headers: options.headers ?? {}, seller: { baseUrl: baseUrl ?? ownUrl }, loadWire },
-    { ...options, acceptsImages: options.acceptsImages ?? (baseUrl === undefined || isHostedFamily(model)) },
+    { ...options, prices, acceptsImages: options.acceptsImages ?? (baseUrl === undefined || isHostedFamily(model)) },
   );
 }

@@ -1,4 +1,4 @@
-import { trace } from "@opentelemetry/api";
+import { SpanKind, trace } from "@opentelemetry/api";
 import { BasicTracerProvider, InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-base";
 import { expect, onTestFinished, test } from "vitest";
 import * as z from "zod";
@@ -145,6 +145,15 @@ test("spans nest under the run's, and carry the usage but no prompt", async () =
     return [name, ...(parent ? lineage(spans.find((span) => span.spanContext().spanId === parent)!.name) : [])];
   };
   expect(lineage("execute_tool ping")).toEqual(["execute_tool ping", "stage tools", "invoke_agent agent"]);
-  expect(spans.find(({ name }) => name === "chat test-model")!.attributes["gen_ai.usage.input_tokens"]).toBe(11);
+  expect(spans.find(({ name }) => name === "chat test-model")).toMatchObject({
+    kind: SpanKind.CLIENT,
+    attributes: {
+      "gen_ai.provider.name": "openai",
+      "gen_ai.response.model": "test-model",
+      "gen_ai.response.finish_reasons": ["tool_call"],
+      "gen_ai.usage.input_tokens": 11,
+      "server.address": "127.0.0.1",
+    },
+  });
   expect(JSON.stringify(spans.map((span) => span.attributes))).not.toContain("secret");
 });

@@ -1,6 +1,5 @@
 // Calls to tools: checked, approved if need be, and journalled before and after.
 import { setTimeout as sleep } from "node:timers/promises";
-import { SpanStatusCode } from "@opentelemetry/api";
 import { messageOf } from "../../base/errors.js";
 import { untilAborted } from "../../base/waiting.js";
 import { textOf } from "../../models/content.js";
@@ -8,6 +7,7 @@ import type { ToolCallPart } from "../../models/types.js";
 import { cut, listed } from "../../tools/text.js";
 import { type CallNotes, checkArguments, failure, invoke, type Outcome, type Tool } from "../../tools/tool.js";
 import { Halt } from "../guards.js";
+import { markFailed } from "../trace.js";
 import type { Thread } from "./thread.js";
 
 /** The journal's entry for a call. It has no outcome while the call is in flight. */
@@ -31,6 +31,10 @@ export interface Call extends Pick<CallEntry, "tool" | "args" | "step"> {
 
 /** How long a tool that is told to stop may take to give its result. */
 const GRACE_MS = 1000;
+
+const CUT_OFF =
+  "Your reply reached the output limit, so this call was cut off and not made. Write less at a time: split long " +
+  "code into several shorter steps.";
 
 export const interrupted = (tool: string): Outcome =>
   failure(
@@ -92,7 +96,12 @@ export async function callTool(thread: Thread, tool: Tool | undefined, call: Cal
     set: (name, value) => journal.record(run.id, `${key}#${name}`, `note:${name}`, value),
   };
   const context = { signal, callId: run.callId(key), conversation: run.conversation.id, step, notes };
-  const attributes = { "gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name };
+  const attributes = {
+    "gen_ai.operation.name": "execute_tool",
+    "gen_ai.tool.name": tool.name,
+    "gen_ai.tool.type": "function",
+    "gen_ai.tool.call.id": context.callId,
+  };
   const start = performance.now();
   const outcome = await thread.trace.span(`execute_tool ${tool.name}`, attributes, async (span) => {
     const work = invoke(tool, checked, context);
@@ -101,7 +110,7 @@ export async function callTool(thread: Thread, tool: Tool | undefined, call: Cal
     const result = await (callable.includes(tool) ? untilAborted(work, signal).catch(giveUp) : work);
     // A failure after the signal is the signal's doing, and does not tell whether the call took effect.
     if (result?.status !== "ok") signal.throwIfAborted();
-    if (result?.status !== "ok") span.setStatus({ code: SpanStatusCode.ERROR });
+    if (result?.status !== "ok") markFailed(span, "tool_error");
     return result as Outcome;
   });
   return finish(outcome, Math.round(performance.now() - start));
@@ -123,7 +132,8 @@ export async function makeCalls(thread: Thread, end: number): Promise<void> {
     // Calls that are under way finish before one that waits for an approval halts the run.
     const settled = await Promise.allSettled(
       batch.map(async ([at, { name, arguments: args, malformed }]) => {
-        const fault = malformed && `The arguments are not a JSON object: ${cut(malformed, 200)}`;
+        const isCutOff = thread.context.reply?.stopReason === "length" && at === thread.context.calls.length - 1;
+        const fault = malformed && (isCutOff ? CUT_OFF : `The arguments are not a JSON object: ${cut(malformed, 200)}`);
         const call = { key: thread.state.key(`call/${at}`), tool: name, args, fault };
         thread.context.results[at] = await callTool(thread, offered.get(name), call);
       }),

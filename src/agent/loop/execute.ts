@@ -1,5 +1,4 @@
 // Takes a run from its start, or from where it paused, to its report.
-import { SpanStatusCode } from "@opentelemetry/api";
 import { StepgraphError } from "../../base/errors.js";
 import { plain } from "../../tools/tool.js";
 import { Halt, outOfTime } from "../guards.js";
@@ -8,8 +7,9 @@ import { LONGEST_TIMER_MS } from "../state/pool.js";
 import type { Run } from "../state/run.js";
 import { ROOT } from "../state/thread-state.js";
 import type { Role } from "../team/role.js";
-import { Trace } from "../trace.js";
+import { markFailed, Trace } from "../trace.js";
 import { converse, runStages, stagesOf } from "./loop.js";
+import { modelAttributes } from "./model-attributes.js";
 import { openThread } from "./open-thread.js";
 import type { Thread } from "./thread.js";
 
@@ -24,6 +24,7 @@ export async function execute(run: Run, role: Role, resumed: boolean, signal: Ab
     left <= LONGEST_TIMER_MS ? setTimeout(() => run.abort(new Halt("stopped", ...outOfTime(limit))), left) : undefined;
   const attributes = {
     "gen_ai.operation.name": "invoke_agent",
+    ...modelAttributes(role.options.model),
     "gen_ai.agent.name": role.name,
     "gen_ai.conversation.id": run.conversation.id,
     "stepgraph.run.id": run.id,
@@ -32,7 +33,7 @@ export async function execute(run: Run, role: Role, resumed: boolean, signal: Ab
     return await new Trace().span(`invoke_agent ${role.name}`, attributes, async (span, trace) => {
       const report = await work(openThread({ run, role, path: ROOT, task: run.input.text, trace }), resumed);
       span.setAttribute("stepgraph.run.status", report.status);
-      if (report.status === "failed") span.setStatus({ code: SpanStatusCode.ERROR, message: report.reason?.message });
+      if (report.status === "failed") markFailed(span, report.reason?.code, report.reason?.message);
       return report;
     });
   } catch (error) {

@@ -7,6 +7,7 @@ import { Halt } from "../guards.js";
 import type { Run } from "../state/run.js";
 import type { ThreadState } from "../state/thread-state.js";
 import type { Trace } from "../trace.js";
+import { replyAttributes, requestAttributes } from "./model-attributes.js";
 
 interface Caller {
   readonly run: Pick<Run, "signal" | "ledger">;
@@ -28,17 +29,13 @@ export class ModelClient {
   /** A failure ends the run as `failed`, from where it can be resumed. */
   generate(request: ModelRequest): Promise<ModelReply> {
     const model = this.#model;
-    const { signal } = this.#caller.run;
-    const attributes = {
-      "gen_ai.operation.name": "chat",
-      "gen_ai.provider.name": model.provider,
-      "gen_ai.request.model": model.name,
-    };
-    return this.#caller.trace.span(`chat ${model.name}`, attributes, async (span) => {
+    const { run, trace, emit } = this.#caller;
+    const { signal } = run;
+    return trace.span(`chat ${model.name}`, requestAttributes(model, request), async (span) => {
       try {
         const reply = await untilAborted(model.generate({ ...request, signal }), signal);
-        span.setAttribute("gen_ai.usage.input_tokens", reply.usage.inputTokens);
-        span.setAttribute("gen_ai.usage.output_tokens", reply.usage.outputTokens);
+        span.setAttributes(replyAttributes(reply));
+        for (const repair of reply.repairs ?? []) emit({ type: "request-repair", ...repair });
         return reply;
       } catch (error) {
         signal.throwIfAborted();

@@ -10,6 +10,7 @@ import { ROOT, ThreadState } from "../state/thread-state.js";
 import type { Role } from "../team/role.js";
 import type { Trace } from "../trace.js";
 import { converse, emptyTurn } from "./loop.js";
+import { modelAttributes } from "./model-attributes.js";
 import { ModelClient } from "./model-client.js";
 import { callFromStep } from "./step-calls.js";
 import type { Thread, Toolbox } from "./thread.js";
@@ -26,7 +27,12 @@ interface Assignment {
 
 export function openThread({ run, role, path, task, trace, parent }: Assignment): Thread {
   const state = new ThreadState(run, path);
-  const about = { run: run.id, conversation: run.conversation.id, agent: role.name };
+  const about = {
+    run: run.id,
+    conversation: run.conversation.id,
+    agent: role.name,
+    ...modelAttributes(role.options.model),
+  };
   const emit: Emit = (body) => run.listeners.emit({ ...body, ...about, turn: state.checkpoint.turn });
   let toolbox: Promise<Toolbox> | undefined;
   const thread: Thread = {

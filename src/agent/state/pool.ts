@@ -1,5 +1,5 @@
 import { messageOf } from "../../base/errors.js";
-import { Queues, untilAborted } from "../../base/waiting.js";
+import { Queues, Semaphore } from "../../base/waiting.js";
 import type { Session } from "../../session/session.js";
 
 interface Slot {
@@ -21,18 +21,17 @@ export class SessionPool {
   /** The least recently used comes first. */
   readonly #slots = new Map<string, Slot>();
   readonly #turns = new Queues<string>();
-  readonly #waiting = new Set<() => void>();
-  #lent = 0;
+  readonly #permits: Semaphore;
   #closing: Promise<unknown> = Promise.resolve();
 
   constructor(size: number, idleMs: number) {
     this.#size = size;
+    this.#permits = new Semaphore(size);
     this.#idleMs = idleMs;
   }
 
   use<T>(key: string, open: () => Promise<Session>, job: (session: Session) => Promise<T>, signal?: AbortSignal) {
     const lend = async () => {
-      await this.#acquire(signal);
       const slot = this.#slots.get(key) ?? this.#open(open);
       clearTimeout(slot.timer);
       slot.busy = true;
@@ -49,10 +48,9 @@ export class SessionPool {
         if (this.#slots.has(key) && this.#idleMs <= LONGEST_TIMER_MS) {
           slot.timer = setTimeout(() => this.#shut(key), this.#idleMs).unref();
         }
-        this.#release();
       }
     };
-    return this.#turns.run(key, lend, signal);
+    return this.#turns.run(key, () => this.#permits.use(lend, signal), signal);
   }
 
   /** Closes a key's session once its jobs are done. */
@@ -82,25 +80,5 @@ export class SessionPool {
       .catch((error) => process.emitWarning(`A session did not close cleanly: ${messageOf(error)}`));
     this.#closing = this.#closing.then(() => closed);
     return this.#closing;
-  }
-
-  async #acquire(signal?: AbortSignal): Promise<void> {
-    if (this.#lent < this.#size) {
-      this.#lent++;
-      return;
-    }
-    let grant = () => {};
-    const granted = new Promise<void>((resolve) => (grant = resolve));
-    this.#waiting.add(grant);
-    await untilAborted(granted, signal).catch((error: unknown) => {
-      if (!this.#waiting.delete(grant)) this.#release();
-      throw error;
-    });
-  }
-
-  #release(): void {
-    const [next] = this.#waiting;
-    if (!next) this.#lent--;
-    else if (this.#waiting.delete(next)) next();
   }
 }

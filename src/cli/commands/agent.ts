@@ -66,9 +66,16 @@ export function define(command: Command): void {
       if (task === undefined && !flags.resume) throw misuse("Give a task, or --resume.");
       const agent = await agentFor(flags, workspace, stateDir);
       showProgress(agent);
+      let streamed = "";
+      agent.on("text-delta", ({ text }) => {
+        streamed += text;
+      });
       const report = await work(agent, task, flags, workspace).finally(() => agent.close());
+      const isOnScreen =
+        process.stdout.isTTY && process.stderr.isTTY && streamed.trimEnd().endsWith(report.answer.trim());
       if (flags.json) console.log(jsonText(report, 2));
-      else if (report.answer) console.log(process.stdout.isTTY ? harmless(report.answer) : report.answer);
+      else if (report.answer && !isOnScreen)
+        console.log(process.stdout.isTTY ? harmless(report.answer) : report.answer);
       console.error(summaryOf(report));
       process.exitCode = EXIT[report.status];
     });
