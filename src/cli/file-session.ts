@@ -2,13 +2,15 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 import type { Command } from "commander";
 import { StepgraphError } from "../base/errors.js";
-import { documentOptions } from "../documents/open.js";
+import { documentOptions, runsMagics } from "../documents/open.js";
 import { type Parameter, type Parameterized, parseParameter, withParameters } from "../documents/parameters.js";
+import { lineOf } from "../documents/places.js";
 import { type Parsed, parse, readContent, toDocument } from "../documents/read.js";
 import type { Document } from "../documents/types.js";
 import { Session } from "../session/session.js";
 import type { SessionOptions } from "../session/types.js";
-import { addSessionOptions, collect, foldersOf, ownCodeOptions, type SessionFlags } from "./options.js";
+import { addSessionOptions, collect, foldersOf, ownCodeOptions, type SessionFlags, startFolderOf } from "./options.js";
+import { applySettings } from "./settings.js";
 
 export interface FileFlags extends SessionFlags {
   readonly param?: readonly string[];
@@ -22,14 +24,18 @@ export interface FileSession {
   readonly program: Parameterized;
   readonly options: SessionOptions;
   readonly session: Session;
+  /** Makes the session's program that of the file as it is now. */
+  reload(parsed: Parsed): Promise<FileSession>;
 }
 
+/** What a file prints may be its product, so far more of it is kept than a session keeps by default. */
+const OUTPUT_CHARS = 64 << 20;
+
 export const addFileOptions = (command: Command): Command =>
-  addSessionOptions(command).option(
-    "--param <name=value>",
-    "set a variable, as JSON or else text (repeatable)",
-    collect,
-  );
+  addSessionOptions(command)
+    .option("--root <dir>", "track this folder, which holds the one that steps work in")
+    .option("--param <name=value>", "set a variable, as JSON or else text (repeatable)", collect)
+    .hook("preAction", applySettings);
 
 export const readFile = (file: string): Promise<Parsed> => parse(file, readContent(file));
 
@@ -41,15 +47,28 @@ export const parametersOf = (flags: FileFlags): Parameter[] => (flags.param ?? [
 export async function checkParameters(files: readonly Parsed[], flags: FileFlags): Promise<void> {
   const parameters = parametersOf(flags);
   if (parameters.length === 0) return;
-  const programs = await Promise.all(files.map((parsed) => withParameters(toDocument(parsed, []), parameters)));
+  const programs = await Promise.all(files.map((parsed) => withParameters(toDocument(parsed, [], true), parameters)));
   const stray = parameters.find(({ name }) => !programs.some(({ boundBy }) => boundBy.has(name)));
   if (stray) throw new StepgraphError("BAD_ARGUMENT", `--param ${stray.name}: no step mentions that variable.`);
 }
 
+/** Throws what opening would, if a file has a magic that needs IPython and the interpreter lacks it. */
+export async function checkMagics(files: ReadonlyMap<string, Parsed>, flags: FileFlags): Promise<void> {
+  const [name, parsed] = [...files].find(([, one]) => one.withoutIPython instanceof Error) ?? [];
+  if (name && parsed) await (await openFile(name, parsed, flags, { look: true, several: true })).session.close();
+}
+
+/** What `documentOptions` needs to know of the flags. */
+export const fileDocument = (file: string, parsed: Parsed, flags: FileFlags) => ({
+  path: parsed.path,
+  kind: parsed.layout.kind,
+  cwd: startFolderOf(file, flags),
+});
+
 /** Makes the session's program the file's. */
 export async function loadInto(session: Session, parsed: Parsed, flags: FileFlags) {
-  const previous = session.steps().filter(({ id }) => !id.startsWith("--param "));
-  const document = toDocument(parsed, previous);
+  const previous = session.definitions().filter(({ id }) => !id.startsWith("--param "));
+  const document = toDocument(parsed, previous, await runsMagics(session, parsed));
   const program = await withParameters(document, parametersOf(flags));
   await session.setSteps(program.steps);
   for (const name of Object.keys(session.inputs())) if (!program.inputs.has(name)) await session.unset(name);
@@ -78,10 +97,22 @@ export async function openFile(
   const looking = isStateFolder(folders.stateDir) ? { readOnly: true } : { stateDir: undefined };
   const own = ownCodeOptions(flags, parsed.language);
   const readable = [...(own.readable ?? []), ...importedFrom(parsed, folders.workspace)];
-  const options = documentOptions(parsed, { ...own, readable, ...folders, ...(look && looking) });
+  let latest: Document | undefined;
+  const isPythonScript = parsed.language === "python" && parsed.layout.kind !== "notebook";
+  const document = {
+    ...fileDocument(file, parsed, flags),
+    ...(isPythonScript && { lineOf: (id: string, line: number) => latest && lineOf(latest, id, line) }),
+  };
+  const limits = { outputChars: OUTPUT_CHARS };
+  const options = documentOptions(parsed, { ...own, readable, document, limits, ...folders, ...(look && looking) });
   const session = await Session.open(options);
+  const reload = async (now: Parsed): Promise<FileSession> => {
+    const loaded = await loadInto(session, now, flags);
+    latest = loaded.document;
+    return { file, options, session, reload, ...loaded };
+  };
   try {
-    return { file, options, session, ...(await loadInto(session, parsed, flags)) };
+    return await reload(parsed);
   } catch (error) {
     await session.close();
     throw error;
@@ -93,11 +124,11 @@ export async function lookAt<T>(
   file: string,
   flags: FileFlags,
   work: (opened: FileSession) => Promise<T>,
-  siblings?: readonly string[],
+  { several = false } = {},
 ): Promise<T> {
   const parsed = await readFile(file);
-  if (!siblings) await checkParameters([parsed], flags);
-  const opened = await openFile(file, parsed, flags, { look: true, several: (siblings?.length ?? 0) > 1 });
+  if (!several) await checkParameters([parsed], flags);
+  const opened = await openFile(file, parsed, flags, { look: true, several });
   try {
     return await work(opened);
   } finally {

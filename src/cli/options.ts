@@ -3,13 +3,19 @@ import { existsSync } from "node:fs";
 import path from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { split } from "shlex";
+import { StepgraphError } from "../base/errors.js";
+import { isWithin } from "../base/paths.js";
 import type { SessionOptions } from "../session/types.js";
 
 export interface SessionFlags {
   readonly python?: string;
   readonly launcher?: readonly string[];
   readonly workspace?: string;
+  /** The tracked folder, if it is wider than the one that steps start in. */
+  readonly root?: string;
   readonly state?: string;
+  readonly stateless?: readonly string[];
+  readonly adapter?: readonly string[];
   /** In seconds. */
   readonly timeout?: number;
   readonly memory?: number;
@@ -59,6 +65,8 @@ export function addKernelOptions(command: Command): Command {
   return command
     .option("--python <exe>", "a CPython or a virtual environment (default: the active one, else Pyodide)")
     .option("--launcher <command>", "start CPython behind this command, such as `docker run -i …`", commandLine)
+    .option("--stateless <package>", "trust that a package keeps no state of its own (repeatable)", collect)
+    .option("--adapter <file>", "load an adapter, which tells the kernel about a package (repeatable)", collect)
     .option("--timeout <seconds>", "the time limit of each step", positiveNumber)
     .option("--memory <mb>", "the kernel's memory limit", positiveInteger)
     .option("--env <name[=value]>", "give steps this environment variable (repeatable)", collect)
@@ -101,6 +109,8 @@ function commonOptions(flags: SessionFlags, language: Language): SessionOptions 
     env: Object.fromEntries(variables),
     readable: flags.read?.map((file) => path.resolve(file)),
     allowNetwork: flags.allowNetwork,
+    statelessPackages: flags.stateless,
+    ...(flags.adapter && language === "python" && { adapters: flags.adapter.map((file) => path.resolve(file)) }),
   };
 }
 
@@ -132,14 +142,25 @@ export function describeKernel(options: SessionOptions, flags: SessionFlags): st
   return `CPython (${flags.python ? "" : "the active virtual environment, "}${options.python})`;
 }
 
+/** With `--root`, the folder that a file's steps start in, relative to that. */
+export function startFolderOf(file: string, { root, workspace }: SessionFlags): string | undefined {
+  if (root === undefined) return undefined;
+  const [top, start] = [path.resolve(root), path.resolve(workspace ?? path.dirname(file))];
+  if (isWithin(start, top)) return path.relative(top, start) || undefined;
+  throw new StepgraphError("BAD_ARGUMENT", `--root ${root} does not hold ${start}, where ${path.basename(file)} runs.`);
+}
+
 /** The workspace and the state folder of a file. With `several`, the files share `--state` as a parent folder. */
 export function foldersOf(file: string, flags: SessionFlags, several = false): { workspace: string; stateDir: string } {
   const absolute = path.resolve(file);
-  const workspace = path.resolve(flags.workspace ?? path.dirname(absolute));
+  const workspace = path.resolve(flags.root ?? flags.workspace ?? path.dirname(absolute));
   if (flags.state !== undefined) {
-    const parts = path.relative(".", absolute).split(path.sep);
+    const parts = path.relative(flags.root ?? ".", absolute).split(path.sep);
     const own = path.resolve(flags.state, ...parts.map((part) => (part === ".." ? "__" : part.replace(":", ""))));
-    return { workspace, stateDir: several || existsSync(path.join(own, path.sep)) ? own : path.resolve(flags.state) };
+    return {
+      workspace,
+      stateDir: several || flags.root || existsSync(path.join(own, path.sep)) ? own : path.resolve(flags.state),
+    };
   }
   const home = absolute.startsWith(path.join(workspace, path.sep)) ? workspace : path.dirname(absolute);
   return { workspace, stateDir: path.join(home, ".stepgraph", path.relative(home, absolute)) };

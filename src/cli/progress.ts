@@ -1,11 +1,30 @@
-import { placeOf } from "../documents/open.js";
+import { placeOf, withFileLines } from "../documents/places.js";
 import { tracebackOf } from "../report/outcome.js";
 import { counted, duration } from "../report/text.js";
-import type { RunReport, SessionEvent, Step } from "../session/types.js";
+import { END_STEP } from "../session/execute/program-end.js";
+import type { Display, RunReport, SessionEvent, Step } from "../session/types.js";
 import type { FileSession } from "./file-session.js";
 import { row } from "./output.js";
 
 type Stream = "stdout" | "stderr";
+export type Write = (stream: Stream, text: string) => void;
+
+export const writeNow: Write = (stream, text) => void process[stream].write(text);
+
+interface Options {
+  readonly outputs: boolean;
+  readonly quiet: boolean;
+  readonly write: Write;
+}
+
+/** Past this, what a step has printed is no longer remembered. It is more than a step's result can hold. */
+const REMEMBERED_CHARS = 128 << 20;
+/** A terminal cannot take output back, so a file that can is shown when it has run. */
+const REWRITES_OUTPUT = /\b(?:clear_output|display_id)\b/;
+
+const imageIn = ({ data }: Display) => Object.keys(data).find((type) => type.startsWith("image/"));
+const textOf = (display: Display) =>
+  imageIn(display) || !display.data["text/plain"] ? "" : `${display.data["text/plain"]}\n`;
 
 /** A step's time is worth a line from here on. */
 const NOTABLE_MS = 1000;
@@ -19,7 +38,9 @@ const listed = (ids: readonly string[]) =>
  */
 export class Progress {
   readonly #opened: FileSession;
-  readonly #options: { readonly outputs: boolean; readonly quiet: boolean };
+  readonly #options: Options;
+  readonly #ids: readonly string[];
+  readonly #streams: boolean;
   readonly #positions: ReadonlyMap<string, number>;
   /** The steps before this one have been shown in full. */
   #next = 0;
@@ -27,12 +48,15 @@ export class Progress {
   /** What has been printed for the step at `#next`, and what its present attempt has given: a step may start over. */
   #live: { printed: Record<Stream, string>; given: Record<Stream, string> } | undefined;
   #midLine = false;
+  readonly #executed = new Set<string>();
   readonly #warned = new Set<string>();
 
-  constructor(opened: FileSession, options: { readonly outputs: boolean; readonly quiet: boolean }) {
+  constructor(opened: FileSession, options: Options) {
     this.#opened = opened;
     this.#options = options;
-    this.#positions = new Map(opened.program.steps.map(({ id }, index) => [id, index]));
+    this.#ids = [...opened.program.steps, ...(opened.options.document?.ends ? [END_STEP] : [])].map(({ id }) => id);
+    this.#positions = new Map(this.#ids.map((id, index) => [id, index]));
+    this.#streams = !opened.program.steps.some(({ source }) => REWRITES_OUTPUT.test(source));
   }
 
   readonly listener = (event: SessionEvent): void => {
@@ -40,14 +64,17 @@ export class Progress {
     else if (event.type === "step-start") {
       const at = this.#positions.get(event.id) ?? 0;
       const replay = event.reason.kind === "replay";
-      this.#showUpTo(at);
+      this.#executed.add(event.id);
+      if (this.#streams) this.#showUpTo(at);
       if (at < this.#next && !replay) [this.#next, this.#live] = [at, undefined];
-      if (at === this.#next) {
+      if (at === this.#next && this.#streams) {
         this.#live = { printed: this.#live?.printed ?? { stdout: "", stderr: "" }, given: { stdout: "", stderr: "" } };
       }
       this.note(replay ? "replay" : "run", `${this.#named(event.id)}: ${event.reason.message}`);
     } else if (event.type === "output" && this.#positions.get(event.id) === this.#next) {
       this.#stream(event.stream, event.text);
+    } else if (event.type === "display" && this.#positions.get(event.id) === this.#next && !event.result) {
+      this.#stream("stdout", textOf(event.display));
     } else if (event.type === "step-end" && event.durationMs >= NOTABLE_MS) {
       this.note("", `${event.id} took ${duration(event.durationMs)}`);
     }
@@ -80,28 +107,38 @@ export class Progress {
   }
 
   #showUpTo(end: number): void {
-    const { session, program, document } = this.#opened;
+    const { session, document } = this.#opened;
     for (; this.#next < end; this.#next++) {
-      const step = session.getStep(program.steps[this.#next]?.id as string);
+      const step = session.getStep(this.#ids[this.#next] as string);
       const live = this.#live;
       this.#live = undefined;
       if (step.status !== "success" && step.status !== "failed") continue;
-      if (!live) this.#reused.push(step.id);
+      if (!this.#executed.has(step.id)) this.#reused.push(step.id);
       this.#showOutputs(step, live?.given);
-      if (step.status === "failed") this.#say(row("failed", this.#named(step.id)) + tracebackOf(step, document));
+      const traceback = withFileLines(tracebackOf(step, document), document);
+      if (step.status === "failed") this.#say(row("failed", this.#named(step.id)) + traceback);
       else if (step.error) this.note("expected", `${step.error.type}: ${step.error.message}`);
     }
   }
 
   #showOutputs(step: Step, given: Record<Stream, string> = { stdout: "", stderr: "" }): void {
-    // Of a very long output only the head is streamed, and the tail comes with the result.
-    for (const stream of ["stdout", "stderr"] as const) {
-      if (step[stream].startsWith(given[stream])) this.#print(stream, step[stream].slice(given[stream].length));
+    const pieces = step.outputs.flatMap((output): [Stream, string][] => {
+      if (output.type === "stream") return [[output.stream, output.text]];
+      if (output.type === "error") return output.error === step.error ? [] : [["stderr", output.error.traceback]];
+      return output.type === "display" ? [["stdout", textOf(output)]] : [];
+    });
+    // What has been streamed is the start of each stream's text, unless that was too long to keep whole.
+    const shown = (stream: Stream) => {
+      const whole = pieces.map(([name, text]) => (name === stream ? text : "")).join("");
+      return whole.startsWith(given[stream]) ? given[stream].length : Infinity;
+    };
+    const skip = { stdout: shown("stdout"), stderr: shown("stderr") };
+    for (const [stream, text] of pieces) {
+      this.#print(stream, text.slice(skip[stream]));
+      skip[stream] = Math.max(0, skip[stream] - text.length);
     }
-    for (const { data } of step.displays) {
-      const [text, image] = [data["text/plain"], Object.keys(data).find((type) => type.startsWith("image/"))];
-      if (image) this.note("figure", `${step.id} shows an image (${image})`);
-      else if (text !== undefined && text !== step.repr) this.#print("stdout", `${text}\n`);
+    for (const image of step.displays.flatMap((display) => imageIn(display) ?? [])) {
+      this.note("figure", `${step.id} shows an image (${image})`);
     }
     if (step.repr !== undefined) this.#print("stdout", `${step.repr}\n`);
   }
@@ -111,7 +148,7 @@ export class Progress {
     const { printed, given } = this.#live;
     const ahead = printed[stream].length - given[stream].length;
     const already = ahead > 0 ? printed[stream].substr(given[stream].length, text.length) : "";
-    given[stream] += text;
+    if (given[stream].length < REMEMBERED_CHARS) given[stream] += text;
     const repeats = text.startsWith(already);
     this.#print(stream, repeats ? text.slice(already.length) : text);
     if (!repeats || text.length >= ahead) printed[stream] = given[stream];
@@ -120,7 +157,7 @@ export class Progress {
   #print(stream: Stream, text: string): void {
     if (text === "" || !this.#options.outputs) return;
     this.#flushReused();
-    process[stream].write(text);
+    this.#options.write(stream, withFileLines(text, this.#opened.document));
     if (stream === "stderr" || process.stdout.isTTY) this.#midLine = !text.endsWith("\n");
   }
 
@@ -132,7 +169,7 @@ export class Progress {
 
   #say(text: string): void {
     this.#flushReused();
-    process.stderr.write(this.#midLine ? `\n${text}` : text);
+    this.#options.write("stderr", this.#midLine ? `\n${text}` : text);
     this.#midLine = false;
   }
 }

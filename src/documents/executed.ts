@@ -1,5 +1,7 @@
-import { restoreMagics, type Translation } from "./magics.js";
-import { isObject, type Json } from "./notebook.js";
+import { END_STEP } from "../session/execute/program-end.js";
+import { isObject, type Json } from "./json.js";
+import { translationOf } from "./magics/dialects.js";
+import { restoreMagics } from "./magics/restore.js";
 import { cellId, codeCell, notebookText, type ShownStep, withOutputs } from "./notebook-writer.js";
 import { parse } from "./read.js";
 import type { Document } from "./types.js";
@@ -9,7 +11,8 @@ import type { Document } from "./types.js";
  * No output that the file held is kept.
  */
 export async function executedNotebook(document: Document, ran: readonly ShownStep[]): Promise<string> {
-  const { layout, translations } = await parse(document.path, document.content);
+  const parsed = await parse(document.path, document.content);
+  const { layout } = parsed;
   const unplaced = new Map(ran.map((step) => [step.id, step]));
   const counts = new Map(ran.map((step, index) => [step.id, index + 1]));
   const shown = (cell: Json, step?: ShownStep) => (step ? withOutputs(cell, step, counts.get(step.id) ?? 0) : cell);
@@ -24,10 +27,13 @@ export async function executedNotebook(document: Document, ran: readonly ShownSt
     const number = step.cell ?? index + 1;
     // A parameter changes the source that ran.
     const written = layout.pieces[index]?.text ?? "";
-    const text = restoreMagics(written, translations[index] as Translation, (result ?? step).source, step.id);
+    const text = restoreMagics(written, translationOf(parsed, index, step.source), (result ?? step).source, step.id);
     const fresh = codeCell(step, text, step.id);
     cells.set(number, shown({ ...fresh, ...cells.get(number), source: fresh.source }, result));
   }
+  const end = unplaced.get(END_STEP.id);
+  unplaced.delete(END_STEP.id);
+  if (end) cells.set(Infinity, shown(codeCell(end, "# At exit"), end));
   const added = Array.from(unplaced.values(), (step) => shown(codeCell(step, step.source), step));
   const taken = new Set();
   const ordered = [...added, ...[...cells].sort(([a], [b]) => a - b).map(([, cell]) => cell)].map((cell, index) => ({

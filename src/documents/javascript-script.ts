@@ -1,8 +1,8 @@
 import { type AnyNode, type Program, parse } from "acorn";
 import { MARKER } from "./markers.js";
-import type { Statement } from "./parameters.js";
 import type { Outline } from "./script.js";
 import { lineStart, trimmed } from "./text.js";
+import type { Statement } from "./types.js";
 
 function parseJavaScript(text: string): Program | undefined {
   for (const sourceType of ["module", "script"] as const) {

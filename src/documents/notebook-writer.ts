@@ -2,8 +2,8 @@ import { createHash } from "node:crypto";
 import { type ArrayExpression, type Expression, type Node, parseExpressionAt } from "acorn";
 import { listOutputs, mergeWidget } from "../session/outputs.js";
 import type { Output, Step, StepDefinition, WidgetState } from "../session/types.js";
+import { field, isObject, type Json, type Notebook } from "./json.js";
 import { tagsOf } from "./markers.js";
-import { field, isObject, type Json, type Notebook } from "./notebook.js";
 import { lineStart, newlineOf, spliced } from "./text.js";
 import type { Piece, Placed } from "./types.js";
 

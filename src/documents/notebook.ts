@@ -1,17 +1,8 @@
 import { messageOf } from "../base/errors.js";
+import { field, type Notebook } from "./json.js";
 import { codeStart } from "./script.js";
 import { badFile, lineFinder, withLineFeeds } from "./text.js";
 import type { Layout, Piece } from "./types.js";
-
-export type Json = Record<string, unknown>;
-
-export interface Notebook extends Json {
-  readonly cells: readonly Json[];
-}
-
-export const isObject = (value: unknown): value is Json =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-export const field = (value: unknown, key: string): unknown => (isObject(value) ? value[key] : undefined);
 
 /** Checks only what running needs, as Jupyter opens many notebooks that its schema rejects. */
 export function parseNotebook(text: string, name: string): Notebook {
@@ -30,6 +21,13 @@ export function parseNotebook(text: string, name: string): Notebook {
   if (!Array.isArray(cells)) throw badFile(`${name} is not a notebook: it has no list of "cells".`);
   const odd = cells.findIndex((cell) => typeof field(cell, "cell_type") !== "string");
   if (odd >= 0) throw badFile(`Cell ${odd + 1} of ${name} has no "cell_type".`);
+  const language = foreignLanguage(notebook);
+  if (language) throw badFile(`The language of ${name} is ${language}, and stepgraph runs only Python notebooks.`);
+  return notebook as Notebook;
+}
+
+/** The notebook's language, unless that is Python. */
+export function foreignLanguage(notebook: unknown): string | undefined {
   const metadata = field(notebook, "metadata");
   const kernel = field(metadata, "kernelspec");
   const language = [
@@ -38,10 +36,7 @@ export function parseNotebook(text: string, name: string): Notebook {
     field(field(metadata, "jupytext"), "main_language"),
     /^(?:ir$|julia|bash$|javascript$|scala|octave$)/.exec(String(field(kernel, "name")))?.[0].replace(/^ir$/, "R"),
   ].find((value) => typeof value === "string" && value !== "");
-  if (language && !/^i?python/i.test(String(language))) {
-    throw badFile(`The language of ${name} is ${language}, and stepgraph runs only Python notebooks.`);
-  }
-  return notebook as Notebook;
+  return language && !/^i?python/i.test(String(language)) ? String(language) : undefined;
 }
 
 function whyNotJson(text: string, message: string): string {

@@ -5,11 +5,12 @@ import { type Parsed, parse, readContent, toDocument } from "./read.js";
 import type { Document } from "./types.js";
 
 /** What a session needs to know in order to run the document's steps as its file would run. */
-export function documentOptions({ path: file, layout, language }: Parsed, given: SessionOptions): SessionOptions {
+export function documentOptions(parsed: Parsed, given: SessionOptions): SessionOptions {
+  const { path: file, layout, language, hasMagics } = parsed;
   return {
     ...given,
     workspace: given.workspace ?? path.dirname(file),
-    document: { path: file, kind: layout.kind },
+    document: { ...given.document, path: file, kind: layout.kind, ...(hasMagics && { magics: true }) },
     ...(language === "javascript" && { runtime: "javascript" }),
   };
 }
@@ -18,14 +19,10 @@ export function documentOptions({ path: file, layout, language }: Parsed, given:
 export const definitionsOf = (document: Document): StepDefinition[] =>
   document.steps.map(({ title: _title, tags: _tags, cell: _cell, lines: _lines, ...definition }) => definition);
 
-/** Where a step, or a line of it, is in its file: `report.py:12`, or `report.ipynb, cell 3, line 2`. */
-export function placeOf(document: Document, id: string, line?: number): string | undefined {
-  const step = document.steps.find((candidate) => candidate.id === id);
-  if (!step) return undefined;
-  const name = path.basename(document.path);
-  const at = step.lines[(line ?? 1) - 1] ?? step.lines.at(-1);
-  if (document.kind !== "notebook") return `${name}:${at}`;
-  return `${name}, cell ${step.cell}${line === undefined ? "" : `, line ${at}`}`;
+/** Whether the session's kernel will run the file's magics on IPython. */
+export async function runsMagics(session: Session, parsed: Parsed): Promise<boolean> {
+  if (!parsed.hasMagics || session.info.runtime !== "cpython") return false;
+  return (await session.packages()).some(({ name }) => name === "ipython");
 }
 
 /**
@@ -40,7 +37,7 @@ export async function openDocument(
   const given = typeof options === "function" ? options(parsed.language) : options;
   const session = await Session.open(documentOptions(parsed, given));
   try {
-    const document = toDocument(parsed, session.steps());
+    const document = toDocument(parsed, session.definitions(), await runsMagics(session, parsed));
     await session.setSteps(definitionsOf(document));
     return { session, document };
   } catch (error) {

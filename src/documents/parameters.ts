@@ -6,7 +6,7 @@ import { StepgraphError } from "../base/errors.js";
 import type { Step, StepDefinition } from "../session/types.js";
 import { definitionsOf } from "./open.js";
 import { spliced } from "./text.js";
-import type { Document, Span } from "./types.js";
+import type { Document, Span, Statement } from "./types.js";
 
 export interface Parameter {
   readonly name: string;
@@ -20,12 +20,6 @@ export interface Parameterized {
   readonly inputs: ReadonlyMap<string, unknown>;
   /** For each parameter that the file mentions, the step that binds it; none if it is an input. */
   readonly boundBy: ReadonlyMap<string, string | undefined>;
-}
-
-/** A top-level statement, and for a plain assignment its name and its value. */
-export interface Statement extends Span {
-  readonly defines?: boolean;
-  readonly assigns?: readonly (Span & { readonly name: string })[];
 }
 
 const TOKENS = /"(?:[^"\\]|\\.)*"|[\w.+-]+/g;
@@ -94,12 +88,21 @@ export async function withParameters(document: Document, parameters: readonly Pa
   const statementsOf = python ? pythonAssignments : (await import("./javascript-script.js")).javaScriptAssignments;
   const steps = definitionsOf(document);
   const tagged = document.steps.findIndex((step) => step.tags.includes("parameters"));
+  const injected = document.steps.findIndex((step) => step.tags.includes("injected-parameters"));
+  const assignments: string[] = [];
   const first: StepDefinition[] = [];
   const inputs = new Map<string, unknown>();
   const boundBy = new Map<string, string | undefined>();
   for (const [name, json] of new Map(parameters.map((parameter) => [parameter.name, parameter.json]))) {
     if (!steps.some((step) => mentions(step.source, name))) continue;
     const literal = python ? pythonLiteral(json) : json;
+    const injectedStep = steps[injected];
+    if (injectedStep) {
+      // As papermill does, this drops all that an earlier run injected.
+      assignments.push(`${name} = ${literal}`);
+      boundBy.set(name, injectedStep.id);
+      continue;
+    }
     const inCell = mentions(steps[tagged]?.source ?? "", name) > 0;
     const sources = steps.map((step, index) => (inCell && index !== tagged ? "" : step.source));
     const found = findDefault(sources, name, statementsOf);
@@ -121,6 +124,8 @@ export async function withParameters(document: Document, parameters: readonly Pa
       boundBy.set(name, undefined);
     }
   }
+  const replaced = assignments.length > 0 && steps[injected];
+  if (replaced) steps[injected] = { ...replaced, source: `# Parameters\n${assignments.join("\n")}\n` };
   return { steps: [...first, ...steps], inputs, boundBy };
 }
 

@@ -3,24 +3,25 @@ import path from "node:path";
 import { loadParser } from "../../analyzers/syntax/tree.js";
 import { messageOf } from "../base/errors.js";
 import type { StepDefinition } from "../session/types.js";
-import { keepDocstring, keepLastResult } from "./across-cells.js";
 import { type Decoded, decode } from "./encoding.js";
 import { assignIds, nameFromCode } from "./ids.js";
-import { type Translation, translate, untranslated } from "./magics.js";
+import { type Dialects, dialectsOf } from "./magics/dialects.js";
+import { withJupytextMagics } from "./magics/jupytext.js";
+import type { Translation } from "./magics/translate.js";
 import { flagsOf } from "./markers.js";
 import { notebookLayout } from "./notebook.js";
 import { outlinePython } from "./python-script.js";
 import { codeStart, scriptLayout } from "./script.js";
 import { badFile } from "./text.js";
-import type { Document, Layout, Piece } from "./types.js";
+import type { Document, Layout } from "./types.js";
 
-export interface Parsed extends Decoded {
+export interface Parsed extends Decoded, Dialects {
   readonly path: string;
   readonly content: Uint8Array;
   readonly language: Document["language"];
   readonly layout: Layout;
-  /** One for each of the layout's pieces. */
-  readonly translations: readonly Translation[];
+  /** Present if the lines of `text` are not those of the file. */
+  readonly fileLine?: (line: number) => number;
 }
 
 const FORMATS: Readonly<Record<string, "notebook" | Document["language"]>> = {
@@ -50,26 +51,36 @@ export async function parse(file: string, content: Uint8Array): Promise<Parsed> 
   const format = FORMATS[path.extname(file).toLowerCase()] ?? (pythonProgram ? "python" : undefined);
   if (!format) throw badFile(`${name} is not a file that stepgraph runs: those end in .py, .ipynb, .js or .mjs.`);
   const language = format === "javascript" ? format : "python";
-  const decoded = decode(content, name, format === "python");
-  const { text } = decoded;
   await loadParser("python");
+  const written = decode(content, name, format === "python");
+  const decoded = format === "python" ? withJupytextMagics(written) : written;
+  const { text } = decoded;
   const outline = format === "javascript" ? (await import("./javascript-script.js")).outlineJavaScript : outlinePython;
   const layout = format === "notebook" ? notebookLayout(text, name) : scriptLayout(text, language, outline(text));
-  const place = ({ cell, line }: Piece, offset: number) => `cell ${cell} of ${name}, line ${line + offset}`;
-  const magical = language === "python" && layout.kind !== "script";
-  const alone = layout.pieces.map((piece) =>
-    magical ? translate(piece.text, (offset) => place(piece, offset)) : untranslated(piece.text),
-  );
-  const translations =
-    format === "notebook" ? keepLastResult(alone) : format === "python" ? keepDocstring(alone) : alone;
-  return { ...decoded, path: path.resolve(file), content, language, layout, translations };
+  return { ...decoded, ...dialectsOf(layout, language, name), path: path.resolve(file), content, language, layout };
+}
+
+/** With IPython, a step that ran translated stays so if a `once` step follows, which must not become stale by that. */
+function translationsFor(parsed: Parsed, previous: readonly StepDefinition[], ipython: boolean) {
+  const { withIPython, withoutIPython, layout } = parsed;
+  if (withoutIPython instanceof Error) {
+    if (ipython) return withIPython;
+    throw withoutIPython;
+  }
+  if (!ipython) return withoutIPython;
+  const lastOnce = layout.pieces.findLastIndex(({ tags }) => tags.includes("once"));
+  return withIPython.map((written, index) => {
+    const translated = withoutIPython[index] as Translation;
+    return index <= lastOnce && previous.some(({ source }) => source === translated.source) ? translated : written;
+  });
 }
 
 /** Gives the steps their ids: those of the `previous` steps that they are, or else new ones. */
-export function toDocument(parsed: Parsed, previous: readonly StepDefinition[]): Document {
-  const { layout, language } = parsed;
+export function toDocument(parsed: Parsed, previous: readonly StepDefinition[], ipython = false): Document {
+  const { layout, language, fileLine = (line) => line } = parsed;
+  const translations = translationsFor(parsed, previous, ipython);
   const found = layout.pieces.map((piece, index) => {
-    const { source, lines } = parsed.translations[index] as Translation;
+    const { source, lines } = translations[index] as Translation;
     const fallback = nameFromCode(piece.text.slice(codeStart(piece.text, language)));
     return { piece, source, lines, name: piece.name, fallback };
   });
@@ -81,18 +92,21 @@ export function toDocument(parsed: Parsed, previous: readonly StepDefinition[]):
     ...(title !== undefined && { title }),
     ...(cell !== undefined && { cell }),
     tags,
-    lines: lines.map((offset) => line + offset),
+    lines: lines.map((offset) => fileLine(line + offset)),
   }));
-  return { path: parsed.path, kind: layout.kind, language, steps, warnings: layout.warnings, content: parsed.content };
+  const warnings = [...layout.warnings, ...translations.flatMap((translation) => translation.warnings ?? [])];
+  const { path: file, content } = parsed;
+  return { path: file, kind: layout.kind, language, steps, warnings, content, ...(ipython && { ipython }) };
 }
 
 /**
  * Reads a notebook, a script with `%%` markers or a plain script. Given a session's `previous` steps, each step keeps
- * the id that it had there, whatever was inserted, moved or edited. Throws `BAD_FILE` or `UNKNOWN_MAGIC`.
+ * the id that it had there, whatever was inserted, moved or edited. Throws `BAD_FILE`, or `UNKNOWN_MAGIC` unless
+ * `ipython` says to leave the magics to the kernel.
  */
 export async function readDocument(
   file: string,
-  options: { readonly previous?: readonly StepDefinition[] } = {},
+  options: { readonly previous?: readonly StepDefinition[]; readonly ipython?: boolean } = {},
 ): Promise<Document> {
-  return toDocument(await parse(file, readContent(file)), options.previous ?? []);
+  return toDocument(await parse(file, readContent(file)), options.previous ?? [], options.ipython);
 }

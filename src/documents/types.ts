@@ -10,6 +10,8 @@ export interface Document {
   /** In the order in which they run. */
   readonly steps: readonly DocumentStep[];
   readonly warnings: readonly string[];
+  /** The sources keep their magics, for a kernel that has IPython. Otherwise those are translated to plain Python. */
+  readonly ipython?: true;
   /** The file as it was read. */
   readonly content: Uint8Array;
 }
@@ -28,6 +30,12 @@ export interface DocumentStep extends StepDefinition {
 export interface Span {
   readonly start: number;
   readonly end: number;
+}
+
+/** A top-level statement, and for a plain assignment its name and its value. */
+export interface Statement extends Span {
+  readonly defines?: boolean;
+  readonly assigns?: readonly (Span & { readonly name: string })[];
 }
 
 /** The code of one step, as the file has it. */

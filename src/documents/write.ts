@@ -3,7 +3,8 @@ import path from "node:path";
 import { messageOf, StepgraphError } from "../base/errors.js";
 import type { StepDefinition } from "../session/types.js";
 import { commonPairs } from "./ids.js";
-import { restoreMagics } from "./magics.js";
+import { translationOf } from "./magics/dialects.js";
+import { restoreMagics } from "./magics/restore.js";
 import { formatMarker } from "./markers.js";
 import type { ShownStep } from "./notebook-writer.js";
 import { parse, readContent, toDocument } from "./read.js";
@@ -18,13 +19,15 @@ export async function reviseDocument(document: Document, steps: readonly StepDef
   const staying = new Set(commonPairs(ids(document.steps), ids(steps)).map(([, to]) => to));
   const placed = steps.map((step, index): Placed => {
     const piece = pieces.get(step.id);
-    const [old, translation] = [parsed.layout.pieces[piece ?? -1], parsed.translations[piece ?? -1]];
+    const old = parsed.layout.pieces[piece ?? -1];
+    const translation = piece !== undefined && translationOf(parsed, piece, document.steps[piece]?.source ?? "");
     const source = withLineFeeds(step.source);
     const text = old && translation ? restoreMagics(old.text, translation, source, step.id) : source;
     const same = text === old?.text || document.kind === "notebook";
     return { step, text: same ? text : text.trimEnd(), piece, stays: staying.has(index) };
   });
-  return toDocument(await parse(document.path, parsed.encode(await parsed.layout.rewrite(placed))), steps);
+  const content = parsed.encode(await parsed.layout.rewrite(placed));
+  return toDocument(await parse(document.path, content), steps, document.ipython);
 }
 
 /**

@@ -1,4 +1,4 @@
-import { placeOf } from "../documents/open.js";
+import { placeOf } from "../documents/places.js";
 import type { Document } from "../documents/types.js";
 import type { RunReport, Step } from "../session/types.js";
 import { duration } from "./text.js";
@@ -19,6 +19,8 @@ export interface FileRun {
   readonly steps: readonly Step[];
   /** Present if the run was verified. */
   readonly differences?: readonly Difference[];
+  /** Differences that two fresh runs show as well. */
+  readonly varying?: readonly Difference[];
 }
 
 export interface StepOutcome {

@@ -1,4 +1,4 @@
-import { placeOf } from "../documents/open.js";
+import { placeOf } from "../documents/places.js";
 import type { Document } from "../documents/types.js";
 import { StepStatus } from "../graph/status.js";
 import type { Session } from "../session/session.js";

@@ -52,9 +52,9 @@ test("--verify passes a repeatable program, names the steps of another, and neve
     "a.py",
     cells({ log, ...more, [send]: `open(${JSON.stringify(project.path("sent"))}, 'a').write('x')` }),
   );
-  const { ok, differences, warnings } = await project.json("run", "a.py", "--verify");
-  expect(ok).toBe(false);
-  expect(differences).toMatchObject([
+  const { ok, differences, varying, warnings } = await project.json("run", "a.py", "--verify");
+  expect({ ok, differences }).toEqual({ ok: true, differences: [] });
+  expect(varying).toMatchObject([
     { id: "draw", what: "stdout" },
     { id: "save", what: "file" },
   ]);

@@ -4,9 +4,10 @@ import path from "node:path";
 import { expect, onTestFinished, type TestContext } from "vitest";
 import { packagePath } from "../../src/base/package-root.js";
 import type { RunReport, Step } from "../../src/index.js";
+import type { Difference } from "../../src/report/outcome.js";
 import { hasPython, need, python, tempFolder } from "../support/environment.js";
 
-export type JsonReport = RunReport & { steps: Step[]; differences?: { id: string; what: string }[] };
+export type JsonReport = RunReport & { steps: Step[]; differences?: Difference[]; varying?: Difference[] };
 type Environment = Record<string, string>;
 
 /** A folder of files in which to call the built command. */

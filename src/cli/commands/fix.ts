@@ -2,7 +2,8 @@ import path from "node:path";
 import { type Command, Option } from "commander";
 import { applyPatch, createTwoFilesPatch, FILE_HEADERS_ONLY, structuredPatch } from "diff";
 import { StepgraphError } from "../../base/errors.js";
-import { documentOptions, placeOf } from "../../documents/open.js";
+import { documentOptions } from "../../documents/open.js";
+import { placeOf } from "../../documents/places.js";
 import type { Parsed } from "../../documents/read.js";
 import type { Document } from "../../documents/types.js";
 import { reviseDocument, writeDocument } from "../../documents/write.js";
@@ -19,7 +20,7 @@ import { containedOptions, describeKernel, foldersOf, positiveInteger, positiveN
 import { printJson, row } from "../output.js";
 import { addReportOptions, checkReports, type ReportFlags, writeReports } from "../reports.js";
 import { interruption } from "../signals.js";
-import { verify } from "../verify.js";
+import { verify } from "../verify/verify.js";
 
 interface FixFlags extends files.FileFlags, ModelFlags, ReportFlags {
   readonly feedback?: string;
@@ -64,7 +65,8 @@ async function openCopy(file: string, parsed: Parsed, flags: FixFlags) {
   const { workspace, stateDir } = foldersOf(file, flags);
   const contained = containedOptions({ timeout: DEFAULT_TIMEOUT_SECONDS, ...flags }, parsed.language);
   const state = files.isStateFolder(stateDir) ? { stateDir, readOnly: true } : { stateDir: undefined };
-  const options = documentOptions(parsed, { ...contained, replayEffects: true, workspace, ...state });
+  const document = files.fileDocument(file, parsed, flags);
+  const options = documentOptions(parsed, { ...contained, replayEffects: true, workspace, document, ...state });
   const original = await Session.open(options);
   try {
     return { session: await original.fork(), options: { ...options, readOnly: false } };
@@ -118,7 +120,7 @@ function tally({ executed, reused, usage }: RepairResult): string {
 
 /** The program as the repair left it. What its attempts executed counts as executed. */
 async function lastRun(
-  { file, session, document }: files.FileSession,
+  { file, session, document }: Pick<files.FileSession, "file" | "session" | "document">,
   repair: RepairResult,
   signal: AbortSignal,
 ): Promise<FileRun> {
@@ -170,7 +172,9 @@ async function fix(file: string, flags: FixFlags): Promise<void> {
     }
     const ended = { file, session, options, document: revised, program: { ...program, steps: session.definitions() } };
     const warn = (message: string) => void process.stderr.write(row("warning", message));
-    const differences = flags.verify && result.ok ? await verify(ended, { signal }, { note, warn }) : undefined;
+    const verifying = { note, warn, ignore: flags.verifyIgnore };
+    const differences =
+      flags.verify && result.ok ? (await verify(ended, { signal }, verifying)).differences : undefined;
     const written = mended && flags.write === true && !differences?.length && !signal.aborted;
     if (written) await writeDocument(document, steps);
     if (flags.junit ?? flags.summary ?? flags.output)

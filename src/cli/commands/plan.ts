@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { placeOf } from "../../documents/open.js";
+import { placeOf } from "../../documents/places.js";
 import {
   addFileOptions,
   checkParameters,
@@ -10,6 +10,7 @@ import {
 } from "../file-session.js";
 import { describeKernel } from "../options.js";
 import { printJson, row } from "../output.js";
+import { findFiles } from "../run/find-files.js";
 
 async function planOf({ file, session, document, options }: FileSession, flags: FileFlags & { json?: boolean }) {
   const plan = await session.plan();
@@ -29,12 +30,14 @@ async function planOf({ file, session, document, options }: FileSession, flags: 
 }
 
 export function define(command: Command): void {
-  addFileOptions(command.argument("<files...>", "notebooks and scripts"))
+  addFileOptions(command.argument("<files...>", "notebooks, scripts and folders of them"))
     .option("--json", "print the plan and the steps as one JSON object")
-    .action(async (files: string[], flags: FileFlags & { json?: boolean }) => {
+    .action(async (given: string[], flags: FileFlags & { json?: boolean }) => {
+      const { names: files, fromFolder } = findFiles(given);
+      const several = fromFolder || files.length > 1;
       await checkParameters(await Promise.all(files.map(readFile)), flags);
       const plans = [];
-      for (const file of files) plans.push(await lookAt(file, flags, (opened) => planOf(opened, flags), files));
-      if (flags.json) printJson(files.length === 1 ? plans[0] : { files: plans });
+      for (const file of files) plans.push(await lookAt(file, flags, (opened) => planOf(opened, flags), { several }));
+      if (flags.json) printJson(several ? { files: plans } : plans[0]);
     });
 }

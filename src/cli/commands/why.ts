@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { placeOf } from "../../documents/open.js";
+import { placeOf } from "../../documents/places.js";
 import { duration } from "../../report/text.js";
 import type { Reason } from "../../session/types.js";
 import { addFileOptions, type FileFlags, type FileSession, findStep, lookAt, unknownStep } from "../file-session.js";

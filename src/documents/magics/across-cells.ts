@@ -1,8 +1,8 @@
 // What a Python step needs added because of the other steps in its file.
 
-import { isExpression, pythonStatements } from "../../analyzers/syntax/python-lines.js";
-import type { Translation } from "./magics.js";
-import { codeStart } from "./script.js";
+import { isExpression, pythonStatements } from "../../../analyzers/syntax/python-lines.js";
+import { codeStart } from "../script.js";
+import type { Translation } from "./translate.js";
 
 const UNDERSCORE = String.raw`(?<![\w.])_(?!\w)`;
 const pattern = (source: string) => new RegExp(source.replaceAll("§", UNDERSCORE), "m");

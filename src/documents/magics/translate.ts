@@ -1,11 +1,10 @@
-// IPython's magics as plain Python. The user's code stays code, so that analysis sees what it reads and writes;
+// The commonest magics as plain Python, for an interpreter without IPython. The user's code stays code, so that analysis sees what it reads and writes;
 // `__magic__` is the kernel's module stepgraph_kernel.step.magics.
 
-import { isCompound, isExpression, logicalLines, pythonStatements } from "../../analyzers/syntax/python-lines.js";
-import { StepgraphError } from "../base/errors.js";
-import { commonPairs } from "./ids.js";
+import { isCompound, isExpression, logicalLines, pythonStatements } from "../../../analyzers/syntax/python-lines.js";
+import { StepgraphError } from "../../base/errors.js";
+import { badFile, lineEnd, lineStart } from "../text.js";
 import { shellArguments } from "./shell-command.js";
-import { badFile, lineEnd, lineStart } from "./text.js";
 
 export interface Translation {
   readonly source: string;
@@ -13,6 +12,7 @@ export interface Translation {
   readonly lines: readonly number[];
   /** Text that was put into `source` for the sake of other cells. */
   readonly additions?: readonly string[];
+  readonly warnings?: readonly string[];
 }
 
 /** Code, and the line of the cell that it starts on. All lines of an `added` chunk count as that one. */
@@ -20,12 +20,17 @@ interface Chunk {
   readonly code: string;
   readonly line: number;
   readonly added?: boolean;
+  readonly warning?: string;
 }
 
 /** Names a line of the cell, for an error. */
 type Place = (line: number) => string;
 
-const KNOWN = "%matplotlib, %time, %%time, %timeit, %%timeit, %%writefile, %load_ext, %pip and !command";
+/** These change only how things look, or only show something. */
+const COSMETIC = new Set([
+  ...["%config", "%xmode", "%precision", "%colors", "%pprint", "%autosave", "%pdb", "%tb", "%gui", "%aimport"],
+  ...["%lsmagic", "%watermark", "%%html", "%%HTML", "%%javascript", "%%js", "%%latex", "%%markdown", "%%svg"],
+]);
 /** Figures are always captured, and a changed module is always loaded again. */
 const NEEDLESS = new Set(["matplotlib", "load_ext", "reload_ext", "autoreload"]);
 const MAGIC = /^(\s*)((?:[\p{L}\p{N}_.,()[\]\t ]+=[ \t]*)?)(!!?|%%?(?=[A-Za-z_]))(.*)$/su;
@@ -40,18 +45,22 @@ export function untranslated(text: string): Translation {
 }
 
 function unknown(magic: string, where: string): StepgraphError {
-  return new StepgraphError("UNKNOWN_MAGIC", `The magic ${magic} in ${where} is not supported. These are: ${KNOWN}.`);
+  const advice = "Install it in the interpreter that runs the file: pip install ipython";
+  return new StepgraphError("UNKNOWN_MAGIC", `The magic ${magic} in ${where} needs IPython. ${advice}`);
 }
+
+const passedOver = (magic: string, where: string) => `${magic} in ${where} is passed over, as it needs IPython.`;
 
 export function translate(cell: string, place: Place): Translation {
   if (!/[%!?]/.test(cell)) return untranslated(dedented(cell));
   const chunks = cellChunks(dedented(cell), 0, place);
   const lines = chunks.flatMap(({ code, line, added }) => code.split("\n").map((_, at) => line + (added ? 0 : at)));
-  return { source: chunks.map((chunk) => chunk.code).join("\n"), lines };
+  const warnings = chunks.flatMap(({ warning }) => warning ?? []);
+  return { source: chunks.map((chunk) => chunk.code).join("\n"), lines, warnings };
 }
 
 /** IPython takes the first line's indent off every line. */
-function dedented(cell: string): string {
+export function dedented(cell: string): string {
   const indent = /^(?:[ \t]*\n)*([ \t]*)([^\n]?)/.exec(cell);
   return indent?.[1] && indent[2] !== "#" ? cell.replace(new RegExp(`^${indent[1]}`, "gm"), "") : cell;
 }
@@ -69,6 +78,8 @@ function cellChunks(cell: string, first: number, place: Place): Chunk[] {
     const { runs, code } = timeitOptions(rest);
     return [...before, ...timedFunction("", [...(code ? [{ code, line }] : []), ...inner()], runs, line, last)];
   }
+  if (COSMETIC.has(`%%${name}`))
+    return [...before, { code: "pass", line, warning: passedOver(`%%${name}`, place(line)) }];
   if (name !== "writefile" && name !== "file") throw unknown(`%%${name}`, place(line));
   const [, append, target = ""] = /^\s*(?:(-a|--append)\s+)?(.*?)\s*$/.exec(rest) ?? [];
   if (!target) throw badFile(`%%${name} in ${place(line)} needs a file name.`);
@@ -110,6 +121,9 @@ function lineMagic(text: string, line: number, place: Place): Chunk[] {
   const [, name = "", argument = ""] = /^(\w+)\s*(.*)$/s.exec(rest) ?? [];
   if (sign === "%%") throw new StepgraphError("UNKNOWN_MAGIC", `%%${name} in ${place(line)} must start its cell.`);
   if (NEEDLESS.has(name)) return one(target ? "None" : "pass");
+  if (COSMETIC.has(`%${name}`) && !target) {
+    return [{ code: `${indent}pass`, line, warning: passedOver(`%${name}`, place(line)) }];
+  }
   if (name === "pip") return one(`__magic__.pip(${quoted(argument)})`);
   if (name !== "time" && name !== "timeit") throw unknown(`%${name}`, place(line));
 
@@ -156,53 +170,4 @@ function stopAfter(chunks: readonly Chunk[], last: number): Chunk[] {
     if (isExpression(code)) return chunks.with(at, { ...chunk, code: `${before}__magic__.stop((${code}))${after}` });
   }
   return [...chunks, { code: "__magic__.stop()", line: last }];
-}
-
-/** Carries an edit of a cell's translation over to the cell, so that it keeps its magics. */
-export function restoreMagics(cell: string, translation: Translation, changed: string, id: string): string {
-  const { additions = [] } = translation;
-  const [source = "", edited = ""] = [translation.source, changed].map((code) =>
-    additions.reduce((rest, addition) => rest.replace(addition, ""), code),
-  );
-  if (source === edited) return cell;
-  if (source === cell && (additions.length === 0 || !edited.includes("__magic__"))) return edited;
-  const [written, before, after] = [cell.split("\n"), source.split("\n"), edited.split("\n")];
-  const result: string[] = [];
-  const restored = new Set<number>();
-  const keep = (from: number, text: (original: string) => string) => {
-    const line = translation.lines[from] ?? 0;
-    if (!restored.has(line)) result.push(text(written[line] ?? ""));
-    restored.add(line);
-  };
-  let [from, to] = [0, 0];
-  for (const [nextFrom, nextTo] of [...commonPairs(before, after), [before.length, after.length] as const]) {
-    for (const line of after.slice(to, nextTo)) {
-      const wrapped = before.slice(from, nextFrom).findIndex((old) => old.includes("__magic__"));
-      if (wrapped < 0 || !line.includes("__magic__")) result.push(line);
-      else {
-        from += wrapped + 1;
-        keep(from - 1, (original) => carried(original, before[from - 1] ?? "", line));
-      }
-    }
-    if (nextFrom < before.length) keep(nextFrom, (original) => original);
-    [from, to] = [nextFrom + 1, nextTo + 1];
-  }
-  const text = result.join("\n");
-  const plain = (source: string) => source.replace(/__magic__\.(?:stop|start)|[()\s]/g, "");
-  if (!text.includes("__magic__") && plain(translate(text, () => `step ${id}`).source) === plain(edited)) return text;
-  if (!edited.includes("__magic__")) return edited;
-  throw badFile(
-    `The change to step ${id} alters what a magic stands for, and cannot be written back. Make it by hand.`,
-  );
-}
-
-/** Applies to `original` the change from `before`, its translation, to `after`. */
-function carried(original: string, before: string, after: string): string {
-  const code = original.replace(/^\s*(?:[^%]*%time(?:it)?\s+(?:-\w\s*\d*\s+)*)?/, "");
-  const bare = code.slice(0, logicalLines(code)[0]?.end ?? 0);
-  const at = before.lastIndexOf(bare);
-  const [head, tail] = [before.slice(0, at), before.slice(at + bare.length)];
-  if (at < 0 || !after.startsWith(head) || !after.endsWith(tail)) return after;
-  const changed = after.slice(head.length, after.length - tail.length);
-  return original.slice(0, original.length - code.length) + changed + code.slice(bare.length);
 }
