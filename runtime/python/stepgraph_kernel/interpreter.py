@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .process.channel import Channel
+    from .values.saving import Saved
 
 
 class Magics:
@@ -93,6 +94,18 @@ class Interpreter:
             library.global_reference(vars(builtins)[name], "builtins", name)
         # Libraries installed without bytecode would be compiled at every start. Local modules never use it.
         sys.dont_write_bytecode = sys.platform == "emscripten"
+
+    def send_saved(self, saved: Saved) -> bool:
+        """Sends the blobs that the host lacks. False if the value is too large to be kept."""
+        if saved.size > self.saved_value_bytes:
+            return False
+        hashes, channel = saved.hashes, self.channel
+        lacking = set(channel.call({"kind": "lacks", "hashes": hashes}) if saved.size > 1 << 16 else hashes)
+        for hashed, content in zip(hashes, saved.contents, strict=True):
+            if hashed in lacking:
+                lacking.remove(hashed)
+                channel.notify({"kind": "blob", "hash": hashed}, [content()])
+        return True
 
     def unknown(self, packages: Iterable[str]) -> set[str]:
         """Those that may keep any state."""

@@ -7,8 +7,9 @@ import sys
 
 from .interpreter import Interpreter
 from .state.places import kind_of, subject_of
-from .step.execution import NO_NAMES, execute
-from .step.running import hide_own_frames
+from .step.execution import execute
+from .step.prepare import NO_NAMES
+from .step.run import hide_own_frames
 from .step.source import Source
 from .support import RECURSION_LIMIT
 from .values.convert import UnconvertibleError, summarize, to_wire

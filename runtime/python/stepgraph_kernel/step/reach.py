@@ -106,10 +106,18 @@ class Reach(Reachable):
         left_open = f"package:{descriptors.PACKAGE}" in self._live.view
         return left_open and not self.closed and not self.mentions.isdisjoint(descriptors.USES)
 
-    def learn_from_imports(self, unpickled: set[str]) -> None:
-        """After the step: the local modules that it ran, and the modules that it unpickled from, are in its reach."""
+    def after_imports(self, unpickled: set[str]) -> Reach:
+        """A copy that also has the local modules that the step ran, and the modules that it unpickled from."""
         if self.closed:
-            return
+            return self
+        wider = Reach.__new__(Reach)
+        Reachable.__init__(wider)
+        wider.absorb(self)
+        vars(wider).update(vars(self), reads=set(self.reads), roots=dict(self.roots))
+        wider._learn_from_imports(unpickled)
+        return wider
+
+    def _learn_from_imports(self, unpickled: set[str]) -> None:
         imports = self._interpreter.imports
         self.add(imports.ran, with_globals=False)
         self.imports |= unpickled

@@ -4,27 +4,27 @@ from __future__ import annotations
 
 from types import FunctionType, ModuleType
 
-from ..state.live import FINALIZING
-from ..state.loans import own_members
-from ..state.places import kind_of
-from ..state.sharing import groups_of
 from ..support import ABSENT, ident
 from ..values import library
 from ..values.anchors import anchors
 from ..values.saving import save
 from ..values.walk import Place
+from .live import FINALIZING
+from .loans import own_members
+from .places import kind_of
+from .sharing import groups_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
-    from ..interpreter import Interpreter
-    from ..state.live import Root
-    from ..state.loans import Loans
-    from ..state.sharing import Group
+    from ..code_facts import Uses
     from ..values.facts import Facts
-    from .reach import Reach
+    from ..values.saving import Saved
+    from .live import Live, Root
+    from .loans import Loans
+    from .sharing import Group
 
 
 #: Every annotated assignment adds to this, which is no reason for one to wait for another.
@@ -39,16 +39,16 @@ def _differs(old: Facts, new: Facts) -> bool:
 
 
 class Changes:
-    def __init__(self, interpreter: Interpreter, reach: Reach, *, settled: bool) -> None:
-        """`reach.reads` grows by what the step's changes turn out to depend on.
+    def __init__(self, live: Live, code: Uses, roots: dict[str, Root], reads: set[str], *, settled: bool) -> None:
+        """`code` is all that the step could run, and `roots` what it could reach. `find` adds to `reads`.
 
         Unless `settled`, work of the step's goes on, and may change any mutable value in reach.
         """
         self._settled = settled
-        self._interpreter = interpreter
-        self._live = interpreter.live
-        self._reach = reach
-        self._old = dict(reach.roots)
+        self._live = live
+        self._code = code
+        self._reads = reads
+        self._old = dict(roots)
         self._hashed: dict[Any, list[str]] = {}
         #: Of every value that may share objects with a changed one.
         self._facts: dict[str, Facts] = {}
@@ -88,11 +88,11 @@ class Changes:
             if facts.members and kind_of(location) == "name":
                 facts.opaque, facts.savable, facts.members[_BACKGROUND] = True, False, 0
                 # The step that waits must reach all that the work can, such as a variable that it rebinds.
-                facts.add(self._reach)
+                facts.add(self._code)
                 self.changed.setdefault(location, False)
 
     def _taken(self, location: str) -> bool:
-        self._reach.reads.add(location)
+        self._reads.add(location)
         return location in self._live.view
 
     def _trust(self, root: Root) -> None:
@@ -125,7 +125,7 @@ class Changes:
             facts = self._facts[location] = live.scan(location, self._hashed)
             differs = old is None or _differs(old.facts, facts)
             # A connection to the outside is not rewound, so using one is no change.
-            if not differs and not (facts.opaque and not facts.external and location in self._reach.reads):
+            if not differs and not (facts.opaque and not facts.external and location in self._reads):
                 return
             self.changed[location] = differs
         for mate in old.copy.roots.values() if old else ():
@@ -150,9 +150,15 @@ class Changes:
         old, new = self._old.get(location), self._facts.get(location)
         return old is None or new is None or old.facts.digest != new.digest
 
-    def commit(self, replaced: Iterable[Root], loans: Loans) -> list[dict[str, Any]]:
-        """Makes a copy of each group with a change in it. `replaced` were put aside in case the step rebound them."""
+    def commit(
+        self, replaced: Iterable[Root], loans: Loans, send: Callable[[Saved], bool]
+    ) -> tuple[list[dict[str, Any]], set[str]]:
+        """Makes a copy of each group with a change in it, and gives the locations that those were shared with too.
+
+        `replaced` were put aside in case the step rebound them. `send` hands a saved copy to the host, or refuses it.
+        """
         live = self._live
+        sharers: set[str] = set()
         for root in replaced:
             replaced_now = root.location in self.changed or root.location in self.removed
             if replaced_now and live.active.get(root.location) is not root:
@@ -164,7 +170,7 @@ class Changes:
             old = self._old.get(location)
             if old is None:
                 continue
-            self._reach.reads.update(old.copy.locations)
+            sharers.update(old.copy.locations)
             # Those that were put aside may share what has just been changed.
             for root in [
                 one for one in old.copy.roots.values() if one is old or live.active.get(one.location) is not one
@@ -176,7 +182,7 @@ class Changes:
         for group in groups:
             group.locations.sort(key=lambda location: order.get(location, -1))
         groups.sort(key=lambda group: order.get(group.locations[-1], -1))
-        return [self._copy(group) for group in groups]
+        return [self._copy(group, send) for group in groups], sharers
 
     def _outlive_mates(self) -> None:
         """When an object is finalized depends on who has let go of it, so a replay must take in this step."""
@@ -185,7 +191,7 @@ class Changes:
             for location in [one for one in copy.roots if one in self._facts]:
                 self.changed.setdefault(location, False)
 
-    def _copy(self, group: Group) -> dict[str, Any]:
+    def _copy(self, group: Group, send: Callable[[Saved], bool]) -> dict[str, Any]:
         live = self._live
         facts = {location: self._facts[location] for location in group.locations}
         finalizes = any(one.finalizes or one.handles for one in facts.values())
@@ -204,21 +210,12 @@ class Changes:
         live.enter(token, facts)
         copy: dict[str, Any] = {"token": token, "members": members, **({"links": links} if links else {})}
         copy.update({"finalizes": True} if finalizes else {})
-        blobs = self._save(facts, group)
-        return copy if blobs is None else {**copy, "blobs": blobs}
+        saved = self._save(facts, group)
+        return {**copy, "blobs": saved.hashes} if saved and send(saved) else copy
 
-    def _save(self, facts: dict[str, Facts], group: Group) -> list[str] | None:
+    def _save(self, facts: dict[str, Facts], group: Group) -> Saved | None:
         if not all(one.savable for one in facts.values()):
             return None
-        channel = self._interpreter.channel
         values = {location: self._live.keeper(location).get(location) for location in facts}
         neighbours = [self._live.keeper(one).get(one) for one in self._old if kind_of(one) == "name"]
-        saved = save(values, facts, neighbours, group.census())
-        if saved is None or saved.size > self._interpreter.saved_value_bytes:
-            return None
-        lacking = set(channel.call({"kind": "lacks", "hashes": saved.hashes}) if saved.size > 1 << 16 else saved.hashes)
-        for hashed, content in zip(saved.hashes, saved.contents, strict=True):
-            if hashed in lacking:
-                lacking.remove(hashed)
-                channel.notify({"kind": "blob", "hash": hashed}, [content()])
-        return saved.hashes
+        return save(values, facts, neighbours, group.census())

@@ -1,0 +1,69 @@
+"""The first phase: compiles a step, and makes live all that it can reach."""
+
+from __future__ import annotations
+
+from ..observe.imports import with_parents
+from ..state.loans import Loans
+from ..state.settings import CORE, Core
+from ..support import top_level
+from . import errors
+from .reach import Reach
+from .readonly import leaves_values_alone
+from .records import Prepared
+from .source import Source, file_name, remember
+from .stage import Stage
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..interpreter import Interpreter
+    from .records import Message
+
+NO_NAMES: dict[str, list[str]] = {"reads": [], "writes": [], "mutates": []}
+#: Asked for like a location, so that the host remembers it and the step gets only one.
+NEW_KERNEL = "kernel:a new process"
+
+
+def prepare(interpreter: Interpreter, request: Message) -> Prepared | Message:
+    """A message is the reply for a step that cannot start."""
+    live = interpreter.live
+    if interpreter.imports.cut_short:
+        return {"kind": "restart", "why": f"the import of {interpreter.imports.cut_short} was cut short"}
+    if interpreter.in_the_way and NEW_KERNEL in request["alsoReads"]:
+        return {"kind": "restart", "why": "a value of an earlier run may hold a file or a port that a step needs"}
+    live.look(request["view"])
+    if CORE in live.view and not live.activate(CORE):
+        return {"kind": "missing", "locations": [CORE]}
+    file, given = file_name(request["id"]), request.get("input")
+    text = f"{given['name']} = None" if given else request["source"]
+    remember(file, text)
+    try:
+        source = Source(text, file, live.view)
+        source.compile(Core.future_flags, not interpreter.document or interpreter.document["kind"] != "script")
+    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
+        return _invalid(interpreter, error, failed=not request.get("mayRaise"))
+
+    interpreter.channel.ensure_packages({top_level(name) for name in with_parents(source.uses.imports)})
+    reach = Reach(interpreter, source, set(request["tainted"]), request["alsoReads"])
+    if reach.blocked:
+        return {"kind": "blocked", "locations": sorted(reach.blocked), "analysis": source.summary()}
+    if reach.restart:
+        return {"kind": "restart", "why": reach.restart}
+    if reach.missing:
+        return {"kind": "missing", "locations": sorted(reach.missing)}
+    unchanged = leaves_values_alone(interpreter, source, reach)
+    stage = Stage(interpreter, source, reach)
+    loans = Loans(interpreter.space, reach.roots)
+    return Prepared(request=request, source=source, reach=reach, stage=stage, loans=loans, unchanged=unchanged)
+
+
+def _invalid(interpreter: Interpreter, error: BaseException, *, failed: bool) -> Message:
+    if isinstance(error, RecursionError | MemoryError):
+        error = SyntaxError("the step is nested too deeply for Python to compile")
+    for kind in ("started", "finished"):
+        interpreter.channel.notify({"kind": kind})
+    return {
+        **{key: [] for key in ("reads", "copies", "removed", "changed", "effects")},
+        **{"kind": "ran", "analysis": NO_NAMES, "failed": failed, "durationMs": 0},
+        "error": errors.describe(error.with_traceback(None)),
+        "probes": {"runtime:version": interpreter.world.fingerprint("runtime:version")},
+    }

@@ -1,0 +1,201 @@
+"""The second phase: runs a step's code, with the step's patches, modules and limits in force and nothing else."""
+
+from __future__ import annotations
+
+import builtins
+import sys
+from _signal import SIGINT, signal
+from sys import getrecursionlimit, setrecursionlimit
+from time import perf_counter
+
+from ..observe import background, descriptors
+from ..observe.declared import declare_files
+from ..observe.imports import with_parents
+from ..observe.watcher import Sightings
+from ..state.counters import COUNTING
+from ..state.patches import BUILTINS, PATCHES
+from ..state.places import kind_of, subject_of
+from ..state.settings import Core
+from ..support import RECURSION_LIMIT, Detour, stdlib
+from ..values.convert import from_wire, small_json
+from ..values.library import index_interpreter, library_module
+from ..values.logs import present_handlers
+from . import errors
+from .displays import flush_streams, text_of
+from .records import Ran
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType
+    from typing import Any
+
+    from ..interpreter import Interpreter
+    from .reach import Reach
+    from .records import Message, Prepared
+
+# Functions defined below look builtins up in this copy, which no step patches.
+globals()["__builtins__"] = dict(vars(builtins))
+
+_COROUTINE = 0x80
+#: The kernel's frames below a step, which must not count against its recursion limit.
+_OWN_FRAMES = 16
+_loop: Any = None
+
+
+def hide_own_frames() -> None:
+    def get_limit() -> int:
+        return getrecursionlimit() - _OWN_FRAMES
+
+    def set_limit(limit: int) -> None:
+        setrecursionlimit(min(limit + _OWN_FRAMES, 2**31 - 1) if limit > 0 else limit)
+
+    for name, function in (("getrecursionlimit", get_limit), ("setrecursionlimit", set_limit)):
+        function.__module__, function.__name__, function.__qualname__ = "sys", name, name
+        setattr(sys, name, function)
+
+
+def _interrupt(number: int, frame: Any) -> None:
+    raise KeyboardInterrupt
+
+
+def _ignore(number: int, frame: Any) -> None:
+    pass
+
+
+def _evaluate(code: CodeType, space: dict[str, Any]) -> Any:
+    global _loop
+    result = eval(code, space)
+    if not code.co_flags & _COROUTINE:
+        return result
+    # One loop for all steps, since a lock or a client belongs to the loop that it was first used in.
+    asyncio = stdlib("asyncio")
+    _loop = _loop or asyncio.new_event_loop()
+    asyncio.set_event_loop(_loop)
+    try:
+        return _loop.run_until_complete(result)
+    except BaseException:
+        for task in asyncio.all_tasks(_loop):
+            task._log_destroy_pending = False
+        _loop = None
+        raise
+
+
+def _forget_running_loop() -> None:
+    """An interrupt while a loop starts or stops leaves it marked as running, and then no other can run."""
+    if mark := getattr(sys.modules.get("asyncio.events"), "_set_running_loop", None):
+        mark(None)
+
+
+def _reopen_streams() -> None:
+    """A step that closes `sys.stdout` must not silence the steps that run after it has been edited."""
+    for name, descriptor in (("stdout", 1), ("stderr", 2)):
+        if getattr(sys, name).closed:
+            stream = open(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
+            vars(sys).update({name: stream, f"__{name}__": stream})
+            index_interpreter()
+
+
+def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
+    source, reach, watcher = prepared.source, prepared.reach, interpreter.watcher
+    seen = Sightings(set(prepared.request["tainted"]))
+    _enter(interpreter, reach)
+    threads, numbers = background.threads(), descriptors.open_now(reach.packages, reach.mentions)
+    shown: Message = {}
+    error: BaseException | None = None
+    started = perf_counter()
+    try:
+        try:
+            watcher.seen = seen
+            signal(SIGINT, _interrupt)
+            interpreter.channel.notify({"kind": "started"})
+            declare_files(interpreter, source, reach)
+            if "logging" in reach.packages and not source.only_imports:
+                values = [root.facts for root in reach.roots.values()]
+                present_handlers(values, with_streams="stream" in reach.mentions)
+            started = perf_counter()
+            setrecursionlimit(Core.recursion_limit + _OWN_FRAMES)
+            try:
+                shown = _run_code(interpreter, prepared)
+            finally:
+                Core.recursion_limit = getrecursionlimit() - _OWN_FRAMES
+        finally:
+            signal(SIGINT, _ignore)
+    except BaseException as raised:
+        signal(SIGINT, _ignore)
+        error = raised
+    duration_ms = (perf_counter() - started) * 1000
+    setrecursionlimit(RECURSION_LIMIT)
+    flush_streams()
+    insides = interpreter.patches.leave()
+    packages = insides.changed() | (set() if source.only_imports else insides.with_setters)
+    if not reach.packages.isdisjoint(COUNTING):
+        interpreter.counters.leave()
+    watcher.seen, watcher.quiet = None, 0
+    seen.conclude()
+    if numbers is not None and not numbers.issuperset(descriptors.open_now(reach.packages, reach.mentions) or ()):
+        packages.add(descriptors.PACKAGE)
+    if error is not None:
+        _forget_running_loop()
+    if interpreter.document:
+        Core.future_flags |= source.future_flags
+    if not reach.closed:
+        _flush_native_streams(reach)
+        _reopen_streams()
+    exited = isinstance(error, SystemExit) and bool(interpreter.document) and error.code in (0, None)
+    ran = Ran(
+        seen=seen,
+        shown=shown,
+        duration_ms=duration_ms,
+        packages=packages,
+        modules=[] if reach.closed else interpreter.imports.leave(),
+        left_threads=not reach.closed and not background.threads() <= threads,
+        left_jobs=not reach.closed and background.may_have_left_jobs(reach.packages, reach.mentions),
+        exited=exited,
+        stopped=isinstance(error, KeyboardInterrupt | Detour),
+        error=None if error is None or exited else errors.describe(error),
+    )
+    if error is not None:
+        # The frames hold the step's open files, which must be closed before the host undoes them.
+        error.__traceback__ = error.__context__ = error.__cause__ = None
+    interpreter.channel.notify({"kind": "finished"})
+    return ran
+
+
+def _enter(interpreter: Interpreter, reach: Reach) -> None:
+    """Puts in force the local modules, patches and counters that the step can reach."""
+    if not reach.closed:
+        interpreter.displays.begin()
+        modules = [subject_of(location) for location in reach.roots if kind_of(location) == "module"]
+        interpreter.imports.enter(
+            modules, lambda name: f"module:{name}" in interpreter.live.view, "modules" in reach.mentions
+        )
+    owners = [*reach.owners, *(("module", name) for name in with_parents(reach.imports) if library_module(name))]
+    owners += [("module", "builtins")] * ("__builtins__" in reach.mentions)
+    interpreter.patches.enter([BUILTINS] if reach.closed else [BUILTINS, PATCHES], reach.mentions, reach.stored, owners)
+    if not reach.packages.isdisjoint(COUNTING):
+        interpreter.counters.enter()
+
+
+def _run_code(interpreter: Interpreter, prepared: Prepared) -> Message:
+    """Gives what the trailing expression shows."""
+    source, shown = prepared.source, {}
+    if given := prepared.request.get("input"):
+        interpreter.space[given["name"]] = from_wire(given["value"])
+    elif source.body:
+        _evaluate(source.body, interpreter.space)
+    value = _evaluate(source.trailing, interpreter.space) if source.trailing else None
+    if value is not None:
+        shown = {"repr": text_of(value), **dict(zip(["value"], small_json(value), strict=False))}
+        interpreter.displays.show_trailing(value)
+    if not prepared.reach.closed:
+        interpreter.displays.end()
+    return shown
+
+
+def _flush_native_streams(reach: Reach) -> None:
+    """C's `stdout` is buffered when it is a pipe."""
+    if reach.libraries or "ctypes" in reach.packages:
+        try:
+            stdlib("ctypes").CDLL(None).fflush(None)
+        except (OSError, ImportError, AttributeError):
+            return
