@@ -163,6 +163,8 @@ export interface Requests {
     readonly stateless: readonly string[];
     /** The host's functions, which steps call by these names. A step's own binding shadows one. */
     readonly functions: readonly string[];
+    /** A Python kernel sends their arguments under the tag `python`. */
+    readonly pythonArguments?: boolean;
     readonly savedValueBytes: number;
     readonly nesting: number;
   };
@@ -185,8 +187,12 @@ export interface Requests {
   };
   /** The parts are the blobs of the copies, in order. Only the members that the view still gives to a copy are bound. */
   readonly restore: { readonly copies: readonly { readonly token: string; readonly blobs: number }[] };
-  /** `summary` gives a `valueSummary`, and `parts` a list of `valuePart`. Reading must leave every live copy as it was, or drop it. */
-  readonly read: { readonly view: ViewChanges; readonly name: string; readonly form: "value" | "summary" | "parts" };
+  /** `python` gives a value under that tag, `summary` a `valueSummary`, and `parts` a list of `valuePart`. Reading must leave every live copy as it was, or drop it. */
+  readonly read: {
+    readonly view: ViewChanges;
+    readonly name: string;
+    readonly form: "value" | "python" | "summary" | "parts";
+  };
   /** The run is over: forget the copies that were put aside. */
   readonly settle: { readonly view: ViewChanges };
   readonly packages: Record<string, never>;

@@ -1,11 +1,17 @@
 // Values cross between the host and a kernel as JSON. What JSON lacks is an object with a `$` tag:
 // bigint and float (nan, inf, -inf, -0) as text, bytes as base64, date as ISO text, undefined,
 // set as a list, and map or object (one that has a `$` key of its own) as a list of pairs.
+// The tag python holds a value in the larger form of clients/python/src/stepgraph_wire, which keeps Python's types.
 import { types } from "node:util";
 import { StepgraphError } from "../src/base/errors.js";
 import type { WireValue } from "./protocol.js";
 
 const FLOATS: Readonly<Record<string, number>> = { nan: Number.NaN, inf: Infinity, "-inf": -Infinity, "-0": -0 };
+
+/** A value on its way between a Python client and a Python kernel. The host does not look inside. */
+export class PythonValue {
+  constructor(readonly wire: unknown) {}
+}
 
 /** Throws `UNCONVERTIBLE`, naming the type, for what has no wire form. */
 export function toWire(value: unknown, nesting = 200, parents: readonly unknown[] = []): WireValue {
@@ -16,6 +22,7 @@ export function toWire(value: unknown, nesting = 200, parents: readonly unknown[
     const special = Object.keys(FLOATS).find((name) => Object.is(FLOATS[name], value));
     return special ? { $: "float", v: special } : value;
   }
+  if (value instanceof PythonValue) return { $: "python", v: value.wire ?? null };
   if (parents.includes(value)) throw new StepgraphError("UNCONVERTIBLE", "The value contains itself.");
   if (parents.length >= nesting) {
     throw new StepgraphError("LIMIT", `The value is nested more than ${nesting} deep. Raise limits.nesting.`);
@@ -52,6 +59,7 @@ export function fromWire(wire: WireValue): unknown {
   }
   const { $: tag, v } = wire as { $: unknown; v: unknown };
   if (tag === "undefined") return undefined;
+  if (tag === "python") return new PythonValue(v);
   if (typeof v === "string") {
     if (tag === "bigint" && /^-?(\d+|0x[0-9a-f]+)$/.test(v)) return v[0] === "-" ? -BigInt(v.slice(1)) : BigInt(v);
     if (tag === "float" && Object.hasOwn(FLOATS, v)) return FLOATS[v];

@@ -198,6 +198,11 @@ export class Session {
     return this.#write((parts) => readValue(parts, name, this.#closing.signal));
   }
 
+  /** @internal As `get`, but as a `PythonValue` where that keeps more of the type. */
+  getPythonValue(name: string): Promise<unknown> {
+    return this.#write((parts) => readValue(parts, name, this.#closing.signal, "python"));
+  }
+
   /** A short account of a variable of any type; with `before`, as that step saw it. */
   describe(name: string, { before }: { readonly before?: string } = {}): Promise<types.ValueSummary> {
     return this.#read(valueSummary, { name, form: "summary", before });

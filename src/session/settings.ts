@@ -43,5 +43,6 @@ export function kernelConfiguration(settings: Settings): Requests["configure"] {
     nesting,
     stateless: settings.statelessPackages ?? [],
     functions: Object.keys(settings.functions ?? {}),
+    pythonArguments: settings.pythonArguments,
   };
 }

@@ -32,6 +32,8 @@ export interface SessionOptions {
   readonly statelessPackages?: readonly string[];
   /** Functions of the host that steps call by name. Each execution calls them anew. */
   readonly functions?: Readonly<Record<string, HostFunction>>;
+  /** @internal The functions get their arguments as `PythonValue`s, for a client in Python. */
+  readonly pythonArguments?: boolean;
   /**
    * The file that the steps come from. Steps then run as that file would: they have `__file__`, share
    * `from __future__` imports and may end the program with `sys.exit(0)`. A notebook closes its figures after each

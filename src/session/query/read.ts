@@ -6,14 +6,19 @@ import type { Parts } from "../parts.js";
 import type { Entry } from "../plan/timeline.js";
 
 /** An input is known without a run, unless a step has rebound, changed or deleted it. */
-export async function readValue(parts: Parts, name: string, signal: AbortSignal): Promise<unknown> {
+export async function readValue(
+  parts: Parts,
+  name: string,
+  signal: AbortSignal,
+  form: "value" | "python" = "value",
+): Promise<unknown> {
   const { program, timeline } = parts;
   const input = program.input(name);
   const touched = (entry: Entry) => entry.step !== input?.id && entry.trace?.writes[`name:${name}`] !== undefined;
   if (input && !timeline.entries.some(touched)) {
     return fromWire(JSON.parse(input.source));
   }
-  return fromWire(await readVariable(parts, { name, form: "value" }, signal));
+  return fromWire(await readVariable(parts, { name, form }, signal));
 }
 
 /** A variable as the last run left it, or as it was before a step. It is restored, or rebuilt, if need be. */
