@@ -58,7 +58,7 @@ const ROUTES: Record<string, Provider> = {
 const stringsIn = (value: unknown): string[] =>
   typeof value === "string" ? [value] : Object.values(value ?? {}).flatMap(stringsIn);
 
-const frame = (event: object | string) =>
+export const frame = (event: object | string) =>
   typeof event === "string"
     ? `data: ${event}\n\n`
     : `${"type" in event ? `event: ${event.type}\n` : ""}data: ${JSON.stringify(event)}\n\n`;
