@@ -55,7 +55,8 @@ export async function startPyodide(
   }
   // The C library reads the time zone once, before the snapshot.
   const zone = options.env.TZ ?? [0, 6].map((month) => new Date(2025, month).getTimezoneOffset());
-  const cacheName = `snapshots/${cacheKey(pyodideVersion(), zone, sources)}`;
+  // A snapshot holds what Pyodide found out about the JavaScript engine, and fails on another.
+  const cacheName = `snapshots/${cacheKey(pyodideVersion(), process.version, zone, sources)}`;
   if (coldStarts.has(cacheName)) await coldStarts.get(cacheName);
   const starting = launch(options, sandbox, sources, cacheName);
   if (!isCached(cacheName)) {

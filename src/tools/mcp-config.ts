@@ -1,4 +1,8 @@
 import { readFileSync } from "node:fs";
+import { homedir } from "node:os";
+import path from "node:path";
+import { parseEnv } from "node:util";
+import jsonc from "jsonc-parser";
 import * as z from "zod";
 import { messageOf, StepgraphError } from "../base/errors.js";
 
@@ -8,6 +12,8 @@ export interface McpServerConfig {
   readonly args?: readonly string[];
   /** Added to the few variables, such as `PATH` and `HOME`, that a server inherits. */
   readonly env?: Readonly<Record<string, string>>;
+  /** A file of `NAME=value` lines for a server with a `command`. `env` takes precedence. */
+  readonly envFile?: string;
   readonly cwd?: string;
   /** Streamable HTTP, or SSE if the path ends in `/sse` or `type` is `sse`. */
   readonly url?: string;
@@ -17,7 +23,7 @@ export interface McpServerConfig {
   readonly allowedTools?: readonly string[];
   /** For all its tools, or for those named. */
   readonly needsApproval?: boolean | readonly string[];
-  /** For connecting and for each call. Default 60,000. */
+  /** For connecting, and for how long a call may go without a result or a report of progress. Default 60,000. */
   readonly timeoutMs?: number;
   readonly disabled?: boolean;
 }
@@ -32,6 +38,7 @@ const servers = z.record(
       command: z.string().min(1).optional(),
       args: z.array(z.string()).optional(),
       env: strings.optional(),
+      envFile: z.string().min(1).optional(),
       cwd: z.string().optional(),
       url: z.url({ protocol: /^https?$/ }).optional(),
       type: z.string().optional(),
@@ -44,29 +51,66 @@ const servers = z.record(
     .refine(({ command, url, disabled }) => disabled || !command !== !url, "needs either `command` or `url`"),
 );
 
-/** Checks the servers, reading them first if given a file. In a file, `${NAME}` stands for an environment variable. */
-export function readMcpServers(source: string | McpServers): McpServers {
+/** Checks the servers, reading them first if given a file. Only a file's `${...}` variables are filled in. */
+export function readMcpServers(source: string | McpServers, workspace?: string): McpServers {
   const where = typeof source === "string" ? source : "mcpServers";
   try {
-    const parsed = servers.safeParse(typeof source === "string" ? readFile(source) : source);
+    const folder = typeof source === "string" ? projectOf(source, workspace) : process.cwd();
+    const parsed = servers.safeParse(typeof source === "string" ? readFile(source, folder) : source);
     if (!parsed.success) throw new Error(z.prettifyError(parsed.error));
-    return Object.fromEntries(Object.entries(parsed.data).filter(([, server]) => !server.disabled));
+    const enabled = Object.entries(parsed.data).filter(([, server]) => !server.disabled);
+    return Object.fromEntries(enabled.map(([name, server]) => [name, withEnvFile(server, folder)]));
   } catch (cause) {
     throw new StepgraphError("BAD_MCP_CONFIG", `Cannot use ${where}: ${messageOf(cause)}`, { cause });
   }
 }
 
-function readFile(file: string): unknown {
-  const json = JSON.parse(readFileSync(file, "utf8").replace(/^\uFEFF/, ""));
-  const entries = Object.entries<McpServerConfig>(json?.mcpServers ?? json?.servers ?? json);
-  const enabled = Object.fromEntries(entries.filter(([, server]) => !server?.disabled));
-  return JSON.parse(JSON.stringify(enabled), (_, value) => (typeof value === "string" ? expand(value) : value));
+/** What `${workspaceFolder}` stands for. Editors keep the file in a folder of their own, inside the project. */
+function projectOf(file: string, workspace: string | undefined): string {
+  const folder = path.dirname(path.resolve(file));
+  const parent = path.dirname(folder);
+  const inProject = /^\.(vscode|cursor)$/.test(path.basename(folder)) && parent !== homedir();
+  return inProject ? parent : path.resolve(workspace ?? folder);
 }
 
-function expand(text: string): string {
-  return text.replace(/\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g, (_, name: string, fallback?: string) => {
-    const value = process.env[name] ?? fallback;
-    if (value === undefined) throw new Error(`the environment variable ${name} is not set`);
-    return value;
-  });
+const readText = (file: string): string => new TextDecoder().decode(readFileSync(file));
+
+function withEnvFile({ envFile, ...server }: McpServerConfig, folder: string): McpServerConfig {
+  if (envFile === undefined || !server.command) return server;
+  const fromFile = parseEnv(readText(path.resolve(folder, envFile))) as Record<string, string>;
+  return { ...server, env: { ...fromFile, ...server.env } };
+}
+
+function readFile(file: string, folder: string): unknown {
+  const text = readText(file);
+  if (text.includes("\0")) throw new Error("it is not UTF-8 text. Save it as UTF-8.");
+  const errors: jsonc.ParseError[] = [];
+  const json = jsonc.parse(text, errors, { allowTrailingComma: true });
+  const [first] = errors;
+  if (first) {
+    const line = text.slice(0, first.offset).split("\n").length;
+    throw new Error(`line ${line} is not valid JSON (${jsonc.printParseErrorCode(first.error)}).`);
+  }
+  const entries = Object.entries<McpServerConfig>(json?.mcpServers ?? json?.servers ?? json ?? {});
+  const enabled = Object.fromEntries(entries.filter(([, server]) => !server?.disabled));
+  const fill = (value: string) => value.replace(/\$\{([^}]*)\}/g, (_, variable: string) => valueFor(variable, folder));
+  return JSON.parse(JSON.stringify(enabled), (_, value) => (typeof value === "string" ? fill(value) : value));
+}
+
+/** Throws for a variable without a value, which the server would otherwise get as if it were a key or a path. */
+function valueFor(variable: string, folder: string): string {
+  const ofEditors = new Map([
+    ["workspaceFolder", folder],
+    ["workspaceFolderBasename", path.basename(folder)],
+    ["userHome", homedir()],
+    ["pathSeparator", path.sep],
+    ["/", path.sep],
+  ]);
+  const [, name, fallback] = /^(?:env:)?(\w+)(?::-(.*))?$/s.exec(variable) ?? [];
+  const value = (name === undefined ? undefined : process.env[name]) ?? ofEditors.get(variable) ?? fallback;
+  if (value !== undefined) return value;
+  if (name !== undefined) throw new Error(`the environment variable ${name} is not set`);
+  throw new Error(
+    `\${${variable}} cannot be filled in here. Put the value in an environment variable, and write \${NAME}.`,
+  );
 }

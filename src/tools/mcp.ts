@@ -67,7 +67,9 @@ export class McpConnection {
           run: async (args, context) => {
             const { client } = await this.#connect();
             const call = { name, arguments: args as Record<string, unknown> };
-            return toResult(await client.callTool(call, { signal: context?.signal, timeout: this.#timeout }));
+            // A server reports progress only to a client that listens for it.
+            const limit = { timeout: this.#timeout, resetTimeoutOnProgress: true, onprogress() {} };
+            return toResult(await client.callTool(call, { signal: context?.signal, ...limit }));
           },
         };
       });

@@ -98,10 +98,9 @@ export async function longRun(fake: Fake, { turns, stream, modelAt }: Run): Prom
   expect(failures.filter((text) => /cut off/.test(text))).toHaveLength(Math.floor((turns - 1) / 8));
   expect(of("compaction").length).toBeGreaterThan(1);
   expect(server.accepted.filter((body) => body.tools).every((body) => Boolean(body.stream) === stream)).toBe(true);
-  const sent = JSON.stringify(server.accepted);
-  expect(["base64,", '"data":"'].some((before) => sent.includes(before + png(640).data))).toBe(
-    second.options.model.acceptsImages,
-  );
+  const figure = (body: object) =>
+    ["base64,", '"data":"'].some((at) => JSON.stringify(body).includes(at + png(640).data));
+  expect(server.accepted.slice(0, 4).some(figure)).toBe(second.options.model.acceptsImages);
 
   // Each refusal is told, and none is repeated turn after turn.
   const told = of("request-repair").filter(({ message }) => message.includes("The server said"));

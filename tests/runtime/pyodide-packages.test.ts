@@ -74,6 +74,34 @@ result = [version, top.value, local.value, shadowed.value]`;
   expect(await run(await bareKernel({ ...mirror.options, workspace }), code)).toMatchObject(expected);
 });
 
+test("a package that a library needs is loaded, and one that it probes for while loading is not", async () => {
+  // A zone that is always three hours ahead, in version 1 of the format.
+  const zone = Buffer.alloc(54);
+  zone.write("TZif");
+  zone.writeUInt32BE(1, 36);
+  zone.writeUInt32BE(4, 40);
+  zone.writeInt32BE(3 * 3600, 44);
+  zone.write("+03", 50);
+  const tzdata = zipSync({
+    "tzdata/__init__.py": strToU8(`# ${Math.random()}`),
+    "tzdata/zoneinfo/__init__.py": strToU8(""),
+    "tzdata/zoneinfo/Ahead": zone,
+  });
+  const library = "import undeclared\ntry:\n    import optional\nexcept ImportError:\n    optional = None";
+  const mirror = await startMirror({
+    tzdata: { archive: tzdata },
+    library: { archive: wheel("library", library) },
+    undeclared: { archive: wheel("undeclared", "") },
+    optional: { archive: wheel("optional", "") },
+  });
+  const code = "import library, zoneinfo\nresult = [str(zoneinfo.ZoneInfo('Ahead').utcoffset(None)), library.optional]";
+  expect(await run(await bareKernel(mirror.options), code)).toMatchObject({
+    error: undefined,
+    result: ["3:00:00", null],
+  });
+  expect(mirror.asked).toEqual(["/library.whl", "/undeclared.whl", "/tzdata.whl"]);
+});
+
 test("an import that cannot be served says why, and points to --python", async () => {
   const mirror = await startMirror({
     altered: { archive: wheel("altered", ""), sha256: "0".repeat(64) },

@@ -55,6 +55,14 @@ test("the reference everything server over stdio: images, a step's call, a timeo
   expect(told(4)).toMatch(/timed out/i);
 });
 
+test("a tool that reports progress may work for longer than the time limit", async () => {
+  const all = { command, args: [reference("everything")], timeoutMs: 5000 };
+  const script = [call("all_trigger_long_running_operation", { duration: 5.5, steps: 20 }), "Done."];
+  const { agent, told } = await setUp(script, { ...chat, mcpServers: { all } });
+  await agent.run("Wait.");
+  expect(told(1)).toContain("completed");
+});
+
 async function listen(server: ReturnType<typeof createServer>): Promise<number> {
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close().closeAllConnections());

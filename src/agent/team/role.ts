@@ -46,7 +46,7 @@ export class Role {
     this.skills = loadSkills("folders" in skills ? skills : { folders: skills }, shared.env);
     for (const tool of options.tools ?? []) definitionOf(tool);
     if (mcpServers && !shared.connections.has(mcpServers)) {
-      const servers = Object.entries(readMcpServers(mcpServers));
+      const servers = Object.entries(readMcpServers(mcpServers, options.workspace));
       shared.connections.set(
         mcpServers,
         servers.map(([name, config]) => new McpConnection(name, config)),

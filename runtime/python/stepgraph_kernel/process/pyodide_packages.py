@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import dis
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from importlib import invalidate_caches
 from importlib.machinery import ModuleSpec, PathFinder
 from types import FrameType
@@ -11,6 +12,7 @@ from types import FrameType
 from .frames import from_json, to_json
 
 ADVICE = "To use the packages of a Python installation, run on CPython (--python, or the option `python`)."
+_MACHINERY = ("importlib", "_frozen_importlib", "stepgraph_")
 
 
 class PackageFinder:
@@ -35,12 +37,17 @@ class PackageFinder:
         invalidate_caches()
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        """Serves the imports that no step's source shows, such as those in the workspace's modules."""
+        """Serves the imports that no step's source shows, such as those of libraries and of the workspace."""
         if path is not None or name in sys.stdlib_module_names:
             return None
-        by_user, only_asking = _importer(sys._getframe(1))
+        stack = list(_stack(sys._getframe(1)))
+        callers = [frame for frame in stack if not _module_of(frame).startswith(_MACHINERY)]
+        user = next((at for at, frame in enumerate(callers) if not _is_library(frame)), None)
+        if user is None:
+            return None
+        only_asking = any(_module_of(frame) == "importlib.util" for frame in stack[: stack.index(callers[0])])
         # Libraries probe for many optional packages, and must not download them all.
-        if not by_user:
+        if user > 0 and (only_asking or _is_probe(callers[:user])):
             return None
         if name not in self._failures:
             self.ensure([name])
@@ -59,13 +66,28 @@ def _is_on_path(name: str) -> bool:
     return spec is not None and spec.origin is not None
 
 
-def _importer(frame: FrameType | None) -> tuple[bool, bool]:
-    """Whether the user's code is importing, and whether through `importlib.util.find_spec`."""
-    only_asking = False
+def _stack(frame: FrameType | None) -> Iterator[FrameType]:
     while frame:
-        module = str(frame.f_globals.get("__name__"))
-        only_asking |= module == "importlib.util"
-        if not module.startswith(("importlib", "_frozen_importlib", "stepgraph_")):
-            return not frame.f_code.co_filename.startswith(("/lib/python", "<frozen")), only_asking
+        yield frame
         frame = frame.f_back
-    return False, only_asking
+
+
+def _module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _is_library(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(("/lib/python", "<frozen"))
+
+
+def _is_probe(frames: list[FrameType]) -> bool:
+    """Whether a library tries the import while it is itself being loaded, and is ready for it to fail.
+
+    An import in a function that the user called is needed, even inside `try`: libraries catch it to reword the error.
+    """
+    return any(frame.f_code.co_name == "<module>" for frame in frames) and any(map(_is_in_try, frames))
+
+
+def _is_in_try(frame: FrameType) -> bool:
+    handlers = getattr(dis.Bytecode(frame.f_code), "exception_entries", ())
+    return any(handler.start <= frame.f_lasti < handler.end for handler in handlers)
