@@ -1,7 +1,8 @@
 import { placeOf, withFileLines } from "../documents/places.js";
 import { tracebackOf } from "../report/outcome.js";
-import { counted, duration } from "../report/text.js";
+import { counted, duration, overhead } from "../report/text.js";
 import { END_STEP } from "../session/execute/program-end.js";
+import { Stopwatch, type TimeSpent } from "../session/stopwatch.js";
 import type { Display, RunReport, SessionEvent, Step } from "../session/types.js";
 import type { FileSession } from "./file-session.js";
 import { row } from "./output.js";
@@ -26,8 +27,9 @@ const imageIn = ({ data }: Display) => Object.keys(data).find((type) => type.sta
 const textOf = (display: Display) =>
   imageIn(display) || !display.data["text/plain"] ? "" : `${display.data["text/plain"]}\n`;
 
-/** A step's time is worth a line from here on. */
+/** A time is worth a line from here on. */
 const NOTABLE_MS = 1000;
+const hasOverhead = ({ restoringMs, trackingMs }: TimeSpent) => restoringMs + trackingMs >= NOTABLE_MS;
 
 const listed = (ids: readonly string[]) =>
   ids.length > 6 ? `${counted(ids.length, "step")}, from ${ids[0]} to ${ids.at(-1)}` : ids.join(", ");
@@ -50,6 +52,7 @@ export class Progress {
   #midLine = false;
   readonly #executed = new Set<string>();
   readonly #warned = new Set<string>();
+  readonly #watch = new Stopwatch();
 
   constructor(opened: FileSession, options: Options) {
     this.#opened = opened;
@@ -60,6 +63,7 @@ export class Progress {
   }
 
   readonly listener = (event: SessionEvent): void => {
+    this.#watch.listener(event);
     if (event.type === "warning") this.warn(event.message);
     else if (event.type === "step-start") {
       const at = this.#positions.get(event.id) ?? 0;
@@ -75,12 +79,16 @@ export class Progress {
       this.#stream(event.stream, event.text);
     } else if (event.type === "display" && this.#positions.get(event.id) === this.#next && !event.result) {
       this.#stream("stdout", textOf(event.display));
-    } else if (event.type === "step-end" && event.durationMs >= NOTABLE_MS) {
-      this.note("", `${event.id} took ${duration(event.durationMs)}`);
+    } else if (event.type === "step-end") {
+      const spent = this.#watch.steps.get(event.id) as TimeSpent;
+      const took = `${event.id} took ${duration(event.durationMs)}`;
+      if (hasOverhead(spent)) this.note("", `${took}, plus ${overhead(spent)}`);
+      else if (event.durationMs >= NOTABLE_MS) this.note("", took);
     }
   };
 
   finish(report: RunReport): void {
+    const spent = this.#watch.total();
     this.#showUpTo(this.#positions.size);
     this.#flushReused();
     const why = (id: string) => report.reasons[id]?.message ?? "";
@@ -89,6 +97,7 @@ export class Progress {
     }
     for (const warning of report.warnings) this.warn(warning);
     for (const { message } of report.displacedFiles) this.warn(message);
+    if (hasOverhead(spent)) this.note("time", `${duration(spent.codeMs)} in steps, plus ${overhead(spent)}`);
   }
 
   warn(message: string): void {

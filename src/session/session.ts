@@ -21,9 +21,11 @@ import {
 } from "./options.js";
 import type { Parts } from "./parts.js";
 import type { Prediction } from "./plan/forecast.js";
+import { recordRun } from "./query/last-run.js";
 import { peek } from "./query/peek.js";
 import * as queries from "./query/queries.js";
 import { readValue, readVariable } from "./query/read.js";
+import { Stopwatch } from "./stopwatch.js";
 import type * as types from "./types.js";
 
 /** How long `close` waits for a call that is under way before it ends the kernel. */
@@ -152,11 +154,15 @@ export class Session {
     checkRunOptions(options);
     const settings = { ...options, force: options.force?.slice(), signal: this.#untilClosed(options.signal) };
     return this.#write(async (parts) => {
-      const log = await new Run(parts, settings).complete();
+      const watch = new Stopwatch();
+      const stopListening = parts.events.on(watch.listener);
+      const log = await new Run(parts, settings).complete().finally(stopListening);
       const { storeBytes } = this.#limits;
       // Down to well below the cap, so that the next run does not collect again.
       if (storedBytes(parts.store) > storeBytes) collect(parts.store, storeBytes * 0.8, false);
-      return log.report(parts);
+      const report = log.report(parts);
+      recordRun(parts, report, watch);
+      return report;
     });
   }
 
@@ -181,6 +187,11 @@ export class Session {
   /** The data flow seen in each step's last execution. */
   edges(): types.Edge[] {
     return queries.edges(this.#live);
+  }
+
+  /** @internal What the graph page shows beyond the public methods. It starts no kernel. */
+  outlook(): queries.Outlook {
+    return queries.outlook(this.#live);
   }
 
   /** The least program that reproduces a step: it and, in order, the steps that its last execution depended on. */

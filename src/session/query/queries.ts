@@ -10,6 +10,8 @@ import { flagsOf, type ProgramStep } from "../plan/program.js";
 import { Timeline } from "../plan/timeline.js";
 import { stateAt, writersOf } from "../state.js";
 import type { Edge, Plan, Reason, Step, StepDefinition } from "../types.js";
+import { type EditEffect, editEffects } from "./edit-effects.js";
+import { type LastRun, lastRun } from "./last-run.js";
 
 export const definitionOf = (step: ProgramStep): StepDefinition => ({
   id: step.id,
@@ -18,13 +20,16 @@ export const definitionOf = (step: ProgramStep): StepDefinition => ({
 });
 
 /** How edits alone bear on each step. Files and the world are taken to be as the step last saw them. */
-export function predictEdits(parts: Using<"program" | "workspace" | "world">): Map<string, Prediction> {
+export function predictEdits(
+  parts: Using<"program" | "workspace" | "world">,
+  changesOnly = true,
+): Map<string, Prediction> {
   return forecast({
     steps: parts.program.steps,
     records: (id) => parts.program.records(id),
     state: (timeline, { shown }) => stateAt(parts, timeline, (location) => shown?.reads[location] ?? null),
     analysis: () => undefined,
-    changesOnly: true,
+    changesOnly,
   });
 }
 
@@ -46,6 +51,10 @@ export async function plan(parts: Using<"program" | "store" | "workspace" | "wor
     analysis: ({ id }) => analyses.get(id),
     changesOnly: false,
   });
+  return planFrom(parts, predictions);
+}
+
+function planFrom({ program }: Using<"program">, predictions: ReadonlyMap<string, Prediction>): Plan {
   const steps = [...predictions].filter(([id]) => !program.isInput(id));
   const those = (kind: Prediction["kind"]) =>
     steps.filter(([, prediction]) => prediction.kind === kind).map(([id]) => id);
@@ -58,6 +67,21 @@ export async function plan(parts: Using<"program" | "store" | "workspace" | "wor
     reused: those("reused"),
     blocked: those("blocked"),
     reasons: Object.fromEntries(reasons),
+  };
+}
+
+export interface Outlook {
+  /** Supposing that files and packages are as each step last saw them. */
+  readonly plan: Plan;
+  readonly lastRun: LastRun | undefined;
+  readonly editEffects: ReadonlyMap<string, EditEffect>;
+}
+
+export function outlook(parts: Using<"program" | "store" | "workspace" | "world">): Outlook {
+  return {
+    plan: planFrom(parts, predictEdits(parts, false)),
+    lastRun: lastRun(parts),
+    editEffects: editEffects(parts),
   };
 }
 
@@ -109,17 +133,21 @@ function shownBy(parts: Using<"program" | "store" | "secrets">, step: ProgramSte
 const changedBy = (trace: Trace | undefined): Location[] =>
   Object.entries(trace?.writes ?? {}).flatMap(([location, version]) => (version?.incidental ? [] : [location]));
 
-/** For each step, by the earlier step that they come from, the locations that it read. */
-function inputsByStep({ program }: Using<"program">): Map<string, Map<string, Location[]>> {
+/**
+ * For each step, by the earlier step that they come from, the locations that it read. A step that only shares a
+ * variable's object stores that variable again; with `origins`, the variable still comes from the step that changed it.
+ */
+function inputsByStep({ program }: Using<"program">, { origins = false } = {}): Map<string, Map<string, Location[]>> {
   const timeline = new Timeline();
   const removers = new Map<Location, number>();
+  const changers = new Map<Location, number>();
   const all = new Map<string, Map<string, Location[]>>();
   for (const { id } of program.steps) {
     const trace = program.shownTrace(id);
     const inputs = new Map<string, Location[]>();
     for (const location of Object.keys(trace?.reads ?? {})) {
-      const remover = removers.get(location);
-      for (const at of remover === undefined ? writersOf(location, timeline) : [remover]) {
+      const source = removers.get(location) ?? (origins ? changers.get(location) : undefined);
+      for (const at of source === undefined ? writersOf(location, timeline) : [source]) {
         const from = timeline.entries[at]?.step as string;
         inputs.set(from, [...(inputs.get(from) ?? []), location]);
       }
@@ -128,6 +156,7 @@ function inputsByStep({ program }: Using<"program">): Map<string, Map<string, Lo
       if (version) removers.delete(location);
       else removers.set(location, timeline.cursor);
     }
+    for (const location of changedBy(trace)) changers.set(location, timeline.cursor);
     // A failed step wrote nothing, but those who wait for it depend on it all the same.
     for (const location of trace?.failure ? trace.analysis.writes : []) removers.set(location, timeline.cursor);
     all.set(id, inputs);
@@ -137,7 +166,7 @@ function inputsByStep({ program }: Using<"program">): Map<string, Map<string, Lo
 }
 
 export function edges(parts: Using<"program">): Edge[] {
-  return [...inputsByStep(parts)].flatMap(([to, inputs]) =>
+  return [...inputsByStep(parts, { origins: true })].flatMap(([to, inputs]) =>
     [...inputs]
       .filter(([from]) => !parts.program.isInput(from))
       .map(([from, locations]) => {
