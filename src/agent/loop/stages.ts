@@ -84,12 +84,15 @@ const TURN: Stages = {
   },
   async model(thread) {
     const { listeners } = thread.run;
-    const onDelta = (delta: ModelDelta) =>
+    const { request } = thread.context;
+    const onDelta = (delta: ModelDelta) => {
+      request.onDelta?.(delta);
       thread.emit(
         delta.type === "restart" ? { type: "reply-restart" } : { type: `${delta.type}-delta`, text: delta.text },
       );
+    };
     const streams = listeners.hears("text-delta") || listeners.hears("reasoning-delta");
-    thread.context.reply = await thread.model.generate({ ...thread.context.request, ...(streams && { onDelta }) });
+    thread.context.reply = await thread.model.generate({ ...request, ...(streams && { onDelta }) });
   },
   usage(thread) {
     if (thread.context.reply) thread.model.charge("reply", thread.context.reply.usage);
