@@ -5,7 +5,7 @@ import { type Death, death, deathFromExit, describeDeath } from "./death.js";
 import type { Frame } from "./frames.js";
 import type { Kernel, RequestHandlers, SandboxLevel } from "./kernel.js";
 import type { KernelProcess } from "./process.js";
-import { call, type Method, notice, type Reply, type Requests, replies } from "./protocol.js";
+import { call, fileCall, type Method, notice, type Reply, type Requests, replies } from "./protocol.js";
 
 export interface ConnectionOptions {
   /** Names the kernel in the error of a failed start. */
@@ -76,6 +76,10 @@ export class Connection implements Kernel {
     return !this.#ended;
   }
 
+  get pid(): number | undefined {
+    return this.sandbox === "launcher" ? undefined : this.#process.pid;
+  }
+
   async request<M extends Method>(method: M, params: Requests[M], handlers: RequestHandlers = {}): Promise<Reply<M>> {
     if (this.#ended) {
       await this.#process.exited;
@@ -119,6 +123,12 @@ export class Connection implements Kernel {
       this.#died(validate(death, frame));
     } else if (kind === "failure") {
       throw protocolError(`failed:\n${validate(z.string(), frame)}`);
+    } else if (kind === "trace") {
+      // The tracer speaks whenever one of the kernel's processes touches a file, also during another call.
+      Promise.resolve(pending?.handlers.onCall?.(validate(fileCall, frame))).then(
+        () => this.#process.send("traceAnswer", null),
+        (error) => this.#end(error),
+      );
     } else if (pending && !pending.method && kind === "cache") {
       pending.toCache = parts[0];
     } else if (pending && !pending.method && kind === "ready") {

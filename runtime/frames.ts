@@ -23,6 +23,8 @@ export const FRAME_KINDS = [
   "failure",
   "died",
   "cache",
+  "trace",
+  "traceAnswer",
 ] as const;
 export type FrameKind = (typeof FRAME_KINDS)[number];
 

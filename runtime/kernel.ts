@@ -20,6 +20,8 @@ export interface KernelOptions {
   readonly sandbox: "auto" | "required" | "off";
   readonly allowNetwork: boolean;
   readonly memoryMb?: number;
+  /** Whether to see the kernel's files through its system calls, where that can be done. */
+  readonly traceFiles?: boolean;
   /** A command that passes stdio through, to which the CPython command line is appended. */
   readonly launcher?: readonly string[];
   /** Where Pyodide's packages are downloaded from. */
@@ -37,6 +39,8 @@ export interface RequestHandlers {
 export interface Kernel {
   readonly sandbox: SandboxLevel;
   readonly alive: boolean;
+  /** Of the process that all of the kernel's descend from. A launcher's may not. */
+  readonly pid?: number;
   /**
    * Rejects with a `StepgraphError`: `KERNEL_DIED` names the cause (exit status, signal, memory) when the process
    * ends, and `KERNEL_PROTOCOL` says what was wrong with a message or inside the kernel. Either leaves it dead.

@@ -32,7 +32,8 @@ const DRAIN_MS = 500;
 
 /**
  * Standard input is the lifeline: a supervisor ends everything when it closes, as it does when the host dies.
- * Frames travel on stdio, which any launcher passes through, or on a socket at descriptor 3.
+ * Frames travel on stdio, which any launcher passes through, or on a socket at descriptor 3. A tracer that is a
+ * process of its own has one at descriptor 4.
  */
 export class KernelProcess {
   readonly exited: Promise<Exit>;
@@ -47,26 +48,32 @@ export class KernelProcess {
   #diagnostics = "";
   #ending = false;
 
-  constructor({ argv: [file = "", ...args], env, cwd }: Command, framesOn: "stdio" | "socket") {
+  constructor({ argv: [file = "", ...args], env, cwd }: Command, framesOn: "stdio" | "socket" | "sockets") {
     this.#child = spawn(file, args, {
       cwd,
       env,
-      stdio: framesOn === "stdio" ? "pipe" : ["pipe", "pipe", "pipe", "pipe"],
+      stdio: Array({ stdio: 3, socket: 4, sockets: 5 }[framesOn]).fill("pipe"),
       // In a group of its own, the kernel does not get the terminal's Ctrl-C, and can be killed as a whole.
       detached: process.platform !== "win32",
       windowsHide: true,
     });
     this.#streams = (this.#child.stdio ?? []) as unknown as Socket[];
-    const [stdin, stdout, , socket] = this.#streams;
+    const [stdin, stdout, , socket, tracer] = this.#streams;
+    const fromTracer = new FrameReader();
     this.#lifeline = stdin;
     this.#requests = socket ?? stdin;
     for (const stream of this.#streams) {
       // A broken pipe means that the process is ending, and its exit says why.
       stream.on("error", () => {});
       if (stream === (socket ?? stdout)) stream.on("data", (chunk: Buffer) => this.#receive(chunk));
+      else if (stream === tracer) stream.on("data", (chunk: Buffer) => this.#deliver(fromTracer, chunk));
       else if (stream !== stdin) stream.on("data", (chunk: Buffer) => this.#note(chunk));
     }
     this.exited = this.#watch();
+  }
+
+  get pid(): number | undefined {
+    return this.#child.pid;
   }
 
   /** Writes bytes that are no frame, for a process that cannot read frames yet. */
@@ -76,7 +83,8 @@ export class KernelProcess {
 
   send(kind: FrameKind, body: unknown, parts?: readonly Uint8Array[]): void {
     const buffers = encodeFrame(kind, body, parts);
-    const stream = kind === "interrupt" ? this.#lifeline : this.#requests;
+    const stream =
+      kind === "interrupt" ? this.#lifeline : (kind === "traceAnswer" && this.#streams[4]) || this.#requests;
     for (const buffer of buffers) stream?.write(buffer);
   }
 
@@ -144,9 +152,13 @@ export class KernelProcess {
       if (at < 0) return;
       data = seen.subarray(at + GREETING.length);
     }
+    this.#deliver(this.#reader, data);
+  }
+
+  #deliver(reader: FrameReader, data: Buffer): void {
     if (!this.listener) return;
     try {
-      for (const frame of this.#reader.push(data)) this.listener?.frame(frame);
+      for (const frame of reader.push(data)) this.listener?.frame(frame);
     } catch (error) {
       this.listener?.malformed(messageOf(error));
     }

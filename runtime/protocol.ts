@@ -9,7 +9,8 @@ import * as z from "zod";
  *   `module:helpers` (a local module), `state:random`, `env:HOME` (as steps set it), `import:xml.dom`,
  *   `package:torch` (state that cannot be seen into). A kernel may add kinds.
  * - In the workspace, by relative path with `/` (the root is `.`), kept by the host: `file:a.csv` (content),
- *   `stat:a.csv` (kind, size and permissions), `mode:a.csv` (permissions), `dir:out` (listing).
+ *   `stat:a.csv` (kind, size and permissions), `time:a.csv` (those and its time), `mode:a.csv` (permissions),
+ *   `dir:out` (listing).
  * - In the world, which steps never version and `probe` fingerprints: `outside:/etc/hosts`, `inherited:HOME`,
  *   `installed:numpy`, `runtime:version`. The host fingerprints `line:2:load`, the place of a step's line in its file.
  *
@@ -119,7 +120,8 @@ const ran = z.object({
 export type Ran = z.infer<typeof ran>;
 
 export const replies = {
-  configure: z.object({ version: z.string() }),
+  /** `traced`: the tracer sees the system calls of the kernel and its children. */
+  configure: z.object({ version: z.string(), traced: z.boolean().optional() }),
   analyze: analysis,
   probe: z.object({ fingerprints: z.record(location, fingerprint) }),
   execute: z.discriminatedUnion("kind", [
@@ -227,12 +229,25 @@ export const notice = z.discriminatedUnion("kind", [
 ]);
 export type Notice = z.infer<typeof notice>;
 
+const paths = z.array(z.string().max(8192));
+
+/** From the kernel or its tracer, by workspace paths. Answer: `null`. */
+export const fileCall = z.discriminatedUnion("kind", [
+  /**
+   * The step is about to change these. With `maybe`, it only opens them in a way that allows it. With `watched`, the
+   * tracer will tell if someone else writes to them too.
+   */
+  z.object({ kind: z.literal("write"), paths, maybe: z.boolean().optional(), watched: z.boolean().optional() }),
+  /** Someone else has written to these, and with `atRisk` the step is about to again. Of `unsure` it cannot be told. */
+  z.object({ kind: z.literal("shared"), paths, unsure: paths.optional(), atRisk: z.boolean().optional() }),
+  /** Without a tracer: the step runs native code, or a child `process`, that reads and writes files unseen. */
+  z.object({ kind: z.literal("untracked"), process: z.boolean().optional() }),
+]);
+export type FileCall = z.infer<typeof fileCall>;
+
 /** Sent while a request is open; the kernel waits for the answer. */
 export const call = z.discriminatedUnion("kind", [
-  /** The step is about to change these workspace paths, and all below them if `tree`. Answer: `null`. */
-  z.object({ kind: z.literal("write"), paths: z.array(z.string().max(8192)), tree: z.boolean().optional() }),
-  /** The step is about to run code that reads and writes files unseen. Answer: `null`. */
-  z.object({ kind: z.literal("untracked") }),
+  ...fileCall.options,
   /** Answer: the locations of the view, in the order in which a fresh run first gives them values. */
   z.object({ kind: z.literal("order") }),
   /** Answer: the line of the document that holds this line of a step, or `null`. The step then depends on it. */

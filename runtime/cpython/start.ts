@@ -77,7 +77,7 @@ export async function startCPython(
   sandbox: SandboxLevel,
   sources: PythonSources,
 ): Promise<Kernel> {
-  const { workspace, memoryMb, launcher } = options;
+  const { workspace, memoryMb, launcher, traceFiles } = options;
   const { command, name, firstLine = "" } = await planLaunch(options, sandbox);
   const child = new KernelProcess(command, "stdio");
   const kernel = new Connection(child, { name, sandbox, memoryMb });
@@ -88,7 +88,7 @@ export async function startCPython(
     const runBoot = `exec(compile(sys.stdin.buffer.read(${boot.length}), '<stepgraph>', 'exec')); main()`;
     child.write(`${firstLine}import sys; ${CHECK_VERSION}; ${runBoot}\n`);
     child.write(boot);
-    child.send("boot", { sources, workspace, memoryMb }, cached ? [cached] : []);
+    child.send("boot", { sources, workspace, memoryMb, traceFiles }, cached ? [cached] : []);
   });
   const [bytecode] = await Promise.all([kernel.ready, booting]).catch((error: Error) => {
     const version = UNSUPPORTED.exec(error.message)?.[1];

@@ -13,6 +13,7 @@ import { analyzeStep } from "./step.js";
 import { plainValue } from "./world/bindings.js";
 import { probe, VERSION } from "./world/probes.js";
 import { Stage } from "./world/stage.js";
+import { isTraced } from "./world/tracing.js";
 import { World } from "./world/world.js";
 
 type Handlers = {
@@ -28,7 +29,7 @@ export function createServer(channel: Channel): Server {
     handle(method, params, parts) {
       if (method === "configure") {
         handlers = configure(channel, params as Requests["configure"]);
-        return { version: VERSION };
+        return { version: VERSION, traced: isTraced };
       }
       if (!handlers) throw new Error(`The request ${method} came before configure.`);
       return handlers[method](params as never, parts);

@@ -4,6 +4,7 @@ import { packagePath } from "../../src/base/package-root.js";
 import { Connection } from "../connection.js";
 import { defaultEnv } from "../environment.js";
 import type { Kernel, KernelOptions, SandboxLevel } from "../kernel.js";
+import { tracerLauncher } from "../linux.js";
 import { KernelProcess } from "../process.js";
 import { inBubblewrap } from "../sandbox/bubblewrap.js";
 import { kernelCode, permissionFlags } from "../sandbox/permissions.js";
@@ -40,7 +41,12 @@ export function spawnNode(
     residentMb: memoryMb && memoryMb + ownMb,
   };
   const code = sandbox === "none" ? [] : kernelCode(runtime);
+  // Under the permission model there are no children and no addons to trace.
+  const traced = runtime === "javascript" && options.traceFiles && sandbox !== "permissions";
+  const tracer = traced ? tracerLauncher(sandbox === "bubblewrap") : undefined;
+  const framesOn = tracer ? "sockets" : "socket";
   const argv = [
+    ...(tracer?.argv ?? []),
     process.execPath,
     "--no-warnings",
     ...(runtime === "pyodide"
@@ -51,9 +57,9 @@ export function spawnNode(
     JSON.stringify(settings),
   ];
   const command = { argv, env: { ...defaultEnv(process.execPath), ...options.env }, cwd: workspace };
-  if (sandbox !== "bubblewrap") return new KernelProcess(command, "socket");
-  const programs = [process.execPath, path.join(process.execPath, "../../lib"), ...code];
-  return new KernelProcess(inBubblewrap(command, options, { programs, data: [] }), "socket");
+  if (sandbox !== "bubblewrap") return new KernelProcess(command, framesOn);
+  const programs = [process.execPath, path.join(process.execPath, "../../lib"), ...code, ...(tracer?.files ?? [])];
+  return new KernelProcess(inBubblewrap(command, options, { programs, data: [] }), framesOn);
 }
 
 export async function startJavaScript(options: KernelOptions, sandbox: SandboxLevel): Promise<Kernel> {

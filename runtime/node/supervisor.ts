@@ -28,6 +28,8 @@ function end(death?: Death): void {
 writeBytes(Buffer.from(GREETING));
 const worker = new Worker(settings.worker, {
   workerData: flags,
+  // The tracer's control path, if there is one.
+  argv: process.argv.slice(3),
   env: SHARE_ENV,
   // Left unread, or Node would call back into streams that the kernel has replaced.
   stdout: true,

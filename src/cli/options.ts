@@ -16,6 +16,7 @@ export interface SessionFlags {
   readonly state?: string;
   readonly stateless?: readonly string[];
   readonly adapter?: readonly string[];
+  readonly ignore?: readonly string[];
   /** In seconds. */
   readonly timeout?: number;
   readonly memory?: number;
@@ -67,6 +68,7 @@ export function addKernelOptions(command: Command): Command {
     .option("--launcher <command>", "start CPython behind this command, such as `docker run -i …`", commandLine)
     .option("--stateless <package>", "trust that a package keeps no state of its own (repeatable)", collect)
     .option("--adapter <file>", "load an adapter, which tells the kernel about a package (repeatable)", collect)
+    .option("--ignore <pattern>", "neither track nor undo these paths, as in .gitignore (repeatable)", collect)
     .option("--timeout <seconds>", "the time limit of each step", positiveNumber)
     .option("--memory <mb>", "the kernel's memory limit", positiveInteger)
     .option("--env <name[=value]>", "give steps this environment variable (repeatable)", collect)
@@ -109,6 +111,7 @@ function commonOptions(flags: SessionFlags, language: Language): SessionOptions 
     env: Object.fromEntries(variables),
     readable: flags.read?.map((file) => path.resolve(file)),
     allowNetwork: flags.allowNetwork,
+    ignore: flags.ignore,
     statelessPackages: flags.stateless,
     ...(flags.adapter && language === "python" && { adapters: flags.adapter.map((file) => path.resolve(file)) }),
   };

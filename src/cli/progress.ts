@@ -2,6 +2,7 @@ import { placeOf, withFileLines } from "../documents/places.js";
 import { tracebackOf } from "../report/outcome.js";
 import { counted, duration, overhead } from "../report/text.js";
 import { END_STEP } from "../session/execute/program-end.js";
+import { fileNotices } from "../session/files/notice.js";
 import { Stopwatch, type TimeSpent } from "../session/stopwatch.js";
 import type { Display, RunReport, SessionEvent, Step } from "../session/types.js";
 import type { FileSession } from "./file-session.js";
@@ -96,7 +97,7 @@ export class Progress {
       this.#say(row("blocked", `${listed(report.blocked.filter((id) => why(id) === reason))}: ${reason}`));
     }
     for (const warning of report.warnings) this.warn(warning);
-    for (const { message } of report.displacedFiles) this.warn(message);
+    for (const notice of fileNotices(report)) this.warn(notice);
     if (hasOverhead(spent)) this.note("time", `${duration(spent.codeMs)} in steps, plus ${overhead(spent)}`);
   }
 

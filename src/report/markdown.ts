@@ -1,3 +1,4 @@
+import { fileNotices } from "../session/files/notice.js";
 import { type FileRun, outcomesOf, passed, tally, tracebackOf } from "./outcome.js";
 import { counted, duration, oneLine, printable, shortened } from "./text.js";
 
@@ -27,7 +28,7 @@ function section(run: FileRun): string[] {
     ...(outcome === "failed" ? [`**${inline(step.id)} failed**\n\n${fenced(tracebackOf(step, run.document))}`] : []),
     ...differences.map(({ message }) => `**${inline(step.id)} differs from a fresh run**\n\n${fenced(message)}`),
   ]);
-  const notes = [...run.report.warnings, ...run.report.displacedFiles.map(({ message }) => message)];
+  const notes = [...run.report.warnings, ...fileNotices(run.report)];
   return [
     `### ${inline(run.file)}: ${passed(run) ? "passed" : "failed"}`,
     `${tally(run)}.`,

@@ -3,6 +3,7 @@ import type { SessionEvent } from "./types.js";
 /** What a session tells its listeners, and the warnings that wait for the next report. */
 export class Events {
   readonly #listeners = new Set<(event: SessionEvent) => void>();
+  readonly #given = new Set<string>();
   #warnings: string[] = [];
   #executing: string | undefined;
 
@@ -38,6 +39,12 @@ export class Events {
     if (this.#warnings.includes(message)) return;
     this.#warnings.push(message);
     this.emit({ type: "warning", message });
+  }
+
+  /** For the whole session, and not once in each report. */
+  warnOnce(message: string): void {
+    if (!this.#given.has(message)) this.warn(message);
+    this.#given.add(message);
   }
 
   takeWarnings(): string[] {

@@ -3,7 +3,7 @@ import fs from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { messageOf, StepgraphError } from "../base/errors.js";
-import { trashFolder } from "./files/trash.js";
+import { trashFolder, trashLog } from "./files/trash-folder.js";
 
 export class Folders {
   readonly #temporary = new Map<"state" | "workspace", string>();
@@ -27,7 +27,7 @@ export class Folders {
       const trash = trashFolder(folder);
       const keepsTrash = !this.#temporary.has("workspace") && namesIn(trash).length > 0;
       const doomed = keepsTrash ? namesIn(folder).map((name) => path.join(folder, name)) : [folder];
-      for (const one of doomed) if (one !== trash) removeTree(one);
+      for (const one of doomed) if (one !== trash && one !== trashLog(folder)) removeTree(one);
     }
   }
 }

@@ -13,7 +13,7 @@ export const PLACE: Location = "place:workspace";
 /** Read by a step that shows on which line of its file a step's line is, as a log record may. */
 export const lineLocation = (step: string, line: number): Location => `line:${line}:${step}`;
 
-export const inWorkspace = (location: Location): boolean => /^(file|stat|mode|dir|place):/.test(location);
+export const inWorkspace = (location: Location): boolean => /^(file|stat|time|mode|dir|place):/.test(location);
 export const inWorld = (location: Location): boolean => /^(outside|inherited|installed|runtime|line):/.test(location);
 
 /** The reads that a write to `written` can change. */
@@ -21,7 +21,7 @@ export function readsAffectedBy(written: Location): Location[] {
   const reads = [written, `${kindOf(written)}:*`];
   if (kindOf(written) !== "file") return reads;
   const file = subjectOf(written);
-  return [...reads, `stat:${file}`, `dir:${path.posix.dirname(file)}`];
+  return [...reads, `stat:${file}`, `time:${file}`, `dir:${path.posix.dirname(file)}`];
 }
 
 /** Those of a step's reads that a failed step can block. Unobserved file access that succeeded anyway is not one. */
@@ -48,7 +48,7 @@ export function describe(location: Location): string {
   if (subjectOf(location) === "*") return EVERY[kind] ?? `the state of kind ${kind}`;
   const name = `\`${nameOf(location)}\``;
   if (kind === "name" || kind === "def") return name;
-  if (kind === "file" || kind === "stat" || kind === "outside") return `the file ${name}`;
+  if (kind === "file" || kind === "stat" || kind === "time" || kind === "outside") return `the file ${name}`;
   if (kind === "mode") return `the mode of ${name}`;
   if (kind === "dir") return `the listing of ${name}`;
   if (kind === "env" || kind === "inherited") return `the environment variable ${name}`;

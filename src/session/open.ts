@@ -50,7 +50,8 @@ export async function open(options: SessionOptions, folders: Folders): Promise<O
         parts.events.warn("Steps run unconfined, with your rights: bubblewrap is missing or does not work here.");
       }
     }
-    return { parts, info: { runtime, language, sandbox, workspace, stateDir }, folders };
+    const fileTracking = parts.link.traced ? "system-calls" : "language";
+    return { parts, info: { runtime, language, sandbox, fileTracking, workspace, stateDir }, folders };
   } catch (error) {
     await parts?.link.stop();
     store?.close();

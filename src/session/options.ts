@@ -14,7 +14,7 @@ const DEFAULT_LIMITS: Limits = {
   savedValueBytes: 4096 * MB,
   savedFileBytes: 2048 * MB,
   baselineBytes: 512 * MB,
-  storeBytes: 20_480 * MB,
+  storeBytes: 5120 * MB,
 };
 
 export function check(holds: unknown, message: string): asserts holds {
@@ -37,6 +37,7 @@ const sessionOptions = z
     ...{ timeoutMs: positive, memoryMb: positive },
     ...{ allowNetwork: z.boolean(), replayEffects: z.boolean(), readOnly: z.boolean() },
     ...{ readable: z.array(filled), hidden: z.array(filled), statelessPackages: z.array(filled) },
+    ...{ ignore: z.array(filled), traceFiles: z.boolean() },
     launcher: z.array(text),
     // `process.env` is no plain object.
     env: z.preprocess((env) => (typeof env === "object" ? { ...env } : env), z.record(text, text.optional())),
@@ -61,6 +62,7 @@ const runOptions = z
   .object({
     signal: z.instanceof(AbortSignal),
     force: z.array(z.string()),
+    variant: z.string(),
     ...{ stopOnFailure: z.boolean(), retryFailed: z.boolean() },
   })
   .partial();

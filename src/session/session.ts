@@ -4,10 +4,10 @@ import { fromWire, toWire } from "../../runtime/values.js";
 import { StepgraphError } from "../base/errors.js";
 import { anySignal } from "../base/signals.js";
 import { collect, storedBytes } from "../store/gc.js";
-import { Store } from "../store/store.js";
 import { Run } from "./execute/run.js";
-import { trashFolder } from "./files/trash.js";
-import { Folders, removeTree } from "./folders.js";
+import { enterVariant } from "./files/variants.js";
+import { Folders } from "./folders.js";
+import { collectStateFolder } from "./gc.js";
 import { subjectsOf } from "./locations.js";
 import { type Opened, open, openFork } from "./open.js";
 import {
@@ -65,15 +65,7 @@ export class Session {
   ): Promise<{ freedBytes: number; keptBytes: number }> {
     check(typeof stateDir === "string", "gc takes the path of a state folder.");
     check(typeof maxBytes === "number" && maxBytes >= 0, `maxBytes must be a number of 0 or more, not ${maxBytes}.`);
-    const store = new Store(stateDir, { mustExist: true });
-    try {
-      const before = storedBytes(store);
-      collect(store, maxBytes, true);
-      if (emptyTrash) removeTree(trashFolder(stateDir));
-      return { freedBytes: before - storedBytes(store), keptBytes: storedBytes(store) };
-    } finally {
-      store.close();
-    }
+    return collectStateFolder(stateDir, maxBytes, emptyTrash);
   }
 
   /** Appends a step, or inserts it `before` another. Like every change, this executes nothing. */
@@ -156,6 +148,10 @@ export class Session {
     return this.#write(async (parts) => {
       const watch = new Stopwatch();
       const stopListening = parts.events.on(watch.listener);
+      if (settings.variant !== undefined) {
+        parts.sync.recover();
+        enterVariant(parts, settings.variant, () => queries.predictEdits(parts));
+      }
       const log = await new Run(parts, settings).complete().finally(stopListening);
       const { storeBytes } = this.#limits;
       // Down to well below the cap, so that the next run does not collect again.

@@ -29,6 +29,7 @@ export function kernelOptions(settings: Settings) {
     readable: (settings.readable ?? []).map((at) => path.resolve(at)),
     env: Object.fromEntries(env),
     sandbox: settings.sandbox ?? "auto",
+    traceFiles: settings.traceFiles ?? process.env.STEPGRAPH_TRACE_FILES !== "0",
     allowNetwork: settings.allowNetwork ?? false,
   };
 }

@@ -18,7 +18,9 @@ export function stateAt(
     fingerprint: (location) => {
       if (inWorld(location)) return world.fingerprint(location) ?? assumed?.(location) ?? null;
       if (!inWorkspace(location)) return timeline.fingerprint(location);
-      return assumed && !timeline.slots.has(location) ? assumed(location) : workspace.fingerprint(location, timeline);
+      return assumed && !timeline.slots.has(location)
+        ? assumed(location)
+        : workspace.fingerprints.of(location, timeline);
     },
     finalizes: (location) => timeline.slots.get(location)?.version.finalizes === true,
     writer: (location) => {
@@ -31,7 +33,7 @@ export function stateAt(
 /** The indexes, ascending, of the entries that wrote what a read of `location` at the cursor sees. */
 export function writersOf(location: Location, timeline: Timeline): number[] {
   if (kindOf(location) !== "dir" && subjectOf(location) !== "*") {
-    const slot = timeline.slots.get(location.replace(/^stat:/, "file:"));
+    const slot = timeline.slots.get(location.replace(/^(stat|time):/, "file:"));
     return slot ? [slot.at] : [];
   }
   const slots = [...timeline.slots].filter(([written]) => readsAffectedBy(written).includes(location));

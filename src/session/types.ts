@@ -24,6 +24,10 @@ export interface SessionOptions {
   readonly readable?: readonly string[];
   /** Folders in the workspace that are not tracked, and that a confined kernel cannot see. */
   readonly hidden?: readonly string[];
+  /** Paths in the workspace that are neither inputs nor ever undone, such as checkpoints. Patterns, as in `.gitignore`. */
+  readonly ignore?: readonly string[];
+  /** `false` does without tracing system calls, as on other systems than Linux. So does `STEPGRAPH_TRACE_FILES=0`. */
+  readonly traceFiles?: boolean;
   /** A command that passes stdio through, such as `["docker", "run", "-i", …]`, to start CPython behind. */
   readonly launcher?: readonly string[];
   /** Where Pyodide's packages are downloaded from. */
@@ -70,7 +74,7 @@ export interface Limits {
   readonly savedValueBytes: number;
   /** Of a file that is copied before a step changes it. A larger one cannot be undone. */
   readonly savedFileBytes: number;
-  /** Of all the files copied before a step that writes files unseen. */
+  /** @deprecated It has no effect: only the files that a step changes are copied. */
   readonly baselineBytes: number;
   /** Of the saved values in the store. Past it, the least useful are dropped. */
   readonly storeBytes: number;
@@ -192,6 +196,11 @@ export interface RunOptions {
   readonly force?: readonly string[];
   /** `false` keeps a failure whose source and inputs are unchanged, in place of trying the step again. */
   readonly retryFailed?: boolean;
+  /**
+   * Names the parameters of this run. If the last run that gave one gave another, the steps that get another result
+   * leave the earlier run's files in place.
+   */
+  readonly variant?: string;
 }
 
 export interface PeekOptions {
@@ -225,6 +234,8 @@ export interface RunReport {
   /** For each executed or blocked step. */
   readonly reasons: Readonly<Record<string, Reason>>;
   readonly displacedFiles: readonly DisplacedFile[];
+  /** Outputs that no step writes any more, and that their steps would make again. Absent if there are none. */
+  readonly removedFiles?: readonly string[];
   readonly warnings: readonly string[];
   readonly durationMs: number;
   /** What the reused steps took when they ran. */
@@ -271,6 +282,8 @@ export interface SessionInfo {
   readonly runtime: Runtime;
   readonly language: "python" | "javascript";
   readonly sandbox: SandboxLevel;
+  /** With `system-calls`, the files of native code and child processes are seen too. */
+  readonly fileTracking: "system-calls" | "language";
   readonly workspace: string;
   readonly stateDir: string;
 }

@@ -52,15 +52,25 @@ export class Blobs {
     }
   }
 
-  /** `hash` and `size` are what the caller just found the file to have. */
-  putFile(hash: string, size: number, source: string): void {
+  /**
+   * `hash` and `size` are what the caller just found the file to have. With `verify`, nothing is stored if the file has
+   * changed since in any way but by growing.
+   */
+  putFile(hash: string, size: number, source: string, verify: boolean): void {
     if (this.has(hash)) return;
     if (size <= INLINE_BYTES) {
-      this.#record(hash, size, fs.readFileSync(source));
+      const data = readIfThere(source, size);
+      if (data && sha256(data) === hash) this.#record(hash, size, data);
       return;
     }
-    this.#write(hash, (temporary) => fs.copyFileSync(source, temporary, fs.constants.COPYFILE_FICLONE));
-    this.#record(hash, size, null);
+    if (!fs.existsSync(source)) return;
+    this.#write(hash, (temporary) => {
+      fs.copyFileSync(source, temporary, fs.constants.COPYFILE_FICLONE);
+      fs.chmodSync(temporary, 0o600);
+      fs.truncateSync(temporary, size);
+    });
+    if (verify && hashFile(this.#file(hash)).hash !== hash) this.delete(hash);
+    else this.#record(hash, size, null);
   }
 
   get(hash: string): Uint8Array | undefined {
@@ -80,7 +90,7 @@ export class Blobs {
       if (data) fs.writeFileSync(target, data);
       return data !== undefined;
     }
-    if (!this.has(hash) || hashFile(this.#file(hash)) !== hash) {
+    if (!this.has(hash) || hashFile(this.#file(hash)).hash !== hash) {
       this.delete(hash);
       return false;
     }
@@ -88,9 +98,18 @@ export class Blobs {
     return true;
   }
 
+  /** Gives up a blob that is a file of its own, which takes no room. False for any other. */
+  moveTo(hash: string, target: string): boolean {
+    const stats = fs.statSync(this.#file(hash), { throwIfNoEntry: false });
+    if (stats?.nlink !== 1 || stats.dev !== fs.statSync(path.dirname(target)).dev) return false;
+    fs.renameSync(this.#file(hash), target);
+    return true;
+  }
+
+  /** The file goes first, which on a full disk makes room for the rest. */
   delete(hash: string): void {
-    this.#db.run(`DELETE FROM ${this.#table} WHERE hash = ?`, hash);
     fs.rmSync(this.#file(hash), { force: true });
+    this.#db.run(`DELETE FROM ${this.#table} WHERE hash = ?`, hash);
     this.#bytes = undefined;
   }
 

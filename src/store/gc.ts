@@ -1,5 +1,5 @@
 import { contentOf } from "./file-version.js";
-import { countsAsExecuted, type Trace } from "./records.js";
+import { actsOutside, countsAsExecuted, type Trace } from "./records.js";
 import type { Store } from "./store.js";
 
 export const storedBytes = (store: Store): number => store.values.bytes + store.files.bytes;
@@ -7,7 +7,8 @@ export const storedBytes = (store: Store): number => store.values.bytes + store.
 /**
  * Drops saved values and files until they fit in `maxBytes`: those of no trace, then those of traces that no step
  * shows (all of them if `dropOld`), then the current ones, oldest first. All of these can be recomputed.
- * The earlier content of a user's file cannot, and always stays.
+ * The earlier content of a user's file cannot, and always stays. So does the current result of a step that may execute
+ * only once or has acted on the outside.
  */
 export function collect(store: Store, maxBytes: number, dropOld: boolean): void {
   const stepStates = [...store.stepStates.all().values()];
@@ -19,10 +20,15 @@ export function collect(store: Store, maxBytes: number, dropOld: boolean): void 
   const sizes = { values: store.values.sizes(), files: store.files.sizes() };
   const keep = { values: new Set<string>(), files: new Set<string>() };
 
+  const steps = store.steps.all();
+  const isOnlyCopy = (trace: Trace) =>
+    (shown.has(trace.id) || lastGood.has(trace.id)) && (steps.get(trace.step)?.once === true || actsOutside(trace));
+
   let bytes = 0;
-  const byWorth = (a: Trace, b: Trace) => Number(shown.has(b.id)) - Number(shown.has(a.id)) || b.id - a.id;
+  const byWorth = (a: Trace, b: Trace) =>
+    Number(isOnlyCopy(b)) - Number(isOnlyCopy(a)) || Number(shown.has(b.id)) - Number(shown.has(a.id)) || b.id - a.id;
   for (const trace of store.allTraces().sort(byWorth)) {
-    if (dropOld && !shown.has(trace.id)) {
+    if (dropOld && !shown.has(trace.id) && !isOnlyCopy(trace)) {
       // These say that a `once` step has executed, and what the readers of a failed step wait for.
       const [latest, evidence] = [store.traces(trace.step)[0], store.traces(trace.step).find(countsAsExecuted)];
       if (trace !== latest && trace !== evidence && !lastGood.has(trace.id)) store.deleteTrace(trace);
@@ -33,7 +39,7 @@ export function collect(store: Store, maxBytes: number, dropOld: boolean): void 
       const kind = file ? "files" : "values";
       const hashes = new Set((file ? [file] : (version?.blobs ?? [])).filter((hash) => !keep[kind].has(hash)));
       const more = [...hashes].reduce((sum, hash) => sum + (sizes[kind].get(hash) ?? 0), 0);
-      if (bytes + more > maxBytes) continue;
+      if (bytes + more > maxBytes && !isOnlyCopy(trace)) continue;
       bytes += more;
       for (const hash of hashes) keep[kind].add(hash);
     }

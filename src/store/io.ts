@@ -42,13 +42,16 @@ export function writeAt(descriptor: number, position: number, data: Uint8Array):
   }
 }
 
-export function hashFile(file: string): string {
+/** The size is of what was hashed, even if the file grows meanwhile. */
+export function hashFile(file: string): { hash: string; size: number } {
+  let size = 0;
   const hash = createHash("sha256");
   withFile(file, "r", (descriptor) => {
     const buffer = Buffer.allocUnsafe(Math.min(fs.fstatSync(descriptor).size + 1, 1 << 20));
     for (let n = fs.readSync(descriptor, buffer); n > 0; n = fs.readSync(descriptor, buffer)) {
       hash.update(buffer.subarray(0, n));
+      size += n;
     }
   });
-  return hash.digest("hex");
+  return { hash: hash.digest("hex"), size };
 }

@@ -46,8 +46,12 @@ export interface Version {
   readonly finalizes?: boolean;
   /** For a file or a folder: its permissions. */
   readonly mode?: number;
-  /** For a file: it changed while the step ran, but the step was not seen to change it. */
+  /** For a file: someone else may have written to it while the step ran. */
   readonly unattributed?: boolean;
+  /** For a file: the step changed it in place, as a log or a database is, so another program may have it open. */
+  readonly inPlace?: boolean;
+  /** For a file: executing the steps again may not give the same content. */
+  readonly unique?: boolean;
 }
 
 /** One execution. It is good again whenever its source and the fingerprints of its reads match. */
@@ -93,4 +97,8 @@ export interface ManagedFile {
   readonly was?: Version;
   /** `base` is someone's change to a step's output, and has not been set aside yet. */
   readonly foreign?: boolean;
+  /** `disk` is someone else's doing. */
+  readonly edited?: boolean;
+  /** `base` is a step's output that has been left to the user. */
+  readonly kept?: boolean;
 }

@@ -1,8 +1,10 @@
 import fs from "node:fs";
 import path from "node:path";
 import { StepgraphError } from "../base/errors.js";
+import { ifPresent } from "../base/paths.js";
 import { Blobs } from "./blobs.js";
 import type { Change, ManagedFile, StepRow, StepState, Trace, Version } from "./records.js";
+import { hasRoomFor, reserveRoom, withRoom } from "./room.js";
 import { Database, storageError, takeLock } from "./sqlite.js";
 import { Table } from "./table.js";
 
@@ -40,6 +42,7 @@ export class Store {
   readonly #unlock: (() => void) | undefined;
   readonly #traces = new Map<string, readonly Trace[]>();
   #lastTrace = 0;
+  #firstRunMs: number | undefined;
 
   constructor(folder: string, { readOnly = false, mustExist = readOnly } = {} as StoreOptions) {
     this.folder = folder;
@@ -51,6 +54,7 @@ export class Store {
     } catch (error) {
       throw storageError(error, folder);
     }
+    if (!readOnly) hideFromGit(folder);
     this.#unlock = readOnly ? undefined : takeLock(path.join(folder, "lock"), `The state folder ${folder}`);
     let db: Database | undefined;
     try {
@@ -78,6 +82,28 @@ export class Store {
 
   transaction<T>(work: () => T): T {
     return this.#db.transaction(work);
+  }
+
+  withRoom<T>(work: () => T): T {
+    return withRoom(this.folder, work);
+  }
+
+  reserveRoom(): void {
+    reserveRoom(this.folder);
+  }
+
+  hasRoomFor(bytes: number): boolean {
+    return hasRoomFor(this.folder, bytes);
+  }
+
+  /** When steps first ran here. The first call is taken to be that moment. */
+  get firstRunMs(): number {
+    this.#firstRunMs ??= Number(this.settings.get("firstRun") ?? Number.NaN);
+    if (Number.isNaN(this.#firstRunMs)) {
+      this.#firstRunMs = Date.now() + 1;
+      this.settings.set("firstRun", String(this.#firstRunMs));
+    }
+    return this.#firstRunMs;
   }
 
   /** Notes that the writer is alive. After a crash, that tells its step's changes from those made since. */
@@ -179,6 +205,13 @@ export class Store {
     this.#db.close();
     this.#unlock?.();
   }
+}
+
+/** Only in a `.stepgraph` folder: any other may have been chosen in order to be committed. */
+function hideFromGit(stateDir: string): void {
+  const parts = path.resolve(stateDir).split(path.sep);
+  const folder = parts.slice(0, parts.lastIndexOf(".stepgraph") + 1).join(path.sep);
+  if (folder) ifPresent(() => fs.writeFileSync(path.join(folder, ".gitignore"), "*\n", { flag: "wx" }));
 }
 
 interface StoreOptions {

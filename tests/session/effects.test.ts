@@ -4,6 +4,7 @@ import path from "node:path";
 import { expect, test } from "vitest";
 import { bubblewrapFault } from "../../runtime/sandbox/bubblewrap.js";
 import { Session } from "../../src/index.js";
+import { Store } from "../../src/store/store.js";
 import { need, python, tempFolder } from "../support/environment.js";
 import { writeFiles } from "../support/promise.js";
 import { counter, cpython, folders, open, run } from "./support.js";
@@ -140,7 +141,9 @@ test("a once step whose file is lost blocks the run", async (context) => {
   await session.addStep("a", "open('f', 'w').write('x' * 99999)", { once: true });
   await run(session);
   await session.close();
-  await Session.gc(options.stateDir, { maxBytes: 0 });
+  const store = new Store(options.stateDir);
+  for (const hash of store.files.sizes().keys()) store.files.delete(hash);
+  store.close();
   session = await open({ ...options, workspace: tempFolder() });
   expect(await session.run()).toMatchObject({ ok: false, executed: ["other"], blocked: ["a"] });
   expect((await session.run({ force: ["a"] })).ok).toBe(true);

@@ -117,7 +117,8 @@ test("a failed step's checkpoints go to the trash, which outlives a temporary st
   const { displacedFiles } = await session.run();
   await session.close();
   expect([trashed(displacedFiles), readFiles(session.info.workspace)]).toEqual([{ model: "epoch 9" }, {}]);
-  expect(filesBelow(session.info.stateDir)).toEqual([displacedFiles[0]?.trash]);
+  const log = path.join(session.info.stateDir, "trash.jsonl");
+  expect(filesBelow(session.info.stateDir)).toEqual([log, displacedFiles[0]?.trash]);
   fs.rmSync(session.info.stateDir, { recursive: true });
 });
 
@@ -160,14 +161,6 @@ test("what a child process writes is undone, and goes to the trash unless it com
   await session.removeStep("a");
   expect(trashed((await session.run()).displacedFiles)).toEqual({ "d/f": "2\n", log: "0\n1\n" });
   expect(readFiles(options.workspace)).toEqual({ doomed: "mine", log: "0\n" });
-});
-
-test("past baselineBytes, what a child process changes is reported as not undone", async (context) => {
-  const options = { ...cpython(context), limits: { baselineBytes: 10 } };
-  const session = await open(options, { a: "import os\nos.system('echo x > small; echo x > large')\n1 / 0" });
-  writeFiles(session.info.workspace, { small: "tiny", large: "more than ten bytes" });
-  expect(trashed((await session.run()).displacedFiles)).toEqual({ small: "x\n", large: undefined });
-  expect(read(session, "small")).toBe("tiny");
 });
 
 test("the document is not taken for a step's output when the user saves it during a run", async (context) => {

@@ -58,6 +58,10 @@ export class Descriptors implements Adapter {
     return this.#used.files;
   }
 
+  isOpen(file: string): boolean {
+    return [...(this.#used?.files.values() ?? [])].some((open) => open.file === file);
+  }
+
   end(access: Access): void {
     const open = this.#used;
     this.#used = undefined;

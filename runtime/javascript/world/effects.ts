@@ -3,7 +3,7 @@ import { performance } from "node:perf_hooks";
 import process from "node:process";
 import type { Effect } from "../../protocol.js";
 import { GLOBAL } from "./globals.js";
-import type { Process } from "./process.js";
+import type { Paths } from "./paths.js";
 import { intercept, type Stage } from "./stage.js";
 
 type Exports = Record<string, { prototype: object } & Record<string, unknown>>;
@@ -12,11 +12,11 @@ const { apply, construct } = Reflect;
 
 export class Effects {
   readonly #stage: Stage;
-  readonly #process: Process;
+  readonly #paths: Paths;
 
-  constructor(stage: Stage, own: Process) {
+  constructor(stage: Stage, paths: Paths) {
     this.#stage = stage;
-    this.#process = own;
+    this.#paths = paths;
     // This one is called in tight loops, where a proxy would be slow.
     const draw = Math.random;
     Math.random = function random() {
@@ -67,7 +67,7 @@ export class Effects {
       for (const key of matching(/^(Worker|DatabaseSync|WASI)$/)) {
         exports[key] = new Proxy(exports[key] as never, {
           construct: (target, args, type) => {
-            this.goUnseen();
+            this.goUnhooked(args, { lasting: true });
             return construct(target, args, type);
           },
         });
@@ -75,19 +75,17 @@ export class Effects {
     }
   }
 
-  /** Code is about to run that reads and writes files by itself. */
-  goUnseen(): void {
-    this.#stage.hook((access) => {
-      this.#process.folder(access);
-      this.#stage.call({ kind: "untracked" });
-    });
+  /** Code is about to run that opens files by itself. With `lasting`, it can go on doing so in later steps. */
+  goUnhooked(args: readonly unknown[], { lasting = false } = {}): void {
+    this.#stage.hook((access) => this.#paths.goUnhooked(args, lasting, access));
   }
 
   #spawns(owner: object, ...keys: string[]): void {
     this.#mark("process", owner, ...keys);
     for (const key of keys) {
-      intercept(owner, key, (_, invoke) => {
-        this.goUnseen();
+      intercept(owner, key, (args, invoke) => {
+        // A `ChildProcess` is given one object, which holds the command line.
+        this.goUnhooked([...args, (args[0] as { args?: unknown } | undefined)?.args]);
         return invoke();
       });
     }

@@ -8,6 +8,7 @@ import type { Effects } from "./effects.js";
 import type { Output } from "./output.js";
 import type { Paths } from "./paths.js";
 import { type Invoke, intercept, type Stage } from "./stage.js";
+import { isTraced } from "./tracing.js";
 
 const { O_RDWR, O_WRONLY, O_CREAT, O_TRUNC } = fs.constants;
 const WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
@@ -53,7 +54,7 @@ export function hookFiles(hooks: FileHooks): void {
       });
     }
     intercept(owner, `glob${suffix}`, (_, invoke) => {
-      effects.goUnseen();
+      effects.goUnhooked([]);
       return invoke();
     });
   }
@@ -96,6 +97,11 @@ function createNotes({ stage, paths, descriptors }: FileHooks): Record<string, N
       if (paths.inside(file)) paths.readTree(file, "file", access);
       paths.write(file, "tree", access);
     }, place);
+  const copy = (place: { follow: boolean }) =>
+    on((target, access, [source]) => paths.writeCopy(fileOf(source, access, false) ?? target, target, access), {
+      ...place,
+      at: 1,
+    });
   const list = on((file, access, [, options]) => {
     if (option(options, "recursive")) paths.readTree(file, "dir", access);
     else paths.read("dir", file, access);
@@ -109,20 +115,20 @@ function createNotes({ stage, paths, descriptors }: FileHooks): Record<string, N
     close: ([fd], access) => void descriptors.table(access).delete(fd as number),
     ...{ writeFile: withFlag(2, "w"), appendFile: withFlag(2, "a"), write: amend(), writev: amend() },
     ...{ truncate: amend(), ftruncate: amend(), chmod: amend(), fchmod: amend(), unlink: amend(link) },
-    ...{ rm: tree(link), rmdir: tree(link), rename: all(tree(link), tree({ ...link, at: 1 })) },
+    ...{ rm: tree(link), rmdir: tree(link), rename: all(copy(link), tree(link)) },
     ...{ symlink: amend({ ...link, at: 1 }), link: all(read, amend({ ...link, at: 1 })) },
     copyFile: all(read, amend({ at: 1 })),
     cp: all(
       on((file, access) => paths.readTree(file, "file", access)),
       on((file, access) => paths.makeFolders(file, access), { at: 1 }),
-      tree({ at: 1 }),
+      copy({ follow: true }),
     ),
     mkdir: on((file, access) => paths.makeFolders(file, access)),
     mkdtemp([prefix], access) {
       const file = paths.locate(`${prefix}X`, access) ?? "";
       access.effects.entropy = true;
       if (paths.inside(file) === undefined) paths.write(file.slice(0, -1), "tree", access);
-      else stage.call({ kind: "untracked" });
+      else if (!isTraced) stage.call({ kind: "untracked" });
     },
   };
 }

@@ -2,30 +2,67 @@
 import fs from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
+import { packagePath } from "../../../src/base/package-root.js";
+import { ifPresent } from "../../../src/base/paths.js";
 import type { Access } from "../state/access.js";
+import type { Descriptors } from "./descriptors.js";
+import { FirstLooks } from "./first-looks.js";
 import { packageOf, probe } from "./probes.js";
 import { inWorkspace, type Process } from "./process.js";
 import type { Adapter, Stage } from "./stage.js";
+import { endTrace, isTraced, order } from "./tracing.js";
 
 // Bound before any hook or patch.
-const { existsSync, readdirSync, readlinkSync } = fs;
+const { existsSync, lstatSync, readdirSync, readlinkSync } = fs;
 const realpath = fs.realpathSync.native;
 const { basename, dirname, join, resolve } = path;
 
+const KERNEL_CODE = packagePath("dist");
 const MOST_LINKS = 40;
 const DEVICE = /^\/(dev|proc|sys)(\/|$)/;
 
 export class Paths implements Adapter {
   readonly #stage: Stage;
   readonly #process: Process;
+  readonly #descriptors: Descriptors;
   readonly #announced = new Set<string>();
   /** Whatever the step reads of these is its own work. */
   readonly #replaced = new Set<string>();
   readonly #madeOutside = new Set<string>();
+  readonly #firstLooks = new FirstLooks();
+  readonly #read = new Set<string>();
+  /** The step has run code that opens files past the hooks. */
+  #unhooked = false;
+  /** Native code is loaded, which any later step may call, and which may keep files open. */
+  #native = false;
 
-  constructor(stage: Stage, process: Process) {
+  constructor(stage: Stage, process: Process, descriptors: Descriptors) {
     this.#stage = stage;
     this.#process = process;
+    this.#descriptors = descriptors;
+  }
+
+  begin(): void {
+    order("begin", this.#stage.workspace);
+    if (!this.#native) return;
+    if (isTraced) order("hold-all");
+    else this.#stage.call({ kind: "untracked", process: true });
+  }
+
+  /** Code is about to run that opens files by itself. Without a tracer, the paths that `args` name are its inputs. */
+  goUnhooked(args: readonly unknown[], native: boolean, access: Access): void {
+    this.#unhooked = true;
+    this.#native ||= native;
+    this.#process.folder(access);
+    if (isTraced) return;
+    const texts = args.flat().filter((one) => typeof one === "string");
+    for (const word of new Set(texts.flatMap((text) => [text, ...text.split(/[\s'"<>|;=(),]+/)]))) {
+      const file = /[^./]/.test(word) && word.length < 4096 ? this.locate(word, access) : undefined;
+      if (file && existsSync(file) && !this.inside(file) && !this.#stage.workspace.startsWith(file)) {
+        this.readTree(file, "file", access);
+      }
+    }
+    this.#stage.call({ kind: "untracked", process: true });
   }
 
   /** Absolute and free of links, the last one excepted unless `follow`. Absent for what is no path. */
@@ -36,8 +73,8 @@ export class Paths implements Adapter {
     const file = this.#process.absolute(text, access);
     if (DEVICE.test(file) && this.inside(file) === undefined) return file;
     const real = follow ? withoutLinks(file) : join(withoutLinks(dirname(file)), basename(file));
-    for (let at = file; real !== file && (this.inside(at) ?? ".") !== "."; at = dirname(at)) {
-      this.read("file", at, access);
+    for (let at = file; real !== file && !`${this.#stage.workspace}/`.startsWith(join(at, "/")); at = dirname(at)) {
+      if (this.inside(at) || isLink(at)) this.read("file", at, access);
     }
     return real;
   }
@@ -46,15 +83,19 @@ export class Paths implements Adapter {
     return inWorkspace(this.#stage.workspace, file);
   }
 
-  read(aspect: "file" | "stat" | "dir", file: string, access: Access): void {
+  read(aspect: "file" | "stat" | "time" | "dir", file: string, access: Access): void {
     if (this.#replaced.has(file)) return;
+    this.#read.add(file);
+    if (!isTraced && !DEVICE.test(file)) this.#firstLooks.note(file, aspect === "dir");
     const { workspace } = this.#stage;
     const installed = packageOf(workspace, file);
     const inside = this.inside(file);
     if (installed === undefined && inside !== undefined) access.reads.add(`${aspect}:${inside}`);
     else if (/^\/dev\/u?random$/.test(file)) access.effects.entropy = true;
     else if (installed !== undefined || !(DEVICE.test(file) || this.#isMadeOutside(file))) {
-      const location = installed === undefined ? `outside:${file}` : `installed:${installed}`;
+      // Only a folder's listing depends on its entries.
+      const own = aspect !== "dir" && isFolder(file) ? `${file}/.` : file;
+      const location = installed === undefined ? `outside:${own}` : `installed:${installed}`;
       access.probes[location] ??= probe(workspace, location);
     }
   }
@@ -87,9 +128,13 @@ export class Paths implements Adapter {
     if (how === "amend") this.read("file", file, access);
     if (inside.includes("/")) this.read("stat", dirname(file), access);
     if (how === "replace") this.#replaced.add(file);
-    if (how !== "tree" && this.#announced.has(file)) return;
-    this.#announced.add(file);
-    this.#stage.call({ kind: "write", paths: [inside], tree: how === "tree" });
+    this.#announce(how === "tree" ? below(file) : [file]);
+  }
+
+  /** A tree is about to be moved or copied. */
+  writeCopy(source: string, target: string, access: Access): void {
+    this.write(target, "amend", access);
+    if (this.inside(target) && !isTraced) this.#announce(below(source).map((one) => target + one.slice(source.length)));
   }
 
   /** With the folders above it that do not exist yet. */
@@ -101,16 +146,55 @@ export class Paths implements Adapter {
     for (const folder of missing) this.write(folder, "amend", access);
   }
 
-  end(): void {
-    this.#announced.clear();
-    this.#replaced.clear();
-    this.#madeOutside.clear();
+  end(access: Access): void {
+    const isOwn = (file: string) => this.#announced.has(file) || this.#isMadeOutside(file);
+    const report = endTrace();
+    const complete = this.#unhooked || this.#native;
+    // Node's own looks, as for modules, are left out unless the hooks may have missed something.
+    const counts = (file: string) =>
+      complete ? !file.startsWith(KERNEL_CODE) : this.#read.has(file) || this.#read.has(dirname(file));
+    const changed = isTraced ? report?.changed.find(counts) : this.#firstLooks.finish((one) => complete || isOwn(one));
+    if (changed) access.unrepeatable ??= `the file \`${this.inside(changed) ?? changed}\` changed while the step ran`;
+    if (report?.fault) access.unrepeatable ??= `not all of its files could be seen (${report.fault})`;
+    if (report?.network) access.effects.network = true;
+    for (const [file, existed] of Object.entries(report?.outside ?? {})) {
+      if (existed || existsSync(file)) access.effects["outside-write"] = true;
+      else this.#madeOutside.add(file);
+    }
+    for (const [file, aspect] of report && complete ? report.reads : []) {
+      if (counts(file) && !(aspect !== "dir" && this.#stage.workspace.startsWith(join(file, "/")))) {
+        this.read(aspect, file, access);
+      }
+    }
+    for (const paths of [this.#announced, this.#replaced, this.#madeOutside, this.#read]) paths.clear();
+    this.#unhooked = false;
+  }
+
+  #announce(files: readonly string[]): void {
+    const news = files.filter((file) => !this.#announced.has(file));
+    for (const file of news) this.#announced.add(file);
+    // The tracer sees the rest for itself, but not a write through a descriptor that an earlier step opened.
+    for (const file of isTraced ? news : []) if (this.#descriptors.isOpen(file)) order("hold", file);
+    const paths = isTraced ? [] : news.flatMap((file) => this.inside(file) ?? []);
+    if (paths.length > 0) this.#stage.call({ kind: "write", paths });
   }
 
   /** By prefix, which also covers what `mkdtemp` appends. */
   #isMadeOutside(file: string): boolean {
     return [...this.#madeOutside].some((made) => file.startsWith(made));
   }
+}
+
+const isLink = (file: string) => ifPresent(() => lstatSync(file).isSymbolicLink()) ?? false;
+const isFolder = (file: string) => ifPresent(() => lstatSync(file).isDirectory()) ?? false;
+
+/** A path and all below it. */
+function below(top: string): string[] {
+  const found = [top];
+  for (const file of found) {
+    for (const name of isFolder(file) ? (ifPresent(() => readdirSync(file)) ?? []) : []) found.push(join(file, name));
+  }
+  return found;
 }
 
 function withoutLinks(file: string, depth = 0): string {

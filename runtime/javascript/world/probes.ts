@@ -7,7 +7,7 @@ import { kindOf, subjectOf } from "../state/copies.js";
 import { FORMAT } from "../values/tape.js";
 
 // Bound before any hook or patch.
-const { readdirSync, readFileSync, statSync } = fs;
+const { lstatSync, readdirSync, readFileSync, readlinkSync } = fs;
 const { join, relative, sep } = path;
 export const INHERITED: Readonly<Record<string, string | undefined>> = Object.assign(Object.create(null), process.env);
 export const VERSION = `Node.js ${process.versions.node}`;
@@ -19,7 +19,10 @@ const hash = (data: string | Uint8Array): string => createHash("sha256").update(
 
 function fingerprintPath(file: string): string {
   try {
-    const stat = statSync(file);
+    const stat = lstatSync(file);
+    // What a link leads to is read under its own path.
+    if (stat.isSymbolicLink()) return hash(readlinkSync(file));
+    if (file.endsWith("/.")) return "folder";
     if (stat.isDirectory()) return hash(readdirSync(file).sort().join("/"));
     return hash(stat.isFile() && stat.size <= HASHED_BYTES ? readFileSync(file) : `${stat.size} ${stat.mtimeMs}`);
   } catch {

@@ -85,7 +85,7 @@ export class Require implements Adapter {
       stage.access && isBuiltin(`${name}`) ? stage.hook(() => this.builtin(`${name}`)) : invoke(),
     );
     intercept(process, "dlopen", (_, invoke) => {
-      hooks.effects.goUnseen();
+      hooks.effects.goUnhooked([], { lasting: true });
       return invoke();
     });
   }

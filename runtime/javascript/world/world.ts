@@ -49,9 +49,9 @@ export class World {
     this.globals = new Globals(stage);
     this.process = new Process(stage, document?.cwd ?? ".");
     this.output = new Output(stage, () => this.process.exit !== undefined);
-    const paths = new Paths(stage, this.process);
-    const effects = new Effects(stage, this.process);
     const descriptors = new Descriptors();
+    const paths = new Paths(stage, this.process, descriptors);
+    const effects = new Effects(stage, paths);
     hookFiles({ stage, paths, descriptors, effects, output: this.output });
     this.background = new Background(stage);
     this.#require = new Require(stage, { paths, effects }, this.main, stateless);

@@ -6,6 +6,7 @@ import os
 import sys
 
 from .interpreter import Interpreter
+from .observe import tracing
 from .state.places import kind_of, subject_of
 from .step.execution import execute
 from .step.prepare import NO_NAMES
@@ -45,7 +46,7 @@ class Server:
         self._interpreter = Interpreter(self._channel, params)
         sys.setrecursionlimit(RECURSION_LIMIT)
         hide_own_frames()
-        return {"version": sys.version.split()[0]}
+        return {"version": sys.version.split()[0], "traced": tracing.is_on()}
 
     def _analyze(self, params: Message) -> Message:
         try:

@@ -28,7 +28,7 @@ export function fileUse({ workspace, stateDir }: { workspace: string; stateDir: 
         for (const location of Object.keys(trace.reads)) {
           const [kind, file] = [kindOf(location), path.resolve(workspace, subjectOf(location))];
           if (kind === "dir") listings.add(file);
-          else if (kind === "file" || kind === "stat" || kind === "outside") reads.add(file);
+          else if (["file", "stat", "time", "outside"].includes(kind)) reads.add(file);
           if (kind === "outside") outside.push(file);
         }
         for (const location of Object.keys(trace.writes)) {

@@ -2,6 +2,7 @@ import type { Kernel } from "../../../runtime/kernel.js";
 import type { Call, Location, Notice, Reply } from "../../../runtime/protocol.js";
 import { fromWire, toWire } from "../../../runtime/values.js";
 import { messageOf, StepgraphError } from "../../base/errors.js";
+import { UNTRACED } from "../files/notice.js";
 import { StepFiles } from "../files/step-files.js";
 import { lineLocation } from "../locations.js";
 import type { Using } from "../parts.js";
@@ -28,8 +29,6 @@ export class Attempt {
   readonly files: StepFiles;
   readonly outputs: OutputLog;
   readonly blobs: Spool;
-  /** The clock time just before the request. */
-  readonly sentAt = Date.now() + 1;
   /** Set once the step's own code has started. */
   startedAt: number | undefined;
   /** Why the host ended the step, or how the kernel died. The step has failed then, whatever the kernel says. */
@@ -47,6 +46,8 @@ export class Attempt {
   readonly #aborter = new AbortController();
   #kernel: Kernel | undefined;
   #running = false;
+  /** The tracer may call while the kernel waits for an answer. */
+  #openCalls = 0;
   #leftMs: number;
   #clock: { timer: NodeJS.Timeout; since: number } | undefined;
   #killer: NodeJS.Timeout | undefined;
@@ -118,6 +119,7 @@ export class Attempt {
       if (this.stop) this.#interrupt();
       else this.#resumeClock();
     } else if (notice.kind === "finished") {
+      this.files.finished();
       this.#running = false;
       this.#pauseClock();
       const { timeoutMs = Infinity } = this.#parts.settings;
@@ -152,13 +154,14 @@ export class Attempt {
       return line ?? null;
     }
     this.#pauseClock();
+    this.#openCalls++;
     try {
       if (call.kind === "function") return await this.#callFunction(call);
-      if (call.kind === "write") this.files.intend(call.paths, call.tree ?? false);
-      else this.files.goUntracked();
+      if (call.kind === "untracked") this.#parts.events.warnOnce(UNTRACED);
+      this.files.hear(call);
       return null;
     } finally {
-      if (this.#running && !this.stop) this.#resumeClock();
+      if (--this.#openCalls === 0 && this.#running && !this.stop) this.#resumeClock();
     }
   }
 

@@ -75,7 +75,7 @@ async function attemptOnce(parts: Parts, request: ExecuteRequest): Promise<Outco
       accountedFor = outcome.kind === "recorded" || !(attempt.died || actsOutside(reply));
       return outcome;
     }
-    attempt.files.rollBack(`step ${step.id} had changed it, and had to start again`);
+    attempt.files.rollBack(`step ${step.id} had to start again`);
     accountedFor = true;
     if (reply.kind !== "blocked") return reply;
     const blocked = blockedReason(reply.locations, parts.timeline.tainted);
@@ -93,7 +93,7 @@ async function attemptOnce(parts: Parts, request: ExecuteRequest): Promise<Outco
 
 function tryToRollBack(attempt: Attempt, step: ProgramStep): void {
   try {
-    attempt.files.rollBack(`step ${step.id} had changed it, and could not be recorded`);
+    attempt.files.rollBack(`step ${step.id} could not be recorded`);
   } catch {
     // The journal stays, and the next run tries again.
   }
@@ -137,16 +137,16 @@ async function conclude(parts: Parts, request: ExecuteRequest, attempt: Attempt,
   const cancelled = attempt.stop?.type === "Cancelled";
   // A replay that is cancelled leaves its step as good as it was.
   if (repeats && cancelled) {
-    attempt.files.rollBack(`step ${step.id} had changed it, and was cancelled`);
+    attempt.files.rollBack(`step ${step.id} was cancelled`);
     return { kind: "cancelled", ran: attempt.startedAt !== undefined };
   }
   // Which files a step reads is known only once it has run.
   const failed = ran.failed || attempt.stop !== undefined;
-  const reads = blockingReads(readsOf(parts, execution), !failed);
+  const reads = blockingReads(readsOf(execution), !failed);
   const blocked = !cancelled && blockedReason(reads, parts.timeline.tainted);
   if (blocked) {
     request.alsoReads.push(...reads.filter((read) => blockedReason([read], parts.timeline.tainted)));
-    attempt.files.rollBack(`step ${step.id} had changed it, and turned out to be blocked`);
+    attempt.files.rollBack(`step ${step.id} turned out to be blocked`);
     return { kind: "blocked", reason: blocked, analysis: ran.analysis, ran: true };
   }
   const record = failed ? recordFailure : recordSuccess;

@@ -2,12 +2,13 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import type { Location, Ran } from "../../../runtime/protocol.js";
+import { ifPresent } from "../../base/paths.js";
 import { contentOf } from "../../store/file-version.js";
 import { bufferOf } from "../../store/io.js";
 import { actsOutside, sha256, type Trace, type Version } from "../../store/records.js";
-import type { FileChange } from "../files/step-files.js";
-import { fileLocation } from "../files/workspace.js";
-import { inWorkspace, inWorld, kindOf, PLACE, subjectOf } from "../locations.js";
+import type { FileChange } from "../files/attribution.js";
+import { fileLocation } from "../files/managed.js";
+import { inWorkspace, inWorld, kindOf, PLACE } from "../locations.js";
 import { bounded, NO_OUTPUTS, type Outputs } from "../outputs.js";
 import type { Parts, Using } from "../parts.js";
 import type { ProgramStep } from "../plan/program.js";
@@ -34,11 +35,17 @@ interface Recorded {
 }
 
 /** All that the step read of the kernel and the workspace. */
-export function readsOf({ workspace }: Using<"workspace">, { attempt, ran }: Execution): Location[] {
-  const tracked = (location: Location) =>
-    !inWorld(location) && (!inWorkspace(location) || workspace.disk.tracks(subjectOf(location)));
-  return [...new Set([...ran.reads.filter(tracked), ...(attempt.files.untracked ? ["file:*"] : [])])];
-}
+export const readsOf = ({ attempt, ran }: Execution): Location[] => [
+  ...new Set(attempt.files.reads(ran.reads.filter((location) => !inWorld(location)))),
+];
+
+/** A step whose files cannot be undone has acted on the outside. */
+const withFileEffects = ({ ran, ...execution }: Execution): Execution => ({
+  ...execution,
+  ran: execution.attempt.files.irreversible
+    ? { ...ran, effects: [...new Set([...ran.effects, "outside-write" as const])] }
+    : ran,
+});
 
 /** Stands for an execution until its real trace is stored, so that a `once` step is not repeated after a crash. */
 export function recordStart({ store }: Using<"store">, step: ProgramStep): Trace {
@@ -52,22 +59,18 @@ export function recordStart({ store }: Using<"store">, step: ProgramStep): Trace
   return store.addTrace(record, JSON.stringify({ ...NO_OUTPUTS, error }));
 }
 
-export async function recordSuccess(parts: Parts, execution: Execution): Promise<Recorded> {
+export async function recordSuccess(parts: Parts, given: Execution): Promise<Recorded> {
+  const execution = withFileEffects(given);
   const { step, attempt, ran, repeats } = execution;
   const { workspace } = parts;
   const outputs = await conceal(parts, execution, ran.error);
-  const changes = attempt.files.changes();
-  // A path that the step may have written but left as it was counts as read, and so does one that it only chmodded.
-  const keptContent = (change?: FileChange) =>
-    !change || contentHash(change.before) === (contentHash(change.after) ?? "");
-  const untouched = [...attempt.files.intended].filter((file) => keptContent(changes.get(file))).map(fileLocation);
-  // A file that is written over keeps its permissions.
-  const modes = [...changes].flatMap(([file, { after }]) => (contentOf(after) ? `mode:${file}` : []));
-  const locations = [...readsOf(parts, execution), ...untouched, ...modes, ...outputs.reads];
-  const movedUnder = subjectsRead(locations).find(
-    (file) =>
-      !attempt.files.intended.has(file) && !changes.has(file) && workspace.disk.changedSince(file, attempt.sentAt),
-  );
+  const isUnique = () =>
+    step.once === true || [ran, ...parts.timeline.entries.map(({ trace }) => trace)].some((one) => one?.effects.length);
+  const files = attempt.files.conclude(step.id, readsOf(execution), isUnique);
+  const { changes } = files;
+  const { irreversible } = attempt.files;
+  if (irreversible) parts.events.warn(`Step ${step.id} ${irreversible}, so what it did to files will not be undone.`);
+  const locations = [...readsOf(execution), ...files.reads, ...outputs.reads];
   if (outputs.json.includes(workspace.disk.root) || savesWorkspacePath(parts, execution, changes))
     locations.push(PLACE);
 
@@ -80,9 +83,7 @@ export async function recordSuccess(parts: Parts, execution: Execution): Promise
     const diverged = repeats !== undefined && !sameWrites(repeats.writes, writes);
     const record = {
       ...{ step: step.id, source: step.hash, reads, writes, analysis: ran.analysis, effects: ran.effects },
-      unrepeatable: movedUnder
-        ? `the file \`${movedUnder}\` changed while the step read it`
-        : (ran.unrepeatable ?? cut),
+      unrepeatable: files.unrepeatable ?? ran.unrepeatable ?? attempt.files.changedInput(locations) ?? cut,
       exited: ran.exited,
       durationMs: ran.durationMs,
     };
@@ -90,24 +91,27 @@ export async function recordSuccess(parts: Parts, execution: Execution): Promise
     const json = (repeats && !diverged && parts.store.outputs(repeats)) || outputs.json;
     const trace = store(parts, record, json, repeats, () => {
       saveContents(parts, writes, attempt, changes);
-      for (const file of changes.keys()) workspace.persist(file);
+      for (const file of changes.keys()) workspace.managed.persist(file);
       attempt.files.release();
     });
     return { trace, diverged };
   } catch (error) {
-    for (const file of changes.keys()) workspace.forget(file);
+    for (const file of changes.keys()) workspace.managed.revert(file);
     throw error;
   }
 }
 
-export async function recordFailure(parts: Parts, execution: Execution): Promise<Recorded> {
+export async function recordFailure(parts: Parts, given: Execution): Promise<Recorded> {
+  const execution = withFileEffects(given);
   const { step, attempt, ran } = execution;
   const outputs = await conceal(parts, execution, errorOf(attempt.stop, ran.error));
-  const files = attempt.files.rollBack(`step ${step.id} had changed it, and failed`);
+  const files = attempt.files.rollBack(
+    `step ${step.id} ${attempt.stop?.type === "Cancelled" ? "was cancelled" : "failed"}`,
+  );
   const kernelChanges = ran.copies.flatMap(({ members }) => members.filter(({ incidental }) => !incidental));
   const record = {
     ...{ step: step.id, source: step.hash, writes: {}, analysis: ran.analysis, effects: ran.effects },
-    reads: fingerprints(parts, [...readsOf(parts, execution), ...outputs.reads], ran),
+    reads: fingerprints(parts, [...readsOf(execution), ...outputs.reads], ran),
     failure: {
       changed: [...ran.changed, ...kernelChanges.map(({ location }) => location), ...files.map(fileLocation)],
       unseen: attempt.died || undefined,
@@ -118,8 +122,6 @@ export async function recordFailure(parts: Parts, execution: Execution): Promise
   };
   return { trace: store(parts, record, outputs.json), diverged: false };
 }
-
-const contentHash = (version: Version) => contentOf(version)?.hash;
 
 /** The outputs as they are stored, and the variables whose values they show. */
 async function conceal(
@@ -182,9 +184,6 @@ function store(
     parts.program.show(trace);
   });
 }
-
-const subjectsRead = (locations: readonly Location[]) =>
-  locations.filter((location) => kindOf(location) === "file" && location !== "file:*").map(subjectOf);
 
 function fingerprints(
   parts: Using<"program" | "timeline" | "workspace" | "world">,
@@ -257,7 +256,9 @@ function savesWorkspacePath(
     holds(blobs.sizeOf(hash) ?? values.sizeOf(hash), () => blobs.get(hash) ?? values.get(hash));
   return (
     ran.copies.some((copy) => copy.blobs?.some(inBlob)) ||
-    [...changes].some(([file, { after }]) => holds(contentOf(after)?.size, () => fs.readFileSync(disk.absolute(file))))
+    [...changes].some(([file, { after }]) =>
+      holds(contentOf(after)?.size, () => ifPresent(() => fs.readFileSync(disk.absolute(file)))),
+    )
   );
 }
 

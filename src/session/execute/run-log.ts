@@ -34,7 +34,7 @@ export class RunLog {
       failed: inOrder(this.failed),
       blocked: inOrder(this.blocked.keys()),
       reasons: Object.fromEntries([...this.executed, ...this.blocked].filter(([id]) => !program.isInput(id))),
-      displacedFiles: workspace.trash.report(),
+      ...workspace.report(),
       warnings: parts.events.takeWarnings(),
       durationMs: performance.now() - this.#startedAt,
       savedMs: reused.ms,

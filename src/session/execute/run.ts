@@ -62,7 +62,7 @@ export class Run {
         else if (step) await this.#visit(step);
         else if (await this.#completeWorkspace()) break;
       }
-      parts.workspace.settle();
+      parts.workspace.settle(parts.timeline);
       await parts.link.settle();
     } catch (error) {
       parts.sync.rebuildTimeline();

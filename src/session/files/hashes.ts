@@ -17,24 +17,24 @@ export class Hashes {
   }
 
   /** Undefined if the file cannot be read. */
-  of(file: string, stats: BigIntStats): string | undefined {
+  of(file: string, stats: BigIntStats): { hash: string; size: number } | undefined {
     const signature = `${stats.size}:${stats.mtimeNs}:${stats.ctimeNs}:${stats.ino}`;
     const known = this.#known.get(file);
-    if (known?.[0] === signature) return known[1];
+    if (known?.[0] === signature) return { hash: known[1], size: Number(stats.size) };
     const startedAt = Date.now();
-    let hash: string;
+    let content: { hash: string; size: number };
     try {
-      hash = hashFile(path.join(this.#root, file));
+      content = hashFile(path.join(this.#root, file));
     } catch {
       return undefined;
     }
     // A second write within one tick of the file system's clock leaves the times as they are.
     const tickMs = stats.ctimeNs % 1_000_000_000n === 0n ? 2500 : 25;
     if (startedAt - Number(stats.ctimeMs) > tickMs) {
-      this.#known.set(file, [signature, hash]);
+      this.#known.set(file, [signature, content.hash]);
       this.#unstored.add(file);
     }
-    return hash;
+    return content;
   }
 
   /** Apart from `of`, so that a rollback can look at files while the disk is full. */

@@ -1,149 +1,284 @@
-import { ABSENT, contentOf, sameContentAndMode } from "../../store/file-version.js";
+import path from "node:path";
+import type { FileCall, Location } from "../../../runtime/protocol.js";
+import { ABSENT, contentOf, sameContent } from "../../store/file-version.js";
 import type { Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
+import { inWorkspace, kindOf, PLACE, subjectOf } from "../locations.js";
 import type { Limits } from "../types.js";
-import type { Workspace } from "./workspace.js";
+import { type Attribution, attribute, type FileChange, inRepository, repositoryVersion } from "./attribution.js";
+import { Journal } from "./journal.js";
+import { fileLocation } from "./managed.js";
+import type { Replacement } from "./restorer.js";
+import { EDITED, type Workspace } from "./workspace.js";
 
-export interface FileChange {
-  readonly before: Version;
-  readonly after: Version;
+/** Where other writers cannot be seen, a file that changed this long after the step opened it may have had one. */
+const PROMPT_WRITE_MS = 500;
+
+/** What a step that succeeded did with files. */
+export interface FileResult {
+  readonly changes: ReadonlyMap<string, FileChange>;
+  /** Beside those that the kernel reported. */
+  readonly reads: readonly Location[];
+  readonly unrepeatable?: string;
 }
 
-/** In the journal, a key with this prefix says that whatever else appears below the folder is the step's too. */
-const BELOW = "below:";
-
-const BEAT_MS = 1000;
-/** No step outlives its host's last beat by this much. */
-const AFTERLIFE_MS = 10_000;
-
-/** The files that one execution changes. Each is copied and journalled first, so that even a crash can be undone. */
+/** The files that one execution changes. */
 export class StepFiles {
   readonly #workspace: Workspace;
-  readonly #store: Store;
+  readonly #firstRunMs: number;
   readonly #limits: Limits;
-  readonly #before = new Map<string, Version>();
-  /** The paths that the step was seen to be about to change. */
-  readonly intended = new Set<string>();
-  readonly #folders = new Set<string>();
-  #batches = 0;
-  #heartbeat: NodeJS.Timeout | undefined;
+  readonly #journal: Journal;
+  readonly #startedAt = Date.now() + 1;
+  #finishedAt = Infinity;
+  readonly #openedAt = new Map<string, number>();
+  readonly #watched = new Set<string>();
+  readonly #shared = new Set<string>();
+  /** They held someone's work that is newer than the session's first run, and so no input that the program began with. */
+  readonly #recent = new Set<string>();
+  #reads: ReadonlySet<Location> | undefined;
+  #attribution: Attribution | undefined;
+  /** It ran code whose files cannot be seen: native code, or also a child process. */
+  #unseen: "code" | "process" | undefined;
 
   constructor(workspace: Workspace, store: Store, limits: Limits) {
     this.#workspace = workspace;
-    this.#store = store;
     this.#limits = limits;
+    this.#journal = new Journal(store);
+    this.#firstRunMs = store.firstRunMs;
   }
 
   /** Puts back the files of a step that never ended. */
   static recover(workspace: Workspace, store: Store, limits: Limits): void {
+    if (store.journal.all().size === 0) return;
     const files = new StepFiles(workspace, store, limits);
-    for (const [key, batch] of store.journal.all()) {
-      if (key.startsWith(BELOW)) files.#folders.add(key.slice(BELOW.length));
-      for (const [file, version] of batch) files.#before.set(file, version);
-      files.#batches++;
-    }
-    for (const file of files.#before.keys()) workspace.disk.tidy(file);
-    const deadBy = store.lastBeatMs + AFTERLIFE_MS;
-    files.rollBack("a step that was cut short had changed it", (file) => workspace.disk.modifiedSince(file, deadBy));
+    const { deadBy, unattributed } = files.#journal.load();
+    const { disk, managed, restorer } = workspace;
+    for (const [file, version] of unattributed) managed.spare(file, version, "it changed after a step was cut short");
+    restorer.tidy(files.#journal.before.keys());
+    for (const file of files.#journal.before.keys()) if (disk.changedAt(file) > deadBy) files.#shared.add(file);
+    files.rollBack("a step was cut short");
   }
 
-  /** Whether the step ran code that reads and writes unseen. */
-  get untracked(): boolean {
-    return this.#folders.has(".");
+  /** What the step did that cannot be undone, as in "the step …". Ask once it has ended. */
+  get irreversible(): string | undefined {
+    return this.#attribute().irreversible;
   }
 
-  intend(paths: readonly string[], tree: boolean): void {
-    const { disk } = this.#workspace;
-    for (const file of paths.filter((one) => one !== "." && disk.tracks(one))) {
-      const below = tree && !this.#folders.has(file) ? disk.scan(file, true) : undefined;
-      const files = [file, ...(below?.keys() ?? [])];
-      for (const one of files) this.intended.add(one);
-      this.#journal(
-        files.map((one) => [one, undefined]),
-        Infinity,
-        below && file,
-      );
-    }
-    if (tree && paths.includes(".")) this.goUntracked();
-  }
-
-  goUntracked(): void {
-    if (this.untracked) return;
-    const size = ([, version]: [string, Version]) => contentOf(version)?.size ?? 0;
-    const smallestFirst = [...this.#workspace.disk.scan(".")].sort((a, b) => size(a) - size(b));
-    this.#journal(smallestFirst, this.#limits.baselineBytes, ".");
-  }
-
-  changes(): Map<string, FileChange> {
-    const { disk } = this.#workspace;
-    const now = new Map([...this.#folders].flatMap((folder) => [...disk.scan(folder, folder !== ".")]));
-    const changes = new Map<string, FileChange>();
-    for (const file of new Set([...this.#before.keys(), ...now.keys()])) {
-      const before = this.#before.get(file) ?? ABSENT;
-      const after = now.get(file) ?? disk.inspect(file);
-      if (sameContentAndMode(before, after)) continue;
-      const seen = this.intended.has(file) || [...this.#folders].some((folder) => file.startsWith(`${folder}/`));
-      changes.set(file, { before, after: seen ? after : { ...after, unattributed: true } });
-    }
-    return changes;
-  }
-
-  /** Returns the paths that had changed. It leaves alone those that `isUsers` accepts. */
-  rollBack(why: string, isUsers: (file: string) => boolean = () => false): string[] {
-    if (this.#batches === 0) return [];
-    const workspace = this.#workspace;
-    const { disk, trash } = workspace;
-    const targets = new Map<string, Version>();
-    for (const [file, { before, after }] of this.changes()) {
-      if (isUsers(file)) {
-        trash.notKept(file, "it was not undone: it has been changed since a step was cut short");
-        continue;
+  hear(call: FileCall): void {
+    const { disk, trash } = this.#workspace;
+    const tracked = (paths: readonly string[]) => paths.filter((file) => file !== "." && disk.tracks(file));
+    if (call.kind === "untracked") this.#unseen = call.process ? "process" : (this.#unseen ?? "code");
+    else if (call.kind === "write") {
+      const files = tracked(call.paths);
+      this.#journal.add(files, !call.maybe, (file) => this.#preserve(file));
+      for (const file of files) this.#openedAt.set(file, Date.now());
+      for (const file of call.watched ? files : []) this.#watched.add(file);
+    } else {
+      for (const file of call.unsure ?? []) this.#watched.delete(file);
+      for (const file of tracked(call.paths).filter((one) => !inRepository(one))) {
+        this.#shared.add(file);
+        const now = call.atRisk ? disk.inspect(file) : ABSENT;
+        if (contentOf(now)) trash.copy(file, now, EDITED, disk.absolute(file));
       }
-      if (workspace.canBringBack(file, before)) trash.keep(file, after, why, disk.absolute(file));
-      targets.set(file, before);
     }
-    for (const file of disk.putBack(targets)) workspace.giveUp(file, targets.get(file) as Version);
-    this.release();
-    return [...targets.keys()];
   }
 
-  dispose(): void {
-    clearInterval(this.#heartbeat);
+  /** The step's own code has ended. */
+  finished(): void {
+    this.#finishedAt = Date.now();
+  }
+
+  /** Of the workspace locations that the kernel reported, those that count. Other locations pass. */
+  reads(reported: readonly Location[]): Location[] {
+    const { disk } = this.#workspace;
+    this.#reads ??= new Set(reported);
+    const counts = (file: string) =>
+      disk.tracks(file) &&
+      // What one git command leaves must not make another repeat itself.
+      !(inRepository(file) && this.#attribute().changedRepository) &&
+      !(file.endsWith("-shm") && this.#workspace.sharing.databaseOf(file));
+    const reads = reported.filter((location) => !inWorkspace(location) || counts(subjectOf(location)));
+    return this.#unseen === "process" ? [...reads, "file:*"] : reads;
+  }
+
+  /** The step has succeeded, and `reads` are what it read. Follow with `adopt`. */
+  conclude(id: string, reads: readonly Location[], isUnique: () => boolean): FileResult {
+    const { own, others, irreversible } = this.#attribute();
+    const unfaithful = this.#acceptStuck(reads);
+    this.#letStand();
+    this.#spareOthersWork(id, own);
+    if (this.#unseen) this.#workspace.fingerprints.forgetScan();
+    const unique = own.size > 0 && isUnique();
+    const changes = new Map(
+      [...own].map(([file, { before, after }]) => {
+        const marks = { unattributed: this.#mayBeShared(file, before), inPlace: this.#isInPlace(file), unique };
+        const set = Object.fromEntries(Object.entries(marks).filter(([, holds]) => holds && contentOf(after)));
+        return [file, { before, after: { ...after, ...set } }];
+      }),
+    );
+    // A path that the step may have written but left as it was counts as read, and so does one that it only chmodded.
+    const hashOf = (version: Version) => contentOf(version)?.hash;
+    const keptContent = (change?: FileChange) => !change || hashOf(change.before) === (hashOf(change.after) ?? "");
+    const untouched = [...this.#journal.before.keys()].filter(
+      (file) => keptContent(own.get(file)) && !inRepository(file),
+    );
+    // A file that is written over keeps its permissions.
+    const modes = [...own].flatMap(([file, { after }]) => (contentOf(after) ? `mode:${file}` : []));
+    const isSubstantial = ([file, { before, after }]: [string, FileChange]) =>
+      !file.endsWith("-shm") && [before, after].some((version) => contentOf(version)?.size !== 0 && version !== ABSENT);
+    const shared = irreversible ? undefined : [...others].find(isSubstantial)?.[0];
+    return {
+      changes,
+      reads: this.reads([...untouched.map(fileLocation), ...modes]),
+      unrepeatable:
+        (shared && changedWhileRunning(shared)) ??
+        (unfaithful && !irreversible ? `the file \`${unfaithful}\` could not be put back before it ran` : undefined),
+    };
+  }
+
+  /** Why the result is stale already, if an input has changed under the step. Ask after taking the fingerprints. */
+  changedInput(reads: readonly Location[]): string | undefined {
+    const { disk } = this.#workspace;
+    // The kernel has compared what it saw up to the step's end. What the step wrote unseen would look the same here.
+    const since = this.#unseen ? this.#finishedAt : this.#startedAt;
+    const changed = reads
+      .filter((location) => inWorkspace(location) && location !== PLACE && location !== "file:*")
+      .find((location) => {
+        const file = subjectOf(location);
+        const stats = disk.stat(file);
+        if (this.#journal.before.has(file) || inRepository(file)) return false;
+        if (stats?.isDirectory()) return kindOf(location) === "dir" && disk.changedAt(file) > this.#finishedAt;
+        if (!stats) return disk.changedAt(path.posix.dirname(file)) > this.#finishedAt;
+        return disk.changedAt(file) > (kindOf(location) === "file" ? since : this.#finishedAt);
+      });
+    return changed && changedWhileRunning(subjectOf(changed));
+  }
+
+  /** Undoes the step's changes, and moves what it wrote to the trash. Returns the paths that had changed. */
+  rollBack(why: string): string[] {
+    const { others, lasting, irreversible } = this.#attribute();
+    const { trash } = this.#workspace;
+    for (const [file, other] of others) {
+      if (this.#journal.sure.has(file)) trash.leftInPlace(file, `${why}, but it was not undone: ${other.why}`);
+    }
+    for (const file of lasting.keys())
+      trash.leftInPlace(file, `${why}, but it was not undone: the step ${irreversible}`);
+    return [...this.#undo(() => `${why}, so what it wrote was undone`), ...lasting.keys()];
+  }
+
+  /** Undoes the changes and keeps nothing of them, unless someone else may have written there too. */
+  discard(): void {
+    const why = "it was undone, and someone else may have written to it too";
+    this.#undo((file, before) => (this.#mayBeShared(file, before) ? why : undefined));
+    this.#workspace.restorer.finish();
   }
 
   /** The changes stand. */
   release(): void {
-    if (this.#batches > 0) this.#store.journal.clear();
+    this.#journal.clear();
   }
 
-  /** Each path comes with its version, if a scan has just found that. */
-  #journal(
-    files: readonly (readonly [string, Version | undefined])[],
-    budget: number,
-    folder: string | undefined,
-  ): void {
-    const { disk } = this.#workspace;
-    const covered = (file: string) => [...this.#folders].some((at) => at !== "." && file.startsWith(`${at}/`));
-    const batch: [string, Version][] = [];
-    let left = budget;
-    this.#store.transaction(() => {
-      for (const [file, found] of files) {
-        if (this.#before.has(file)) continue;
-        // What an earlier scan did not find has been made by this step since.
-        const isNew = covered(file) || (this.untracked && disk.scans(file));
-        const version = isNew ? ABSENT : this.#workspace.notice(file, found);
-        const size = contentOf(version)?.size ?? 0;
-        left -= size;
-        if (size <= this.#limits.savedFileBytes && left >= 0) this.#workspace.save(file, version);
-        batch.push([file, version]);
+  dispose(): void {
+    this.#journal.dispose();
+  }
+
+  #preserve(file: string): Version {
+    const workspace = this.#workspace;
+    if (inRepository(file)) return repositoryVersion(workspace.disk, file);
+    if (!workspace.managed.get(file) && workspace.disk.changedAt(file) > this.#firstRunMs) this.#recent.add(file);
+    for (let tries = 0; ; tries++) {
+      const version = workspace.notice(file);
+      if ((contentOf(version)?.size ?? 0) > this.#limits.savedFileBytes) return version;
+      workspace.save(file, version);
+      // Someone may have been writing to it while it was copied.
+      if (workspace.canBringBack(file, version) || tries === 3) return version;
+    }
+  }
+
+  #attribute(): Attribution {
+    const { before, sure } = this.#journal;
+    const evidence = { before, sure, watched: this.#watched, shared: this.#shared };
+    this.#attribution ??= attribute(this.#workspace, { ...evidence, inPlace: (file) => this.#isInPlace(file) });
+    return this.#attribution;
+  }
+
+  /** If the kernel died before it could say, any file may have been. */
+  #isInPlace(file: string): boolean {
+    return (
+      !this.#reads ||
+      this.#finishedAt === Infinity ||
+      this.#reads.has(fileLocation(file)) ||
+      !this.#journal.sure.has(file)
+    );
+  }
+
+  #mayBeShared(file: string, before: Version): boolean {
+    const { disk, managed } = this.#workspace;
+    if (this.#watched.has(file)) return false;
+    if (contentOf(before) && this.#isInPlace(file) && !managed.isMade(file, before)) return true;
+    return disk.changedAt(file) > (this.#openedAt.get(file) ?? 0) + PROMPT_WRITE_MS;
+  }
+
+  #acceptStuck(reads: readonly Location[]): string | undefined {
+    const { before } = this.#journal;
+    const read = new Set(reads.filter(inWorkspace).map(subjectOf));
+    const uses = (file: string) =>
+      before.has(file) || read.has(file) || reads.includes(`dir:${path.posix.dirname(file)}`);
+    return this.#workspace.acceptStuck(uses, (file) => before.get(file) ?? this.#workspace.disk.inspect(file));
+  }
+
+  /** From now on, the changes that are not undone count as made from outside. */
+  #letStand(): void {
+    const workspace = this.#workspace;
+    const { others, lasting, changedRepository } = this.#attribute();
+    for (const [file, { before, after }] of [...others, ...lasting]) {
+      const isDatabase = workspace.sharing.databaseOf(file) !== undefined;
+      const isRecoverable = isDatabase || (changedRepository && !this.#isOthersWork(file, before));
+      if (!isRecoverable && !workspace.managed.isMade(file, before)) {
+        workspace.managed.spare(file, before, "a step replaced it, and that cannot be undone");
       }
-      if (batch.length === 0 && folder === undefined) return;
-      this.#store.journal.set(folder === undefined ? String(this.#batches) : BELOW + folder, batch);
-      this.#batches++;
-    });
-    this.#store.beat();
-    this.#heartbeat ??= setInterval(() => this.#store.beat(), BEAT_MS).unref();
-    for (const [file, version] of batch) this.#before.set(file, version);
-    if (folder !== undefined) this.#folders.add(folder);
+      const flags = others.has(file) ? { foreign: true, edited: true } : { kept: true };
+      if (workspace.managed.get(file) || (others.has(file) && !isDatabase)) workspace.letStand(file, after, flags);
+    }
+  }
+
+  #isOthersWork(file: string, before: Version): boolean {
+    const record = this.#workspace.managed.get(file);
+    return this.#recent.has(file) || (record?.foreign === true && sameContent(record.base, before));
+  }
+
+  /** A step may write over or remove what someone else has saved, as it would in a fresh run. The trash gets a copy. */
+  #spareOthersWork(id: string, changes: ReadonlyMap<string, FileChange>): void {
+    const { disk, managed, trash } = this.#workspace;
+    const present = new Set([...changes.values()].map(({ after }) => after.fingerprint));
+    for (const [file, { before, after }] of changes) {
+      if (!this.#isOthersWork(file, before) || present.has(before.fingerprint) || disk.startsWith(file, before))
+        continue;
+      const verb = sameContent(after, ABSENT) ? "removed" : "wrote over";
+      const what = managed.get(file) ? "someone else's change to it" : "it, and no step had made it";
+      trash.copy(file, before, `step ${id} ${verb} ${what}`);
+    }
+  }
+
+  #undo(whyTrashed: (file: string, before: Version) => string | undefined): string[] {
+    if (this.#journal.isEmpty) return [];
+    const workspace = this.#workspace;
+    const replacements = new Map<string, Replacement>();
+    for (const [file, { before, after }] of this.#attribute().own) {
+      replacements.set(file, { from: after, to: before, trashed: whyTrashed(file, before) });
+    }
+    this.#letStand();
+    for (const [file, obstacle] of workspace.restorer.replace(replacements)) {
+      const { from, to, trashed } = replacements.get(file) as Replacement;
+      // An earlier step's output is about to be rebuilt, which would take this version with it.
+      if (obstacle.kind === "no-copy" && trashed && workspace.disk.stat(file)?.isFile()) {
+        workspace.trash.copy(file, from, trashed, workspace.disk.absolute(file));
+      }
+      workspace.giveUp(file, to, obstacle);
+    }
+    this.release();
+    return [...replacements.keys()];
   }
 }
+
+const changedWhileRunning = (file: string) => `the file \`${file}\` changed while the step ran`;

@@ -1,93 +1,155 @@
 import fs from "node:fs";
 import path from "node:path";
+import { ifPresent } from "../../base/paths.js";
 import { contentOf, linkTarget } from "../../store/file-version.js";
-import { sha256, type Version } from "../../store/records.js";
-import { storageError } from "../../store/sqlite.js";
+import type { Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
 import type { Secrets } from "../secrets.js";
 import type { DisplacedFile } from "../types.js";
+import { lstat } from "./disk.js";
+import { appendToLog, freePlace, move, pathOfPlace, prune, readLog, trashFolder } from "./trash-folder.js";
 
 /** A larger file is no string that secrets could be taken out of. */
 const REDACTED_BYTES = 256 << 20;
 
-export const trashFolder = (stateDir: string): string => path.join(stateDir, "trash");
+const keyOf = (file: string, fingerprint: string) => `${fingerprint}\0${file}`;
 
-/** Keeps what an undo or a re-run displaces, until the user empties it. */
+/** Keeps what an undo or a step displaces, until the user empties it. */
 export class Trash {
   readonly #store: Store;
   readonly #secrets: Secrets;
-  /** Since the last report, by the place in the trash or else the path. `isNew`: no earlier report names that place. */
-  readonly #displaced = new Map<string, { readonly entry: DisplacedFile; readonly isNew?: boolean }>();
+  readonly #workspace: string;
+  /** By path and content, so that a step that fails in the same way on every run fills nothing. */
+  readonly #places = new Map<string, string>();
+  /** By place. One that was emptied may have been taken again. */
+  readonly #contents = new Map<string, string>();
+  /** Since the last report, by the place in the trash or else the path. */
+  readonly #displaced = new Map<string, DisplacedFile>();
+  /** The places that no report has named yet. */
+  readonly #unreported = new Set<string>();
+  /** Names the folder for all that is displaced until the next report. */
+  #since: Date | undefined;
 
-  constructor(store: Store, secrets: Secrets) {
+  constructor(store: Store, secrets: Secrets, workspace: string) {
     this.#store = store;
     this.#secrets = secrets;
+    this.#workspace = workspace;
+    for (const { place, fingerprint, message, reported } of readLog(store.folder)) {
+      this.#remember(place, fingerprint);
+      if (reported || store.readOnly) continue;
+      this.#unreported.add(place);
+      this.#name(place, message);
+    }
   }
 
-  /** Keeps `version` of a workspace file: from `source`, which is about to be replaced, or else from the store. */
-  keep(file: string, version: Version, message: string, source?: string): void {
+  has(file: string, version: Version): boolean {
+    return this.#placeOf(file, version) !== undefined;
+  }
+
+  /** Moves `source`, which holds that version of a workspace file, into the trash. */
+  take(file: string, version: Version, message: string, source: string): void {
+    const known = this.#placeOf(file, version);
+    // A rename keeps even what someone is writing to it at this moment.
+    const isSame = known && lstat(source)?.size === lstat(this.#absolute(known))?.size;
+    const place = isSame ? known : this.#enter(file, version, message);
+    this.#store.withRoom(() => move(source, this.#absolute(place)));
+    this.#redact(this.#absolute(place));
+    this.#name(place, message);
+  }
+
+  /** Puts a copy of a version there: from `source`, or else from the store. */
+  copy(file: string, version: Version, message: string, source?: string): void {
     const [content, link] = [contentOf(version), linkTarget(version)];
     if (!content && link === undefined) return;
-    const trash = this.#placeOf(file, version);
-    const isNew = this.#displaced.get(trash)?.isNew ?? !fs.existsSync(path.dirname(trash));
-    try {
-      fs.mkdirSync(path.dirname(trash), { recursive: true });
-      const part = `${path.dirname(trash)}.part`;
-      fs.rmSync(part, { force: true });
-      if (link !== undefined) fs.symlinkSync(link, part);
-      else if (source) this.#take(source, part);
-      else if (!this.#store.files.copyTo(content?.hash as string, part)) {
-        this.notKept(file, `${message}; there is no copy of it`);
-        return;
-      }
-      fs.renameSync(part, trash);
-    } catch (error) {
-      throw storageError(error, trash);
+    const known = source ? undefined : this.#placeOf(file, version);
+    const place = known ?? this.#enter(file, version, message);
+    const target = this.#absolute(place);
+    const copied = this.#store.withRoom(() => {
+      if (known) return true;
+      if (link !== undefined) fs.symlinkSync(link, target);
+      else if (source) fs.copyFileSync(source, target, fs.constants.COPYFILE_FICLONE);
+      else return this.#store.files.copyTo(content?.hash as string, target);
+      return true;
+    });
+    if (!copied) {
+      this.leftInPlace(file, `${message}; there is no copy of it`);
+      return;
     }
-    this.#displaced.set(trash, { entry: { path: file, trash, message }, isNew });
+    if (source) this.#redact(target);
+    else if (!known && version.mode !== undefined) fs.chmodSync(target, version.mode);
+    this.#name(place, message);
   }
 
   /** What was kept since the last report is in the workspace again. */
   withdraw(file: string, version: Version): void {
-    const trash = this.#placeOf(file, version);
-    if (this.#displaced.get(trash)?.isNew) fs.rmSync(path.dirname(trash), { recursive: true, force: true });
-    this.#displaced.delete(trash);
+    const place = this.#placeOf(file, version);
+    if (place === undefined || Number(lstat(this.#absolute(place))?.size) > (contentOf(version)?.size ?? Infinity))
+      return;
+    this.#displaced.delete(this.#absolute(place));
+    if (!this.#unreported.delete(place)) return;
+    fs.rmSync(this.#absolute(place), { force: true });
+    prune(this.#store.folder, place);
   }
 
-  notKept(file: string, message: string): void {
-    this.#displaced.set(file, { entry: { path: file, message } });
+  /** Names a file in the next report that is not in the trash. */
+  leftInPlace(file: string, message: string): void {
+    this.#displaced.set(file, { path: file, message });
   }
 
   /** What has been displaced since the last call. */
   report(): DisplacedFile[] {
-    const displaced = [...this.#displaced.values()].map(({ entry }) => entry);
+    const displaced = [...this.#displaced.values()];
+    // On a full disk, the next session names them once more.
+    if (this.#unreported.size > 0) ifPresent(() => appendToLog(this.#store.folder));
     this.#displaced.clear();
+    this.#unreported.clear();
+    this.#since = undefined;
     return displaced;
   }
 
-  /** By content, so that a step that fails in the same way on every run fills nothing. */
-  #placeOf(file: string, { fingerprint }: Version): string {
-    return path.join(
-      trashFolder(this.#store.folder),
-      sha256(`${fingerprint}\0${file}`).slice(0, 16),
-      path.basename(file),
-    );
+  #absolute(place: string): string {
+    return path.join(trashFolder(this.#store.folder), place);
   }
 
-  #take(source: string, target: string): void {
-    try {
-      if (fs.statSync(source).size <= REDACTED_BYTES && this.#secrets.withinFile(source)) {
-        fs.writeFileSync(target, this.#secrets.redact(fs.readFileSync(source)));
-      } else fs.copyFileSync(source, target, fs.constants.COPYFILE_FICLONE);
-    } catch (error) {
-      fs.rmSync(target, { force: true });
-      if (storageError(error, target).code !== "DISK_FULL") throw error;
-      // The file may be what filled the disk, and moving it takes no room.
-      try {
-        fs.renameSync(source, target);
-      } catch {
-        throw error;
-      }
-    }
+  #placeOf(file: string, { fingerprint }: Version): string | undefined {
+    const place = this.#places.get(keyOf(file, fingerprint));
+    const holds = place !== undefined && this.#contents.get(place) === fingerprint && lstat(this.#absolute(place));
+    return holds ? place : undefined;
+  }
+
+  #remember(place: string, fingerprint: string): void {
+    this.#places.set(keyOf(pathOfPlace(place), fingerprint), place);
+    this.#contents.set(place, fingerprint);
+  }
+
+  /** The log comes first, so that no crash leaves a file without its reason. */
+  #enter(file: string, { fingerprint }: Version, message: string): string {
+    const { folder } = this.#store;
+    const now = new Date();
+    const since = this.#since ?? now;
+    this.#since = since;
+    const place = this.#store.withRoom(() => {
+      const place = freePlace(folder, since, file);
+      const workspace = path.relative(folder, this.#workspace);
+      appendToLog(folder, { place, workspace, at: now.toISOString(), message, fingerprint });
+      return place;
+    });
+    this.#remember(place, fingerprint);
+    this.#unreported.add(place);
+    return place;
+  }
+
+  #name(place: string, message: string): void {
+    const trash = this.#absolute(place);
+    this.#displaced.set(trash, { path: pathOfPlace(place), trash, message });
+  }
+
+  #redact(file: string): void {
+    const stats = lstat(file);
+    if (!stats?.isFile() || stats.size > REDACTED_BYTES || !this.#secrets.withinFile(file)) return;
+    const text = this.#secrets.redact(fs.readFileSync(file));
+    // A new file, since the old one may have other links.
+    fs.rmSync(file);
+    fs.writeFileSync(file, text, { mode: Number(stats.mode) });
   }
 }

@@ -1,26 +1,27 @@
 import path from "node:path";
 import type { Location } from "../../../runtime/protocol.js";
-import {
-  ABSENT,
-  contentOf,
-  FOLDER,
-  kindOfFile,
-  permissionsOf,
-  sameContent,
-  sameContentAndMode,
-} from "../../store/file-version.js";
-import { type ManagedFile, sha256, type Version } from "../../store/records.js";
+import { ABSENT, contentOf, sameContent, sameContentAndMode } from "../../store/file-version.js";
+import type { Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
-import { kindOf, PLACE, subjectOf } from "../locations.js";
+import { kindOf, subjectOf } from "../locations.js";
 import type { Timeline } from "../plan/timeline.js";
 import type { Secrets } from "../secrets.js";
+import type { DisplacedFile } from "../types.js";
 import type { Disk } from "./disk.js";
-import type { Trash } from "./trash.js";
+import { Fingerprints } from "./fingerprints.js";
+import { fileLocation, Managed } from "./managed.js";
+import { type Obstacle, type Replacement, Restorer } from "./restorer.js";
+import { logsOf, type Sharing } from "./sharing.js";
+import { Trash } from "./trash.js";
 
-/** A file that is really called `*` must not pass for the whole workspace. */
-export const fileLocation = (file: string): Location => `file:${file === "*" ? "./*" : file}`;
-
-const digest = (entries: Map<string, string>): string => sha256(JSON.stringify([...entries].sort()));
+const OBSTACLES = {
+  "no-copy": "there is no copy of what it held before",
+  "no-folder": "its folder is gone",
+  occupied: "it holds files that are not a step's to remove",
+  changed: "someone else changed it",
+};
+export const IN_USE = "another program has it open";
+export const EDITED = "someone else had changed it, and a step writes it";
 
 /**
  * The workspace as a fresh run has it at any step: what steps wrote up to there, over what was there before them.
@@ -29,121 +30,145 @@ const digest = (entries: Map<string, string>): string => sha256(JSON.stringify([
 export class Workspace {
   readonly disk: Disk;
   readonly trash: Trash;
+  readonly managed: Managed;
+  readonly fingerprints: Fingerprints;
+  readonly restorer: Restorer;
+  readonly sharing: Sharing;
   readonly #store: Store;
   readonly #secrets: Secrets;
-  readonly #managed: Map<string, ManagedFile>;
-  /** Each fact about the user's files that a verdict rests on, and how to look again. */
-  readonly #facts = new Map<string, { readonly seen: string; readonly look: () => string }>();
   /** Managed paths whose content on disk may not be the one that belongs at the cursor. */
   readonly #unsynced = new Set<string>();
-  /** Undone in this run and put in the trash, since they may be the user's work. Most come back before it ends. */
+  /** Those that could not be given it, with why. This matters only if a step uses one, or the run ends so. */
+  readonly #stuck = new Map<string, { readonly why: string; readonly isBase: boolean }>();
+  /** Undone in this run and put in the trash, since they may hold the user's work. Most come back before it ends. */
   readonly #unattributed = new Set<readonly [string, Version]>();
-  #tree: Map<string, Version> | undefined;
+  #removed: string[] = [];
+  /** An undo could not be finished, so what it took away may be the only copy of something. */
+  #incomplete = false;
   #changed = false;
 
-  constructor(disk: Disk, trash: Trash, store: Store, secrets: Secrets) {
+  constructor(disk: Disk, sharing: Sharing, store: Store, secrets: Secrets) {
     this.disk = disk;
-    this.trash = trash;
+    this.sharing = sharing;
     this.#store = store;
     this.#secrets = secrets;
-    this.#managed = store.managed.all();
+    this.trash = new Trash(store, secrets, disk.root);
+    this.managed = new Managed(disk, store, this.trash);
+    this.fingerprints = new Fingerprints(disk, this.managed);
+    this.restorer = new Restorer(disk, store, this.trash);
   }
 
-  /** After a crash or an error during `sync`, the disk may hold either side of a replacement. */
+  /** After a crash or an error during `sync`, the disk may hold either side of a replacement, or nothing. */
   recover(): void {
-    for (const [file, { was, ...record }] of this.#managed) {
+    const halfDone: string[] = [];
+    for (const file of this.managed.paths()) {
       this.#unsynced.add(file);
+      const { was, ...record } = this.managed.get(file) ?? { base: ABSENT, disk: ABSENT };
       if (!was) continue;
-      this.disk.tidy(file);
+      halfDone.push(file);
       const now = this.disk.inspect(file);
-      this.#record(file, [was, ABSENT].some((ours) => sameContent(ours, now)) ? { ...record, disk: now } : record);
+      this.managed.set(file, [was, ABSENT].some((ours) => sameContent(ours, now)) ? { ...record, disk: now } : record);
     }
+    this.restorer.tidy(halfDone);
   }
 
   /** Looks for other people's changes. True if any verdict since the last call may no longer hold. */
   refresh(): boolean {
-    this.#tree = undefined;
-    for (const file of this.#managed.keys()) this.notice(file);
-    const changed = this.#changed || [...this.#facts.values()].some(({ seen, look }) => look() !== seen);
-    if (changed) this.#facts.clear();
+    for (const file of this.managed.paths()) this.notice(file);
+    const changed = this.fingerprints.refresh(this.#changed);
     this.#changed = false;
     return changed;
   }
 
   /** What is on disk. If that is someone's change to a managed path, it is an input from now on. */
-  notice(file: string, now = this.disk.inspect(file)): Version {
-    const record = this.#managed.get(file);
+  notice(file: string): Version {
+    const now = this.disk.inspect(file);
+    const record = this.managed.get(file);
     if (record && !sameContent(record.disk, now)) {
-      this.#record(file, { base: now, disk: now, foreign: !sameContent(record.base, now) });
-      this.#unsynced.add(file);
-      this.#changed = true;
+      this.letStand(file, now, { foreign: record.foreign || !sameContent(record.base, now), edited: true });
     }
     return now;
   }
 
-  fingerprint(location: Location, timeline: Timeline): string {
-    if (location === PLACE) return sha256(this.disk.root);
-    const file = subjectOf(location);
-    if (location === "file:*") return this.#treeFingerprint(timeline);
-    if (kindOf(location) === "dir") return this.#listingFingerprint(file, timeline);
-    const version = this.#wanted(file, timeline);
-    if (kindOf(location) === "mode") return permissionsOf(version ?? this.#base(file));
-    if (kindOf(location) === "file") {
-      return version?.fingerprint ?? this.#fact(location, () => this.#base(file).fingerprint);
-    }
-    return version ? glanceAt(version) : this.#fact(location, () => this.#baseGlance(file));
+  /** Takes what a path holds as the user's from now on. */
+  letStand(file: string, now: Version, flags?: Parameters<Managed["rebase"]>[2]): void {
+    this.managed.rebase(file, now, flags);
+    this.#unsynced.add(file);
+    this.#changed = true;
   }
 
-  /** Copies a file into the store, unless a step made it and it holds a secret: a replay brings that back. */
+  /** The paths that someone else has changed, removed or put back since a step or the session last wrote them. */
+  editedByOthers(): string[] {
+    return [...this.managed.paths()].filter((file) => this.managed.get(file)?.edited);
+  }
+
+  /** No undo takes these outputs away any more, by default all of them. A step may still write over one. */
+  keep(files: Iterable<string> = this.managed.paths()): void {
+    this.#store.transaction(() => {
+      for (const file of [...files]) {
+        const now = this.notice(file);
+        if (this.managed.isMade(file, now)) this.letStand(file, now, { kept: true });
+      }
+    });
+  }
+
+  /** Copies a file into the store, unless a step made it and it holds a secret or has no room: a replay brings it back. */
   save(file: string, version: Version): void {
-    if (this.disk.isSaved(version) || !contentOf(version)) return;
-    if (!this.#isMade(file, version) || !this.#secrets.withinFile(this.disk.absolute(file)))
-      this.disk.save(file, version);
+    const content = contentOf(version);
+    if (!content || this.#store.files.has(content.hash)) return;
+    const source = this.disk.absolute(file);
+    const isCache = this.managed.isMade(file, version);
+    if (isCache && (!this.#store.hasRoomFor(content.size) || this.#secrets.withinFile(source))) return;
+    this.#store.files.putFile(content.hash, content.size, source, !isCache);
   }
 
   /** Whether a path can be given this version again, from the store or by a replay. */
   canBringBack(file: string, version: Version): boolean {
-    return this.#isMade(file, version) || this.disk.isSaved(version);
+    return this.managed.isMade(file, version) || this.restorer.canRestore(file, version);
   }
 
-  /** Takes note of what a step did on disk. Call `persist` with the step's trace. */
+  /** Takes note of what a step did on disk. Call `managed.persist` with the step's trace. */
   adopt(file: string, before: Version, after: Version): void {
-    const record = this.#managed.get(file);
-    if (record?.foreign && sameContent(record.base, before)) this.#setAsideForeign(file, before);
-    this.#managed.set(file, { base: record?.base ?? before, disk: after });
+    const { base = before, kept } = this.managed.get(file) ?? {};
+    this.managed.stage(file, { base, disk: after, kept });
     this.#unsynced.add(file);
   }
 
-  persist(file: string): void {
-    this.#store.managed.set(file, this.#managed.get(file) as ManagedFile);
-  }
-
-  /** Forgets an `adopt` that could not be persisted. */
-  forget(file: string): void {
-    const stored = this.#store.managed.get(file);
-    if (stored) this.#managed.set(file, stored);
-    else this.#managed.delete(file);
+  /**
+   * A step has used these paths, and the listings of these folders. Where the disk was not as it should have been, the
+   * step saw what is there. Returns a path whose content it should have had from an earlier step.
+   */
+  acceptStuck(uses: (file: string) => boolean, stateOf: (file: string) => Version): string | undefined {
+    let unfaithful: string | undefined;
+    for (const [file, { why, isBase }] of this.#stuck) {
+      if (!uses(file)) continue;
+      this.#stuck.delete(file);
+      this.trash.leftInPlace(file, `it was not undone: ${why}`);
+      if (isBase) this.letStand(file, stateOf(file));
+      else {
+        this.#unsynced.add(file);
+        unfaithful = file;
+      }
+    }
+    return unfaithful;
   }
 
   /** A path could not be given `wanted`. A replay mends a step's file; any other is taken as it is. */
-  giveUp(file: string, wanted: Version): void {
+  giveUp(file: string, wanted: Version, obstacle: Obstacle): void {
     const now = this.disk.inspect(file);
-    const record = this.#managed.get(file);
-    if (record && this.#isMade(file, wanted) && !this.disk.isSaved(wanted)) {
-      this.#record(file, { base: record.base, disk: now });
+    const record = this.managed.get(file);
+    if (record && obstacle.kind === "no-copy" && this.managed.isMade(file, wanted)) {
+      this.managed.set(file, { base: record.base, disk: now, kept: record.kept });
       this.#unsynced.add(file);
       return;
     }
-    if (record) this.#record(file, { base: now, disk: now });
+    this.#incomplete ||= contentOf(wanted) !== undefined && !this.managed.isMade(file, wanted);
+    const why = obstacle.kind === "refused" ? obstacle.message : OBSTACLES[obstacle.kind];
+    if (obstacle.kind === "occupied") this.#guardContents(file);
+    this.trash.leftInPlace(file, `it was not undone: ${why}`);
+    if (!record) this.managed.spare(file, wanted, "a step had replaced it, and it could not be put back");
+    if (record || obstacle.kind === "changed") this.letStand(file, now, { foreign: obstacle.kind === "changed" });
     this.#changed = true;
-    const noCopy = !this.disk.isSaved(wanted);
-    const occupied = !noCopy && sameContent(now, FOLDER);
-    // Someone has put these into a step's folder. Should a step clear it out, they go to the trash.
-    for (const [inner, version] of occupied ? this.disk.scan(file, true) : []) {
-      if (!this.#managed.has(inner)) this.#record(inner, { base: version, disk: version, foreign: true });
-    }
-    const why = occupied ? "it holds files that no step made" : "its folder is gone";
-    this.trash.notKept(file, `it was not undone: ${noCopy ? "there is no copy of what it held before" : why}`);
   }
 
   /** Makes the disk what belongs at the cursor. Returns the files that only a replay can bring back. */
@@ -152,146 +177,112 @@ export class Workspace {
       if (kindOf(location) === "file") this.#unsynced.add(path.posix.normalize(subjectOf(location)));
     }
     moved.clear();
-    const targets = new Map<string, Version>();
-    for (const file of this.#unsynced) {
-      const now = this.notice(file);
-      const wanted = this.#wanted(file, timeline);
+    const replacements = new Map<string, Replacement>();
+    for (const file of new Set([...this.#unsynced, ...this.#stuck.keys()])) {
+      const from = this.notice(file);
+      const to = this.managed.wanted(file, timeline);
       // Someone's chmod of a file that is as it should be is left alone.
-      const ours = this.#managed.get(file)?.disk ?? now;
-      if (wanted && !(sameContent(wanted, now) && sameContentAndMode(wanted, ours))) targets.set(file, wanted);
+      const ours = this.managed.get(file)?.disk ?? from;
+      if (to && !(sameContent(to, from) && sameContentAndMode(to, ours))) replacements.set(file, { from, to });
     }
-    const failed = targets.size ? this.#replace(targets) : [];
+    this.#stuck.clear();
+    const isWritten = (file: string) => timeline.slots.has(fileLocation(file));
+    for (const file of this.#inUse(replacements)) {
+      replacements.delete(file);
+      this.#stuck.set(file, { why: IN_USE, isBase: !isWritten(file) });
+    }
+    const obstacles = replacements.size ? this.#replace(replacements) : [];
     this.#unsynced.clear();
-    for (const file of failed) {
-      const wanted = targets.get(file) as Version;
-      this.giveUp(file, wanted);
-      // What keeps a step's file from its place would meet the step in a fresh run, too.
-      if (timeline.slots.has(fileLocation(file)) && !sameContent(wanted, ABSENT)) this.#unsynced.add(file);
+    for (const [file, obstacle] of obstacles) {
+      const { to } = replacements.get(file) as Replacement;
+      if (obstacle.kind === "occupied" && sameContent(to, ABSENT) && !isWritten(file)) {
+        this.#guardContents(file);
+        this.#stuck.set(file, { why: OBSTACLES.occupied, isBase: true });
+      } else if (obstacle.kind === "refused" && isWritten(file)) {
+        this.#stuck.set(file, { why: obstacle.message, isBase: false });
+      } else {
+        this.giveUp(file, to, obstacle);
+        // What keeps a step's file from its place would meet the step in a fresh run, too.
+        if (isWritten(file) && !sameContent(to, ABSENT)) this.#unsynced.add(file);
+      }
     }
-    return [...this.#unsynced].map(fileLocation);
+    const lost = [...this.#unsynced].filter((file) => isWritten(file));
+    return lost.map(fileLocation);
   }
 
-  /** At the end of a run. */
-  settle(): void {
+  /** At the end of a run. An output that no step has written again is gone, unless the trash takes it. */
+  settle(timeline: Timeline): void {
+    const inspect = (file: string) => this.disk.inspect(file);
+    this.acceptStuck(() => true, inspect);
+    this.restorer.finish((file, version) => {
+      if (this.#incomplete) return "a step wrote it, and that step could only be undone in part";
+      if (timeline.slots.has(fileLocation(file)) || !this.managed.isMade(file, version)) return undefined;
+      if (sameContent(version, inspect(file))) return undefined;
+      if (version.unique) return "no step writes it any more, and it may not come out the same again";
+      if (sameContent(this.managed.base(file), ABSENT)) this.#removed.push(file);
+      return undefined;
+    });
     for (const [file, version] of this.#unattributed) {
-      if (sameContent(version, this.disk.inspect(file))) this.trash.withdraw(file, version);
+      if (this.disk.startsWith(file, version)) this.trash.withdraw(file, version);
     }
     this.#unattributed.clear();
+    this.#incomplete = false;
     this.disk.hashes.persist();
   }
 
-  #replace(targets: Map<string, Version>): string[] {
-    this.#store.transaction(() => {
-      for (const [file, version] of targets) {
-        const now = this.disk.inspect(file);
-        const record = this.#managed.get(file) ?? { base: now, disk: now };
-        this.#managed.set(file, record);
-        this.save(file, now);
-        if (record.foreign && sameContent(record.base, now)) this.#setAsideForeign(file, now);
-        if (record.disk.unattributed && this.disk.isSaved(version)) this.#setAsideUnattributed(file, now);
-        this.#record(file, { base: record.base, disk: version, was: now });
-      }
-    });
-    const failed = this.disk.putBack(targets);
-    const missed = new Set(failed);
-    this.#store.transaction(() => {
-      for (const [file, version] of targets) {
-        this.#record(file, { base: this.#base(file), disk: missed.has(file) ? this.disk.inspect(file) : version });
-      }
-    });
-    return failed;
+  /** What has happened to files since the last call. */
+  report(): { displacedFiles: DisplacedFile[]; removedFiles?: string[] } {
+    const removedFiles = [...new Set(this.#removed)].sort();
+    this.#removed = [];
+    return { displacedFiles: this.trash.report(), ...(removedFiles.length > 0 && { removedFiles }) };
   }
 
-  /** Whether this is a step's version of the path, as against what was there before any step. */
-  #isMade(file: string, version: Version): boolean {
-    const record = this.#managed.get(file);
-    return record !== undefined && !sameContent(record.base, version);
-  }
-
-  #setAsideUnattributed(file: string, version: Version): void {
-    const why = "it changed while a step ran code that writes unseen, and has been undone";
-    this.trash.keep(file, version, why, this.disk.absolute(file));
-    this.#unattributed.add([file, version]);
-  }
-
-  #setAsideForeign(file: string, version: Version): void {
-    this.trash.keep(file, version, "someone else had changed it, and a step writes it");
-  }
-
-  #record(file: string, record: ManagedFile): void {
-    if (!this.#store.readOnly) this.#store.managed.set(file, record);
-    this.#managed.set(file, record);
-  }
-
-  /** Undefined for a path that no step has ever changed. */
-  #wanted(file: string, timeline: Timeline): Version | undefined {
-    return timeline.slots.get(fileLocation(file))?.version ?? this.#managed.get(file)?.base;
-  }
-
-  #base(file: string): Version {
-    return this.#managed.get(file)?.base ?? this.disk.inspect(file);
-  }
-
-  #baseGlance(file: string): string {
-    const record = this.#managed.get(file);
-    return record ? glanceAt(record.base) : this.disk.glance(file);
-  }
-
-  #fact(key: string, look: () => string): string {
-    const seen = look();
-    const earlier = this.#facts.get(key);
-    if (earlier && earlier.seen !== seen) this.#changed = true;
-    this.#facts.set(key, { seen, look });
-    return seen;
-  }
-
-  /** `entries` as the disk has them, with each managed path that `covers` accepts as `versionOf` gives it. */
-  #overlay(
-    entries: Map<string, string>,
-    covers: (file: string) => boolean,
-    versionOf: (file: string) => string,
-  ): Map<string, string> {
-    for (const file of this.#managed.keys()) {
-      if (!covers(file)) continue;
-      const version = versionOf(file);
-      if (version === ABSENT.fingerprint) entries.delete(file);
-      else entries.set(file, version);
+  /** Someone has put these into a step's folder. Should a step clear it out, they go to the trash. */
+  #guardContents(folder: string): void {
+    for (const [file, version] of this.disk.scan(folder)) {
+      if (!this.managed.get(file)) this.managed.set(file, { base: version, disk: version, foreign: true });
     }
-    return entries;
   }
 
-  #listingFingerprint(folder: string, timeline: Timeline): string {
-    const listing = (versionOf: (file: string) => Version | undefined) =>
-      digest(
-        this.#overlay(
-          this.disk.list(folder),
-          (file) => path.posix.dirname(file) === folder,
-          (file) => kindOfFile((versionOf(file) ?? ABSENT).fingerprint),
-        ),
-      );
-    this.#fact(`dir:${folder}`, () => listing((file) => this.#base(file)));
-    const own = this.fingerprint(`stat:${folder}`, timeline);
-    return own === FOLDER.fingerprint ? listing((file) => this.#wanted(file, timeline)) : own;
+  #inUse(replacements: ReadonlyMap<string, Replacement>): string[] {
+    const isOthers = (file: string) =>
+      !replacements.has(file) &&
+      Number(this.disk.stat(file)?.size ?? 0) > 0 &&
+      (this.managed.get(file)?.edited ?? this.managed.get(file) === undefined);
+    const inPlace = [...replacements]
+      .filter(([file, { from, to }]) => contentOf(from) && (to.inPlace || this.managed.get(file)?.disk.inPlace))
+      .map(([file]) => file);
+    const open = this.sharing.inUse(inPlace);
+    // A journal of someone else's says the same, also where open files cannot be looked up.
+    return inPlace.filter((file) => {
+      const database = this.sharing.databaseOf(file);
+      return open.has(file) || (database !== undefined && [database, ...logsOf(database)].some(isOthers));
+    });
   }
 
-  #treeFingerprint(timeline: Timeline): string {
-    const tree = (versionOf: (file: string) => Version | undefined) => {
-      this.#tree ??= this.disk.scan(".");
-      const entries = new Map([...this.#tree].map(([file, { fingerprint }]) => [file, fingerprint]));
-      this.#overlay(
-        entries,
-        () => true,
-        (file) => (versionOf(file) ?? ABSENT).fingerprint,
-      );
-      return digest(entries);
-    };
-    if (!this.#facts.has("file:*")) this.#fact("file:*", () => tree((file) => this.#base(file)));
-    return tree((file) => this.#wanted(file, timeline));
+  #replace(replacements: Map<string, Replacement>): Map<string, Obstacle> {
+    const planned = new Map<string, Replacement>();
+    const records = new Map([...replacements.keys()].map((file) => [file, this.managed.get(file)]));
+    this.#store.transaction(() => {
+      for (const [file, { from, to }] of replacements) {
+        const { base, disk, foreign, kept } = records.get(file) ?? { base: from, disk: from, foreign: true };
+        const isMade = !sameContent(base, from);
+        if (!isMade) this.save(file, from);
+        let trashed = foreign && !isMade ? EDITED : undefined;
+        if (isMade && disk.unattributed) trashed = "it was undone, and someone else may have written to it too";
+        if (trashed) this.#unattributed.add([file, from]);
+        planned.set(file, { from: { ...from, unique: disk.unique }, to, trashed });
+        this.managed.set(file, { base, disk: to, was: from, foreign, kept });
+      }
+    });
+    const obstacles = this.restorer.replace(planned);
+    this.#store.transaction(() => {
+      for (const [file, { from, to }] of replacements) {
+        const record = records.get(file) ?? { base: from, disk: from };
+        if (!obstacles.has(file)) this.managed.set(file, { base: record.base, disk: to, kept: record.kept });
+        else this.managed.set(file, this.disk.stat(file) ? record : { ...record, disk: ABSENT });
+      }
+    });
+    return obstacles;
   }
-}
-
-/** What `Disk.glance` gives for a path in this state. */
-function glanceAt(version: Version): string {
-  const content = contentOf(version);
-  return content ? `file:${content.size}${permissionsOf(version)}` : version.fingerprint;
 }

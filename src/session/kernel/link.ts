@@ -21,6 +21,7 @@ export class KernelLink {
   #starting: Promise<Kernel> | undefined;
   #kernel: Kernel | undefined;
   #putAside = false;
+  #traced = false;
 
   constructor(
     launch: { options: KernelOptions; configuration: Requests["configure"] },
@@ -34,6 +35,16 @@ export class KernelLink {
     this.#store = store;
     this.#warn = warn;
     this.#moved = timeline.watch();
+  }
+
+  /** The kernel that is running, if one is. */
+  get current(): Kernel | undefined {
+    return this.#kernel;
+  }
+
+  /** Whether the tracer saw the system calls of the last kernel that was started. */
+  get traced(): boolean {
+    return this.#traced;
   }
 
   /** Starts a process if there is none. Call this before `view`. */
@@ -150,7 +161,7 @@ export class KernelLink {
 
   async #start(): Promise<Kernel> {
     const kernel = await startKernel(this.#options);
-    await kernel.request("configure", this.#configuration);
+    this.#traced = (await kernel.request("configure", this.#configuration)).traced ?? false;
     return kernel;
   }
 }

@@ -68,7 +68,7 @@ const CANCELLED: PeekResult = {
 
 function undo(attempt: Attempt): void {
   try {
-    attempt.files.rollBack("a peek had changed it");
+    attempt.files.discard();
   } finally {
     attempt.dispose();
   }

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import sys
 
-from ..packages import OPENS_FILES_UNSEEN, UNSEEN_FILE_FUNCTIONS
 from ..state.places import kind_of, subject_of
 from ..values.walk import Place
+from . import linux, tracing
 from .imports import with_parents
+from .named import may_open_files, named_paths
 from .world import listing
 
 TYPE_CHECKING = False
@@ -23,33 +24,83 @@ READS_TIMES = {"st_mtime", "st_mtime_ns", "st_ctime", "getmtime", "getctime"}
 def declare_files(interpreter: Any, source: Any, reach: Any) -> None:
     """Just before the step's code starts."""
     watcher = interpreter.watcher
-    for handle in reach.handles:
-        for path in handle.paths:
-            watcher.read_path(path, "file")
-            if handle.writes:
-                watcher.intend(path)
+    watcher.authorizes &= "set_authorizer" not in reach.mentions
+    _declare_handles(watcher, reach.handles)
     for name in with_parents(source.own_imports):
         if "." not in name:
             interpreter.imports.look_for(name)
     if source.only_imports or reach.closed:
         return
-    native = not reach.packages.isdisjoint(OPENS_FILES_UNSEEN) or any(
-        map(_has_native_code, interpreter.unknown(reach.packages))
-    )
-    by_name = not reach.mentions.isdisjoint(UNSEEN_FILE_FUNCTIONS) or "dir_fd" in reach.strings
-    attaches = "sqlite3" in reach.packages and any(
-        text.lstrip().lower().startswith(("attach", "vacuum into")) for text in reach.strings
-    )
-    if native or by_name or attaches or reach.unseen_files or reach.uses_descriptors:
-        watcher.go_untracked()
+    by_number = reach.unseen_files or reach.uses_descriptors
+    if tracing.is_on():
+        if by_number or any(root.facts.opaque for root in reach.roots.values()):
+            _declare_open_files(watcher, by_number)
+    elif by_number or "dir_fd" in reach.strings or watcher.quietly(may_open_files, reach.packages):
+        watcher.seen.named = watcher.quietly(_fingerprint_named, interpreter, source, reach)
 
 
-def _has_native_code(package: str) -> bool:
-    """One that has not been imported yet may have."""
-    if package not in sys.modules:
-        return True
-    modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0].strip("_") == package]
-    return any(str(getattr(module, "__dict__", {}).get("__file__")).endswith((".so", ".pyd")) for module in modules)
+def _declare_handles(watcher: Any, handles: list[Any]) -> None:
+    databases: dict[Any, list[str]] = {}
+    for handle in handles:
+        for path in handle.paths:
+            watcher.read_path(path, "file")
+            # The tracer sees a database's journal being made.
+            if handle.writes and (not tracing.is_on() or watcher.footprint.status(path)):
+                watcher.hold(path)
+        if handle.database is not None:
+            databases.setdefault(handle.database, []).append(handle.paths[0])
+    for connection, paths in databases.items():
+        watcher.watch_database(connection, paths)
+
+
+def _declare_open_files(watcher: Any, by_number: bool) -> None:
+    """An opaque value may hold any file that native code has open. A mapping or a number may stand for any file."""
+    folder = os.path.join(Place.workspace, "")
+    for path, writes in watcher.quietly(linux.open_files, "self", folder, by_number).items():
+        if (by_number or path not in watcher.opened_by_python) and watcher.footprint.state(path) not in (
+            None,
+            "folder",
+        ):
+            watcher.read_path(path, "file")
+            if writes:
+                watcher.hold(path)
+
+
+def _fingerprint_named(interpreter: Any, source: Any, reach: Any) -> dict[str, str]:
+    names = {*(subject_of(one) for one in reach.roots if kind_of(one) == "name"), *source.analysis.writes}
+    paths = named_paths([*reach.strings, *map(interpreter.space.get, names)])
+    return {path: interpreter.world.fingerprint(f"outside:{os.path.join(os.getcwd(), path)}") for path in paths}
+
+
+def conclude_files(interpreter: Any, source: Any, reach: Any) -> None:
+    """Just after the step's code has ended. Ends the watcher's watch."""
+    watcher = interpreter.watcher
+    seen, watcher.quiet = watcher.seen, 0
+    # A trusted package starts processes only for its own ends, and the tracer sees what any other's do.
+    untrusted = [packages for packages in seen.started_by if not packages or interpreter.unknown(packages) == packages]
+    if untrusted:
+        seen.reads.add("env:*")
+    if not tracing.is_on() and (seen.named is not None or seen.started_by):
+        seen.effects.update(["process"] * bool(untrusted))
+        # It is too late to stop the step, and the host checks its reads again.
+        seen.tainted, tainted = set(), seen.tainted
+        _read_named(interpreter, source, reach, acted=bool(untrusted))
+        seen.tainted = tainted
+    watcher.end()
+
+
+def _read_named(interpreter: Any, source: Any, reach: Any, acted: bool) -> None:
+    watcher, seen = interpreter.watcher, interpreter.watcher.seen
+    for path, fingerprint in watcher.quietly(_fingerprint_named, interpreter, source, reach).items():
+        where = watcher.locate(path)
+        if where is None or where in watcher.footprint.written:
+            continue
+        watcher.read_path(where, "dir" if path.endswith(os.sep) else "file")
+        # The step may have written it, which must not make a command repeat itself.
+        if not acted and not path.endswith(os.sep) and (seen.named or {}).get(path, fingerprint) != fingerprint:
+            seen.changed_meanwhile(where)
+    if acted or seen.started_by or watcher.quietly(may_open_files, reach.packages & set(sys.modules)):
+        interpreter.channel.call({"kind": "untracked", "process": acted})
 
 
 def implied_reads(reads: set[str], mentions: set[str]) -> set[str]:

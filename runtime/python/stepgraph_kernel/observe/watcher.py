@@ -1,18 +1,23 @@
-"""Sees what a step does to files, the environment and the outside, through audit events and a few wrappers."""
+"""Sees what a step does to files, the environment and the outside, through audit events and a few wrappers.
+
+Where the tracer runs, it sees the files too, and those of native code and children. Its report is added at the end.
+"""
 
 from __future__ import annotations
 
 import builtins
 import os
 import sys
-from os import O_APPEND, O_CREAT, O_EXCL, O_RDWR, O_TRUNC, O_WRONLY, fsdecode, getcwd, getpid, readlink, sep
-from os.path import dirname, join, normpath
+from os import O_CREAT, O_RDWR, fsdecode, getcwd, getpid
+from os.path import dirname, join
 
-from ..packages import in_stdlib
-from ..support import Detour, top_level
-from ..values.handles import SIDECARS, path_of
-from ..values.library import is_library_path, library_module
+from ..support import Detour
+from ..values.handles import SIDECARS
+from ..values.library import is_library_path
 from ..values.walk import Place
+from . import databases, linux, tracing
+from .callers import LibraryFolders, calling_packages, is_describing_machine, is_system_path
+from .footprint import Footprint
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,12 +29,8 @@ if TYPE_CHECKING:
 # Functions defined below look builtins up in this copy, which no step patches.
 globals()["__builtins__"] = dict(vars(builtins))
 
-_NOT_FILES = ("/proc/", "/sys/", "/dev/", "/usr/share/zoneinfo/", "/usr/share/fonts/", "/etc/ssl/", "/usr/lib/")
-_CACHES = ("/.cache/", "/.config/", "/.matplotlib/", "/Library/Caches/", "/__pycache__/", "/matplotlib-", "/joblib_")
-#: These start processes for their own ends.
-_HOUSEKEEPERS = ("matplotlib.font_manager", "platform", "ctypes.util", "uuid", "threadpoolctl", "joblib", "sysconfig")
 _PROCESS_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork", "os.forkpty")
-_NETWORK_EVENTS = ("socket.connect", "socket.sendto", "socket.sendmsg", "socket.getaddrinfo", "socket.gethostbyname")
+_LOOKUP_EVENTS = ("socket.getaddrinfo", "socket.gethostbyname")
 
 
 class Sightings:
@@ -40,31 +41,26 @@ class Sightings:
         #: Workspace and `env:` locations.
         self.reads: set[str] = set()
         self.probes: set[str] = set()
-        self.intended: set[tuple[str, bool]] = set()
-        #: Paths outside the workspace that it may have written, and whether each was there before.
+        #: Paths outside the workspace that it changed, or made and removed, and whether each was there before.
         self.outside: dict[str, bool] = {}
-        #: SQLite files outside the workspace that it opened, each with its size and time then.
-        self.databases: dict[str, object] = {}
         #: What it made through `tempfile`.
         self.temporary: set[str] = set()
         self.variables_set: dict[str, None] = {}
         #: The modules and globals that `pickle` has looked up.
         self.unpickled: set[tuple[str, str]] = set()
         self.effects: set[str] = set()
-        self.untracked = False
+        #: For each process that it started, the packages through which it did. Empty if the session's code did.
+        self.started_by: list[set[str]] = []
+        #: Why what it read cannot be relied on.
+        self.unrepeatable: str | None = None
+        #: Paths outside the workspace that only a library used, for itself.
+        self.for_libraries: set[str] = set()
+        #: If it may open files unseen: the paths that it names, with their fingerprints before it ran.
+        self.named: dict[str, str] | None = None
 
-    def conclude(self) -> None:
-        for path, stamp in self.databases.items():
-            if _stamp(path) != stamp:
-                self.outside.setdefault(path, stamp is not None)
-
-
-def _stamp(path: str) -> object:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
+    def changed_meanwhile(self, path: str) -> None:
+        name = path.removeprefix(join(Place.workspace, ""))
+        self.unrepeatable = self.unrepeatable or f"the file `{name}` changed while the step ran"
 
 
 class _Watched:
@@ -83,16 +79,6 @@ class _Watched:
         return str(self.__name__)
 
 
-def _callers() -> list[str]:
-    """The modules on the stack between here and the nearest code of the session."""
-    modules: list[str] = []
-    frame: Any = sys._getframe(1)
-    while frame and library_module(frame.f_globals.get("__name__")):
-        modules.append(frame.f_globals["__name__"])
-        frame = frame.f_back
-    return modules
-
-
 class Watcher:
     def __init__(self, channel: Channel, library_set_variable: Callable[[str], None]) -> None:
         self._channel = channel
@@ -100,12 +86,18 @@ class Watcher:
         self._pid = getpid()
         #: Set while a step runs.
         self.seen: Sightings | None = None
-        #: Above zero while a library is being imported, or the kernel works inside a step.
-        self.quiet = 0
+        #: Of the step that runs, or else of the last one.
+        self.footprint = self._new_footprint()
+        #: Cleared once the session's code may install an authorizer of its own, since a connection has only one.
+        self.authorizes = True
+        #: The files whose handles, if they are still open, are known by the values that hold them.
+        self.opened_by_python: set[str] = set()
+        self._quiet = 0
+        self._library_folders = LibraryFolders(os.environ)
+        self._connecting: str | None = None
         self._handlers: dict[str, Callable[..., None]] = {
             "open": self._on_open,
-            "os.listdir": self._on_list,
-            "os.scandir": self._on_list,
+            **dict.fromkeys(("os.listdir", "os.scandir"), self._on_list),
             "os.mkdir": lambda path, mode, folder: self._change(path, folder, needs="stat"),
             "os.remove": lambda path, folder: self._change(path, folder, needs="stat"),
             "os.rmdir": lambda path, folder: self._change(path, folder, needs="dir"),
@@ -116,13 +108,28 @@ class Watcher:
             "os.chmod": lambda path, mode, folder: self._change(path, folder, needs="file", follow=True),
             "os.utime": lambda path, times, nanoseconds, folder: self._look(path, folder),
             "os.chdir": lambda path: self._look(path, None),
-            "shutil.rmtree": lambda path, *folder: self._change(path, *folder or [None], needs="stat", tree=True),
+            "shutil.rmtree": self._on_remove_tree,
             "sqlite3.connect": self._on_database,
-            **dict.fromkeys(("tempfile.mkstemp", "tempfile.mkdtemp"), self._on_temporary),
+            "sqlite3.connect/handle": self._on_connection,
             "pickle.find_class": self._on_unpickle,
             **dict.fromkeys(_PROCESS_EVENTS, self._on_process),
-            **dict.fromkeys(_NETWORK_EVENTS, self._on_network),
+            **dict.fromkeys(_LOOKUP_EVENTS, self._on_network),
         }
+        if not tracing.is_on():
+            self._handlers.update(
+                dict.fromkeys(("socket.connect", "socket.sendto", "socket.sendmsg"), self._on_network)
+            )
+
+    @property
+    def quiet(self) -> int:
+        """Above zero while a library is being imported, or the kernel works inside a step."""
+        return self._quiet
+
+    @quiet.setter
+    def quiet(self, depth: int) -> None:
+        if self.seen is not None and bool(depth) != bool(self._quiet):
+            tracing.order("quiet" if depth else "loud")
+        self._quiet = depth
 
     def install(self) -> None:
         handlers = self._handlers
@@ -130,6 +137,8 @@ class Watcher:
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers:
                 self._heed(handlers[event], *arguments)
+            elif event in {"tempfile.mkstemp", "tempfile.mkdtemp"}:
+                self._on_temporary(*arguments)
 
         def look(path: Any, folder: int | None) -> None:
             self._heed(self._look, path, folder)
@@ -145,8 +154,52 @@ class Watcher:
             accessor.stat = os.stat
         self._watch_environment()
 
+    def begin(self, seen: Sightings) -> None:
+        self._pid, self.footprint = getpid(), self._new_footprint()
+        tracing.order("begin", Place.workspace)
+        self.seen = seen
+
+    def end(self) -> None:
+        seen, self.seen, self._quiet = self.seen, None, 0
+        if seen is None:
+            return
+        written = self.footprint.written_outside()
+        seen.outside = {path: was for path, was in written.items() if path not in seen.for_libraries}
+        for path in self.footprint.changed_meanwhile():
+            if path not in seen.for_libraries and dirname(path) not in seen.for_libraries:
+                seen.changed_meanwhile(path)
+        if report := tracing.end():
+            self._add_report(seen, report)
+
+    def _new_footprint(self) -> Footprint:
+        traced = tracing.is_on()
+        footprint = Footprint(Place.workspace, self._on_read, self._on_write, linux.UNSEEN if traced else None)
+        footprint.keeps_states = not traced
+        footprint.quietly = self.quietly
+        return footprint
+
+    def _add_report(self, seen: Sightings, report: dict[str, Any]) -> None:
+        """The tracer cannot see who called. In a library's folder, only the session's code or its children count."""
+
+        def counts(path: str) -> bool:
+            if path in seen.for_libraries or is_library_path(path):
+                return False
+            is_inside = self.footprint.relative(path) is not None
+            return is_inside or set() in seen.started_by or path not in self._library_folders
+
+        for path, kind in report["reads"]:
+            if counts(path):
+                self._note(seen, path, kind)
+        seen.outside.update((path, was) for path, was in report["outside"].items() if counts(path))
+        for path in filter(counts, report["changed"]):
+            seen.changed_meanwhile(path)
+        if report["network"]:
+            seen.effects.add("network")
+        if report["fault"]:
+            seen.unrepeatable = f"not all of its files could be seen ({report['fault']})"
+
     def _heed(self, handler: Callable[..., None], *arguments: Any) -> None:
-        if self.seen is None or self.quiet or getpid() != self._pid:
+        if self.seen is None or self._quiet or getpid() != self._pid:
             return
         handler(*arguments)
 
@@ -155,7 +208,7 @@ class Watcher:
         get, names, put, delete = environ.__getitem__, environ.__iter__, environ.__setitem__, environ.__delitem__
 
         def read(name: Any) -> None:
-            if self.seen is not None and not self.quiet and isinstance(name, str | bytes):
+            if self.seen is not None and not self._quiet and isinstance(name, str | bytes):
                 self.read(f"env:{fsdecode(name)}")
 
         def wrote(name: Any) -> None:
@@ -193,152 +246,149 @@ class Watcher:
 
     def read_path(self, path: str, kind: str) -> None:
         """`path` is absolute and has no links in it."""
-        relative = self._relative(path)
-        if relative is not None:
-            self.read(f"{kind}:{relative}")
-        elif self.seen is None or self._is_housekeeping(path):
-            return
-        elif kind == "dir":
-            self.seen.probes.add(f"outside:{join(path, '')}")
-        # Making a path absolute looks at the folders above the workspace, which are there wherever it is.
-        elif not Place.workspace.startswith(join(path, "")):
-            self.seen.probes.add(f"outside:{path}")
+        self.footprint.read(path, kind)
 
-    def intend(self, path: str, *, tree: bool = False) -> None:
-        seen, relative = self.seen, self._relative(path)
-        if seen is None or (path, tree) in seen.intended:
-            return
-        seen.intended.add((path, tree))
-        if relative is not None:
-            self._channel.call({"kind": "write", "paths": [relative], "tree": tree})
-            self.read(f"stat:{dirname(relative) or '.'}")
-        elif not self._is_housekeeping(path):
-            seen.outside.setdefault(path, self._quietly(os.path.lexists, path))
-
-    def go_untracked(self) -> None:
-        if self.seen is not None and not self.seen.untracked:
-            self.seen.untracked = True
-            self._channel.call({"kind": "untracked"})
+    def hold(self, path: str) -> None:
+        """The step can write to a file that an earlier one left open."""
+        self.footprint.write([path], surely=False)
+        if self.footprint.relative(path):
+            tracing.order("hold", path)
 
     def locate(self, path: Any, folder: int | None = None, *, follow: bool = True) -> str | None:
-        """The absolute path without links. Each link on the way is read, since it may come to point elsewhere."""
+        """The absolute path without links."""
         if isinstance(path, int):
-            return self._quietly(path_of, path)  # type: ignore[no-any-return]
+            return self.quietly(linux.path_of, path)  # type: ignore[no-any-return]
         try:
             text = fsdecode("." if path is None else path)
-            base = getcwd() if folder is None or folder < 0 else self._quietly(path_of, folder)
+            base = getcwd() if folder is None or folder < 0 else self.quietly(linux.path_of, folder)
         except (TypeError, OSError):
             return None
         if base is None or not text or "\0" in text or (text[0] == "<" and text[-1] == ">"):
             return None
-        todo, done = join(base, text).split(sep)[::-1], sep
-        for _ in range(4096):
-            if not todo:
-                return done
-            here = normpath(join(done, todo.pop()))
-            target = _link_target(here) if (follow or todo) and not Place.workspace.startswith(here + sep) else None
-            if target is None:
-                done = here
-            else:
-                if self._relative(here):
-                    self.read_path(here, "file")
-                todo += target.split(sep)[::-1]
-                done = sep if target.startswith(sep) else done
-        return None
+        return self.footprint.locate(base, text, follow=follow)
 
-    def _quietly(self, action: Callable[..., Any], *arguments: Any) -> Any:
+    def quietly(self, action: Callable[..., Any], *arguments: Any) -> Any:
         self.quiet += 1
         try:
             return action(*arguments)
         finally:
             self.quiet -= 1
 
-    @staticmethod
-    def _relative(path: str) -> str | None:
-        if is_library_path(path) or not (path + sep).startswith(join(Place.workspace, "")):
-            return None
-        return path[len(join(Place.workspace, "")) :] or "."
+    def watch_database(self, connection: Any, paths: list[str]) -> None:
+        """Tells the host before a statement writes to these databases, or to one that is attached later."""
 
-    @staticmethod
-    def _is_housekeeping(path: str) -> bool:
-        if is_library_path(path) or path.startswith(_NOT_FILES) or not path.startswith(sep):
-            return True
-        if not any(cache in path + sep for cache in _CACHES):
-            return False
-        return any(not in_stdlib(top_level(name)) and not name.startswith("stepgraph_") for name in _callers())
+        def on_write() -> None:
+            if self.seen is not None and getpid() == self._pid:
+                for path in paths:
+                    self._write_database(path)
+
+        def on_attach(name: str) -> None:
+            self._heed(self._on_database, name)
+            if self._connecting:
+                paths.append(self._connecting)
+                # `VACUUM INTO` fills the file that it attaches.
+                if self.footprint.status(self._connecting) is None:
+                    self._write_database(self._connecting)
+
+        if not (self.authorizes and databases.watch(connection, on_write, on_attach)):
+            on_write()
+
+    def _write_database(self, path: str) -> None:
+        relative = self.footprint.relative(path)
+        if relative and self.footprint.write([path]) and tracing.is_on():
+            self._channel.call({"kind": "write", "paths": [relative]})
+
+    def _is_for_library(self, seen: Sightings, path: str) -> bool:
+        if is_system_path(path) or (path in self._library_folders and calling_packages()):
+            seen.for_libraries.add(path)
+        else:
+            seen.for_libraries.discard(path)
+        return path in seen.for_libraries
+
+    def _note(self, seen: Sightings, path: str, kind: str) -> str | None:
+        """Returns the location, if it is in the workspace."""
+        relative = self.footprint.relative(path)
+        if relative is not None:
+            seen.reads.add(f"{kind}:{relative}")
+            return f"{kind}:{relative}"
+        if kind == "dir":
+            seen.probes.add(f"outside:{join(path, '')}")
+        # Making a path absolute looks at the folders above the workspace, which are there wherever it is.
+        elif not Place.workspace.startswith(join(path, "")):
+            seen.probes.add(f"outside:{path}")
+        return None
+
+    def _on_read(self, path: str, kind: str) -> None:
+        seen = self.seen
+        if seen is None or (self.footprint.relative(path) is None and self._is_for_library(seen, path)):
+            return
+        if location := self._note(seen, path, kind):
+            self.read(location)
+
+    def _on_write(self, paths: list[str], surely: bool) -> None:
+        inside = []
+        for path in paths if self.seen else ():
+            if relative := self.footprint.relative(path):
+                inside.append(relative)
+            elif self.seen:
+                self._is_for_library(self.seen, path)
+        if inside and not tracing.is_on():
+            self._channel.call({"kind": "write", "paths": inside, "maybe": not surely})
 
     def _look(self, path: Any, folder: int | None) -> None:
-        where = None if isinstance(path, int) else self.locate(path, folder)
-        if where:
-            self.read_path(where, "stat")
+        if where := None if isinstance(path, int) else self.locate(path, folder):
+            self.footprint.read(where, "stat")
 
-    def _change(self, path: Any, folder: int | None, *, needs: str, tree: bool = False, follow: bool = False) -> None:
-        where = self.locate(path, folder, follow=follow)
-        if where:
-            if self._relative(where):
-                self.read_path(where, needs)
-            self.intend(where, tree=tree)
-            if tree:
-                self._read_tree(where, "stat" if needs == "stat" else "file")
-        elif self.seen and folder is not None and folder >= 0 and not any(whole for _, whole in self.seen.intended):
-            self.go_untracked()
-
-    def _read_tree(self, top: str, kind: str) -> None:
-        if self._relative(top):
-            for folder, _, files in self._quietly(lambda: list(os.walk(top))):
-                self.read_path(folder, "dir")
-                for name in files if kind == "file" else ():
-                    self.read_path(join(folder, name), kind)
+    def _change(self, path: Any, folder: int | None, *, needs: str, follow: bool = False) -> None:
+        if where := self.locate(path, folder, follow=follow):
+            self.footprint.change(where, needs)
 
     def _on_open(self, path: Any, mode: Any, flags: int) -> None:
-        where = None if isinstance(path, int) else self.locate(path)
-        if where is None:
+        # The event does not give the `dir_fd` of `os.open`, which the tracer knows.
+        if isinstance(path, int) or (mode is None and tracing.is_on() and not fsdecode(path).startswith("/")):
             return
-        writes = flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
-        # An unnamed temporary file is made by opening its folder.
-        if writes and self._quietly(os.path.isdir, where):
-            self._look(where, None)
-            return
-        starts_empty = flags & O_CREAT and flags & O_TRUNC and not flags & O_EXCL
-        # What is only appended to outside is no input: the step would otherwise be stale after its own write.
-        if not starts_empty and not (writes and flags & (O_APPEND | O_EXCL) and self._relative(where) is None):
-            self.read_path(where, "file")
-        if writes:
-            self.intend(where)
+        if where := self.locate(path):
+            self.footprint.open(where, flags)
+            self.opened_by_python.add(where)
 
     def _on_list(self, path: Any) -> None:
-        where = self.locate(path)
-        if where:
-            self.read_path(where, "dir")
+        if where := self.locate(path):
+            self.footprint.read(where, "dir")
+
+    def _on_remove_tree(self, path: Any, folder: int | None = None) -> None:
+        if not tracing.is_on() and (where := self.locate(path, folder, follow=False)):
+            self.footprint.remove_tree(where)
 
     def _on_rename(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:
-        where = self.locate(source, source_folder, follow=False)
-        tree = bool(where and self._quietly(os.path.isdir, where))
-        self._change(source, source_folder, needs="file", tree=tree)
-        self._change(target, target_folder, needs="stat", tree=tree)
+        old, new = self.locate(source, source_folder, follow=False), self.locate(target, target_folder, follow=False)
+        if old and new:
+            self.footprint.rename(old, new)
 
     def _on_link(self, source: Any, target: Any, folder: int) -> None:
         self._on_open(source, "r", 0)
         self._change(target, folder, needs="stat")
 
-    def _on_database(self, path: Any) -> None:
-        name = fsdecode(path)
-        if name.startswith("file:"):
-            name = "" if "mode=memory" in name else name[len("file:") :].partition("?")[0]
-            if "%" in name:
-                self.go_untracked()
-        where = self.locate(name) if name != ":memory:" else None
-        if where and self._relative(where) is None:
-            self.read_path(where, "file")
-            if self.seen is not None and not self._is_housekeeping(where):
-                self.seen.databases.setdefault(where, self._quietly(_stamp, where))
-        for suffix in ("", *SIDECARS) if where and self._relative(where) else ():
-            self.read_path(f"{where}{suffix}", "file")
-            self.intend(f"{where}{suffix}")
+    def _on_database(self, name: Any) -> None:
+        path, can_write = databases.file_of(name)
+        where = self.locate(path) if path else None
+        self._connecting = where if can_write else None
+        if where is None:
+            return
+        for suffix in ("", *SIDECARS) if self.footprint.relative(where) else ("",):
+            self.footprint.open(where + suffix, O_RDWR | O_CREAT)
+            self.opened_by_python.add(where + suffix)
+
+    def _on_connection(self, connection: Any) -> None:
+        paths = [self._connecting] if self._connecting else []
+        if not databases.when_connected(connection, lambda: self.watch_database(connection, paths)):
+            for path in paths:
+                self._write_database(path)
 
     def _on_temporary(self, path: Any) -> None:
-        where = self.locate(path)
-        if where and self.seen is not None:
+        where = self.locate(path) if self.seen is not None and getpid() == self._pid else None
+        if where and (self._quiet or calling_packages()):
+            self._library_folders.add(where)
+        elif where and self.seen is not None:
             self.seen.temporary.add(where)
 
     def _on_unpickle(self, module: str, name: str) -> None:
@@ -346,18 +396,12 @@ class Watcher:
             self.seen.unpickled.add((module, name.partition(".")[0]))
 
     def _on_process(self, *details: Any) -> None:
-        if self.seen is not None and not any(name.startswith(_HOUSEKEEPERS) for name in _callers()):
-            self.read("env:*")
-            self.go_untracked()
-            self.seen.effects.add("process")
+        if self.seen is not None and not is_describing_machine():
+            self.seen.started_by.append(calling_packages())
+            if not self.seen.started_by[-1]:
+                self.read("env:*")
+                self.seen.effects.add("process")
 
     def _on_network(self, *details: Any) -> None:
-        if self.seen is not None and not any(name.startswith(_HOUSEKEEPERS) for name in _callers()):
+        if self.seen is not None and not is_describing_machine():
             self.seen.effects.add("network")
-
-
-def _link_target(path: str) -> str | None:
-    try:
-        return readlink(path)
-    except OSError:
-        return None

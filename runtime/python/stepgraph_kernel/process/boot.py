@@ -79,4 +79,4 @@ def main() -> None:
 
     from stepgraph_kernel.process.supervisor import start
 
-    start(settings["workspace"], settings.get("memoryMb"), bytecode)
+    start(settings["workspace"], settings.get("memoryMb"), bytecode, settings.get("traceFiles", False))

@@ -15,6 +15,7 @@ import sys
 import time
 from mmap import mmap
 
+from ..observe import tracer, tracing
 from . import frames, memory, processes
 from .channel import FIRST_PRIVATE_FD
 from .frames import HEADER
@@ -56,8 +57,10 @@ class FrameCutter:
 
 class Supervisor:
     def __init__(
-        self, pid: int, requests: int, replies: int, stdout: int, stderr: int, memory_mb: float | None
+        self, pid: int, requests: int, replies: int, stdout: int, stderr: int, memory_mb: float | None, trace: int
     ) -> None:
+        #: Carries the tracer's calls and the host's answers.
+        self.trace, self.from_tracer = trace, b""
         self.pid, self.requests, self.replies = pid, requests, replies
         decoder = codecs.getincrementaldecoder("utf-8")
         self.outputs = {stdout: ("stdout", decoder("replace")), stderr: ("stderr", decoder("replace"))}
@@ -83,7 +86,7 @@ class Supervisor:
         _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         _signal.signal(_signal.SIGCHLD, lambda number, frame: None)
         os.write(wake, b"\0")
-        sources = [0, self.replies, wakeup]
+        sources = [0, self.replies, wakeup, self.trace]
         while True:
             pause = self.next_output - time.monotonic()
             readable, _, _ = select.select(
@@ -99,6 +102,8 @@ class Supervisor:
                 sources.remove(self.replies)
             if not self.outputs.keys().isdisjoint(readable):
                 self.drain_output()
+            if self.trace in readable:
+                self.hear_tracer()
             if wakeup in readable:
                 os.read(wakeup, 4096)
                 status = processes.reap().get(self.pid)
@@ -119,13 +124,24 @@ class Supervisor:
     def hear_host(self) -> bool:
         chunk = os.read(0, CHUNK_BYTES if self.from_host.remaining else 1 << 16)
         for first, piece in self.from_host.cut(chunk):
-            if self.from_host.kind != frames.INTERRUPT:
+            if self.from_host.kind == frames.TRACE_ANSWER:
+                os.write(self.trace, piece)
+            elif self.from_host.kind != frames.INTERRUPT:
                 self.to_worker.append(piece)
             elif first and self.running:
                 self.interrupted = True
                 for pid in self.pid, *self.step_processes():
                     processes.send(pid, _signal.SIGINT)
         return bool(chunk)
+
+    def hear_tracer(self) -> None:
+        """It sends one frame, and then waits for the answer."""
+        call = self.from_tracer = self.from_tracer + os.read(self.trace, CHUNK_BYTES)
+        if len(call) >= HEADER.size and len(call) == HEADER.size + HEADER.unpack_from(call)[2]:
+            self.held.append(call)
+            self.from_tracer = b""
+            if not self.from_worker.remaining:
+                self.release_output()
 
     def feed_worker(self) -> None:
         try:
@@ -240,7 +256,7 @@ def wide_pipe() -> tuple[int, int]:
     return ends
 
 
-def start(workspace: str, memory_mb: float | None, bytecode: bytes) -> NoReturn:
+def start(workspace: str, memory_mb: float | None, bytecode: bytes, trace_files: bool) -> NoReturn:
     try:
         os.chdir(workspace)
     except OSError as error:
@@ -248,6 +264,7 @@ def start(workspace: str, memory_mb: float | None, bytecode: bytes) -> NoReturn:
     sys.stdout.flush()
     write_all(frames.GREETING)
     requests, replies, stdout, stderr = pipes = [wide_pipe() for _ in range(4)]
+    handover = tracer.prepare() if trace_files else None
     pid = os.fork()
     if pid == 0:
         null = os.open(os.devnull, os.O_RDONLY)
@@ -258,6 +275,7 @@ def start(workspace: str, memory_mb: float | None, bytecode: bytes) -> NoReturn:
         )
         for fd in null, *(end for pipe in pipes for end in pipe):
             os.close(fd)
+        tracing.connect(handover.enter() if handover else None)
         memory.restrict(memory_mb)
         SupervisedChannel(reading, writing).serve(bytecode)
     try:
@@ -268,7 +286,8 @@ def start(workspace: str, memory_mb: float | None, bytecode: bytes) -> NoReturn:
             _signal.signal(number, lambda number, frame: processes.send(pid, _signal.SIGKILL))
         os.chdir("/")
         processes.adopt_orphans()
-        Supervisor(pid, requests[1], replies[0], stdout[0], stderr[0], memory_mb).run()
+        trace = handover.serve_here() if handover else os.pipe()[0]
+        Supervisor(pid, requests[1], replies[0], stdout[0], stderr[0], memory_mb, trace).run()
     except (BrokenPipeError, ConnectionResetError):
         pass
     finally:

@@ -49,6 +49,8 @@ def report(interpreter: Interpreter, prepared: Prepared, ran: Ran, compared: Com
         reply["unrepeatable"] = "it reads source text, and a change to a comment is not tracked"
     elif ran.left_threads:
         reply["unrepeatable"] = "it left a thread running, whose work cannot be tracked"
+    elif ran.seen.unrepeatable:
+        reply["unrepeatable"] = ran.seen.unrepeatable
     return reply
 
 

@@ -9,7 +9,7 @@ from sys import getrecursionlimit, setrecursionlimit
 from time import perf_counter
 
 from ..observe import background, descriptors
-from ..observe.declared import declare_files
+from ..observe.declared import conclude_files, declare_files
 from ..observe.imports import with_parents
 from ..observe.watcher import Sightings
 from ..state.counters import COUNTING
@@ -105,7 +105,7 @@ def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
     started = perf_counter()
     try:
         try:
-            watcher.seen = seen
+            watcher.begin(seen)
             signal(SIGINT, _interrupt)
             interpreter.channel.notify({"kind": "started"})
             declare_files(interpreter, source, reach)
@@ -130,8 +130,7 @@ def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
     packages = insides.changed() | (set() if source.only_imports else insides.with_setters)
     if not reach.packages.isdisjoint(COUNTING):
         interpreter.counters.leave()
-    watcher.seen, watcher.quiet = None, 0
-    seen.conclude()
+    conclude_files(interpreter, source, reach)
     if numbers is not None and not numbers.issuperset(descriptors.open_now(reach.packages, reach.mentions) or ()):
         packages.add(descriptors.PACKAGE)
     if error is not None:

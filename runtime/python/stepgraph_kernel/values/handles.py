@@ -6,6 +6,7 @@ import os
 import sys
 from io import FileIO
 
+from ..observe.linux import path_of
 from .walk import Place
 
 TYPE_CHECKING = False
@@ -32,7 +33,7 @@ class Handle:
         self.paths = [path, *(path + suffix for suffix in SIDECARS if database is not None)]
         self.writes = writes
         self._descriptor = descriptor
-        self._database = database
+        self.database = database
         self._inode = _inode(path)
 
     def is_current(self) -> bool:
@@ -41,29 +42,22 @@ class Handle:
 
     def holds_lock(self) -> bool:
         try:
-            return self._database is not None and bool(self._database.in_transaction)
+            return self.database is not None and bool(self.database.in_transaction)
         except Exception:
             return False
 
     def disarm(self) -> None:
         """The handle is of a state that has been undone: closing it must not write to the workspace."""
-        if self._database is not None:
+        if self.database is not None:
             if self.is_current():
-                self._database.close()
+                self.database.close()
             else:
                 # Closing would delete the journal of the database that is there now.
-                _never_closed.append(self._database)
+                _never_closed.append(self.database)
         elif self._descriptor is not None and self.writes and _inode(self._descriptor) == self._inode:
             null = os.open(os.devnull, os.O_RDWR)
             os.dup2(null, self._descriptor)
             os.close(null)
-
-
-def path_of(descriptor: int) -> str | None:
-    try:
-        return os.readlink(f"/proc/self/fd/{descriptor}")
-    except OSError:
-        return None
 
 
 def reduce_stream(walk: Walk, stream: Any) -> Any:

@@ -1,0 +1,371 @@
+"""Sees the paths and connections that a kernel's processes use, native code and children included.
+
+It runs in a thread of the kernel's parent. Each system call waits for it, so the host can copy a file before it
+changes. The kernel gives it orders by asking for access to `CONTROL/order/argument`, and reads the report from
+`CONTROL`.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from _socket import CMSG_SPACE, SCM_RIGHTS, SOL_SOCKET, socketpair
+from _thread import start_new_thread
+from time import sleep
+
+from ..process import frames
+from . import linux
+from .footprint import WRITING, Footprint, is_installed
+from .linux import AT_FDCWD, FolderEvents
+from .writers import Writers
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+#: What programs are made of, and what the C library looks up for any of them.
+_SYSTEM = (
+    *("/proc/", "/sys/", "/dev/", "/run/", "/var/run/", "/var/cache/", "/var/lib/sss/", "/nix/store/"),
+    *(f"{prefix}/{name}" for prefix in ("", "/usr", "/usr/local") for name in ("lib", "bin/", "sbin/")),
+    *(f"/usr/share/{name}" for name in ("locale", "zoneinfo", "fonts", "fontconfig", "terminfo", "ca-certificates")),
+    *(f"/etc/{name}" for name in ("ld.so", "localtime", "locale", "nsswitch", "passwd", "group", "fonts", "ssl")),
+    *(f"/etc/{name}" for name in ("resolv.conf", "host", "gai.conf", "alternatives", "selinux")),
+    *(os.path.join(prefix, "lib", "") for prefix in (sys.prefix, sys.base_prefix)),
+)
+_ANSWER_BYTES = len(frames.encode(frames.TRACE_ANSWER, "null")[0])
+_ORDERS = ("access", "faccessat", "faccessat2")
+
+
+def _as_at_call(name: str, arguments: list[int]) -> tuple[str, list[int]]:
+    """An older call as the one that replaced it, which takes a folder before each path."""
+    first, second = arguments[:2]
+    if name == "creat":
+        return "openat", [AT_FDCWD, first, os.O_WRONLY | os.O_CREAT | os.O_TRUNC]
+    if name in ("stat", "lstat", "chdir"):
+        return "newfstatat", [AT_FDCWD, first, 0, linux.AT_SYMLINK_NOFOLLOW * (name == "lstat")]
+    if name == "statx":
+        return "newfstatat", [first, second, 0, arguments[2]]
+    if name in ("rmdir", "unlink"):
+        return "unlinkat", [AT_FDCWD, first, linux.AT_REMOVEDIR * (name == "rmdir")]
+    if name in ("rename", "link"):
+        return f"{name}at", [AT_FDCWD, first, AT_FDCWD, second]
+    if name == "symlink":
+        return "symlinkat", [first, AT_FDCWD, second]
+    if name in ("open", "access", "readlink", "execve", "mkdir", "mknod", "truncate", "chmod"):
+        return {"access": "faccessat", "chmod": "fchmodat"}.get(name, f"{name}at"), [AT_FDCWD, *arguments]
+    return name, arguments
+
+
+class Execution:
+    """What the tracer sees between the orders `begin` and `end`."""
+
+    def __init__(self, worker: int, workspace: str, writers: Writers, tell: Callable[[dict[str, Any]], None]) -> None:
+        self.worker = worker
+        self.footprint = Footprint(workspace, self._on_read, self._on_write)
+        self.network = False
+        self.fault: str | None = None
+        self._workspace, self._writers, self._tell = workspace, writers, tell
+        self._reads: list[tuple[str, str]] = []
+
+    def is_system(self, path: str) -> bool:
+        if self.footprint.relative(path) is not None:
+            return False
+        return (path + "/").startswith(_SYSTEM) or is_installed(path) or path.endswith(".so") or ".so." in path
+
+    def open(self, path: str, flags: int) -> None:
+        footprint = self.footprint
+        if not flags & WRITING or footprint.relative(path) is None:
+            return footprint.open(path, flags)
+        footprint.open(path, flags)
+        self._spare(path)
+        state = footprint.state(path)
+        succeeds = flags & os.O_CREAT if state is None else state != "folder" and not flags & os.O_EXCL
+        if succeeds and flags & (os.O_WRONLY | os.O_RDWR) and footprint.is_folder(os.path.dirname(path)):
+            self._writers.expect(path, FolderEvents.CLOSED)
+
+    def change(self, path: str, needs: str) -> None:
+        self.footprint.change(path, needs)
+        self._spare(path)
+
+    def remove(self, path: str, needs: str) -> None:
+        self.change(path, needs)
+        if self.footprint.status(path):
+            self._writers.expect(path, FolderEvents.REMOVED)
+
+    def rename(self, source: str, target: str) -> None:
+        self.footprint.rename(source, target)
+        self._spare(target)
+        if self.footprint.status(source):
+            self._writers.expect(target, FolderEvents.ARRIVED)
+            self._writers.expect(source, FolderEvents.MOVED_AWAY)
+            self._writers.move(source, target)
+
+    def hold(self, path: str) -> None:
+        """An earlier step left it open for writing."""
+        if self.footprint.write([path], surely=False):
+            self._writers.expect(path, FolderEvents.CLOSED)
+
+    def hold_all(self) -> None:
+        for path, writes in linux.open_files(self.worker, self._workspace, True).items():
+            if self.footprint.relative(path) and self.footprint.state(path) not in (None, "folder"):
+                self.footprint.read(path, "file")
+                if writes:
+                    self.hold(path)
+
+    def finish(self) -> dict[str, Any]:
+        footprint = self.footprint
+        is_open = linux.open_files(self.worker, self._workspace, True) if self._writers.are_open() else {}
+        shared, unsure = self._writers.finish({path for path, writes in is_open.items() if writes})
+        if shared or unsure:
+            self._tell({"kind": "shared", "paths": self._inside(shared), "unsure": self._inside(unsure)})
+        opened = {path for path, kind in self._reads if kind == "file"}
+        return {
+            "reads": [
+                (path, "stat" if kind == "time" and (path in opened or footprint.is_folder(path)) else kind)
+                for path, kind in self._reads
+            ],
+            "outside": {path: was for path, was in footprint.written_outside().items() if not self.is_system(path)},
+            "changed": [path for path in footprint.changed_meanwhile() if not self.is_system(path)],
+            "network": self.network,
+            "fault": self.fault,
+        }
+
+    def _spare(self, path: str) -> None:
+        """The step may be about to destroy what someone else has written there since its own first write."""
+        if self._writers.is_shared(path):
+            self._tell({"kind": "shared", "paths": self._inside([path]), "atRisk": True})
+
+    def _inside(self, paths: list[str]) -> list[str]:
+        return [relative for relative in map(self.footprint.relative, paths) if relative]
+
+    def _on_read(self, path: str, kind: str) -> None:
+        if not self.is_system(path):
+            self._reads.append((path, kind))
+
+    def _on_write(self, paths: list[str], surely: bool) -> None:
+        inside = [path for path in paths if self.footprint.relative(path)]
+        if inside:
+            # A path whose folder is not there yet belongs to a tree that is being renamed.
+            watched = [self._writers.watch(path) or not self.footprint.status(os.path.dirname(path)) for path in inside]
+            self._tell({"kind": "write", "paths": self._inside(inside), "maybe": not surely, "watched": all(watched)})
+
+
+class Tracer:
+    def __init__(self, listener: int, report: int, host: int) -> None:
+        self._listener = linux.Listener(listener)
+        self._report, self._host = report, host
+        self._control = linux.shared_path(report) + "/"
+        self._writers = Writers()
+        self._execution: Execution | None = None
+        #: By thread: its process, and the process that was importing a library when it started that one.
+        self._threads: dict[int, tuple[int, int | None]] = {}
+        #: By process: the thread that is importing a library.
+        self._quiet: dict[int, int] = {}
+        self._hidden: set[int] = set()
+        #: Local sockets that the kernel's own processes listen on.
+        self._sockets: set[str] = set()
+        #: By thread: the path of its last calls, if those were `stat`, and their number.
+        self._stats: dict[int, tuple[str, int]] = {}
+
+    def run(self) -> None:
+        listener = self._listener
+        while True:
+            received = listener.receive()
+            if received is None:
+                sleep(0.0002)
+                continue
+            call, thread, name, arguments = received
+            try:
+                if name in _ORDERS and self._obey(thread, listener.text(thread, arguments[name != "access"])):
+                    listener.succeed(call)
+                    continue
+                if self._execution and not self._is_muted(thread):
+                    self._see(self._execution, thread, *_as_at_call(name, arguments))
+            except Exception as error:
+                if self._execution:
+                    self._execution.fault = f"{type(error).__name__}: {error}"
+            listener.resume(call)
+
+    def _obey(self, thread: int, path: str) -> bool:
+        """Whether the call is to succeed. The order `end` does only if there is something to report."""
+        if not path.startswith(self._control):
+            return False
+        order, slash, argument = path[len(self._control) :].partition("/")
+        if order == "begin":
+            self._threads.clear()
+            self._quiet.clear()
+            self._stats.clear()
+            self._writers.finish(set())
+        process, execution = self._process_of(thread)[0], self._execution
+        if order == "begin":
+            self._hidden.discard(process)
+            self._execution = Execution(process, slash + argument, self._writers, self._tell)
+        elif order == "quiet":
+            self._quiet[process] = thread
+        elif order == "loud":
+            self._quiet.pop(process, None)
+        elif order == "hide":
+            self._hidden.add(process)
+        elif order == "hold" and execution:
+            execution.hold(slash + argument)
+        elif order == "hold-all" and execution:
+            execution.hold_all()
+        elif order == "end" and execution:
+            self._execution = None
+            self._hidden = {one for one in self._hidden if linux.lineage(one)[0]}
+            report = execution.finish()
+            if not any(report.values()):
+                return False
+            os.ftruncate(self._report, 0)
+            os.pwrite(self._report, frames.to_json(report).encode(), 0)
+        return True
+
+    def _process_of(self, thread: int) -> tuple[int, int | None]:
+        if thread not in self._threads:
+            process, parent = linux.lineage(thread)
+            importer = parent if parent in self._quiet else self._threads.get(parent, (0, None))[1]
+            self._threads[thread] = self._threads.get(process) or (process, importer)
+        return self._threads[thread]
+
+    def _is_muted(self, thread: int) -> bool:
+        process, importer = self._threads.get(thread) or self._process_of(thread)
+        return self._quiet.get(process) == thread or importer in self._quiet or process in self._hidden
+
+    def _tell(self, call: dict[str, Any]) -> None:
+        """Returns once the host has answered."""
+        rest = memoryview(b"".join(frames.encode(frames.TRACE, frames.to_json(call))))
+        while rest:
+            rest = rest[os.write(self._host, rest) :]
+        missing = _ANSWER_BYTES
+        while missing and (piece := os.read(self._host, missing)):
+            missing -= len(piece)
+
+    def _see(self, execution: Execution, thread: int, name: str, arguments: list[int]) -> None:
+        footprint, listener = execution.footprint, self._listener
+        last_stats = self._stats.pop(thread, ("", 0))
+
+        def locate(at: int, *, follow: bool) -> str | None:
+            text = listener.text(thread, arguments[at + 1])
+            base = "/" if text.startswith("/") else linux.path_of(_signed(arguments[at]), thread)
+            if not text or not base or not base.startswith("/") or (".." not in text and is_installed(text)):
+                return None
+            return footprint.locate(base, text, follow=follow)
+
+        if name in ("connect", "bind", "sendto"):
+            return self._see_socket(execution, thread, name, arguments[4:] if name == "sendto" else arguments[1:3])
+        if name in ("getdents64", "fchmod"):
+            path = linux.path_of(_signed(arguments[0]), thread)
+            if path and name == "fchmod" and footprint.status(path):
+                execution.change(path, "file")
+            elif path and name == "getdents64" and _is_import(last_stats, path, thread):
+                self._stats[thread] = last_stats
+            elif path and name == "getdents64":
+                footprint.read(path, "dir")
+            return None
+        if name.startswith("renameat"):
+            source, target = locate(0, follow=False), locate(2, follow=False)
+            if source and target:
+                execution.rename(source, target)
+                if name == "renameat2" and arguments[4] & linux.RENAME_EXCHANGE:
+                    execution.rename(target, source)
+            return None
+        if name in ("linkat", "symlinkat"):
+            if name == "linkat" and (source := locate(0, follow=False)):
+                footprint.read(source, "file")
+            if target := locate(2 if name == "linkat" else 1, follow=False):
+                execution.change(target, "stat")
+            return None
+
+        keeps_link = name in ("readlinkat", "unlinkat", "mkdirat", "mknodat") or (
+            name == "newfstatat" and arguments[3] & linux.AT_SYMLINK_NOFOLLOW
+        )
+        path = locate(0, follow=not keeps_link)
+        if path is None:
+            return None
+        if name == "openat":
+            execution.open(path, arguments[2])
+            if arguments[2] & os.O_DIRECTORY:
+                self._stats[thread] = last_stats
+        elif name == "openat2":
+            execution.open(path, int.from_bytes(listener.read(thread, arguments[2], 8), sys.byteorder))
+        elif name == "execveat":
+            footprint.read(path, "file")
+        elif name == "newfstatat":
+            # Other programs, such as `make`, go by a file's time. The kernel knows when its own code does.
+            footprint.read(path, "stat" if self._threads[thread][0] == execution.worker else "time")
+            self._stats[thread] = (path, last_stats[1] + 1 if last_stats[0] == path else 1)
+        elif name.startswith(("faccessat", "readlinkat")):
+            footprint.read(path, "stat")
+        elif name == "unlinkat":
+            execution.remove(path, "dir" if arguments[2] & linux.AT_REMOVEDIR else "stat")
+        else:
+            execution.change(path, "stat" if name in ("mkdirat", "mknodat") else "file")
+        return None
+
+    def _see_socket(self, execution: Execution, thread: int, name: str, address: list[int]) -> None:
+        family, path = self._listener.peer(thread, address[0], address[1] & 0xFFFFFFFF)
+        if name == "bind":
+            self._sockets.add(path)
+        elif family == "local":
+            # The C library asks services under /run for users' and hosts' names.
+            is_lookup = any(service in path for service in ("/nscd/", "/systemd/userdb/", "/sss/"))
+            execution.network |= path not in self._sockets and not is_lookup
+        elif family == "internet":
+            execution.network = True
+
+
+def _signed(argument: int) -> int:
+    return (argument & 0x7FFFFFFF) - (argument & 0x80000000)
+
+
+def _is_import(last_stats: tuple[str, int], folder: str, thread: int) -> bool:
+    """Whether a child Python lists its current folder only to look for modules: it has then just asked twice for the
+    folder's status. The modules that it finds there are inputs, but not every other name.
+    """
+    return last_stats == (folder, 2) and linux.path_of(AT_FDCWD, thread) == folder
+
+
+class Handover:
+    """Made before a fork. The child calls `enter`, and then the parent calls `serve`."""
+
+    def __init__(self) -> None:
+        linux.load_libc()
+        self._parent, self._child = socketpair()
+        self._report = os.memfd_create("report")
+        self._control = linux.shared_path(self._report)
+
+    def enter(self) -> str | None:
+        """Puts this process under the filter, and returns the control path. None if it cannot be traced."""
+        listener = linux.install_filter()
+        rights = [] if listener is None else [(SOL_SOCKET, SCM_RIGHTS, listener.to_bytes(4, sys.byteorder))]
+        self._child.sendmsg([b"."], rights)
+        for socket in (self._parent, self._child):
+            socket.close()
+        os.close(self._report)
+        if listener is None:
+            return None
+        os.close(listener)
+        # The parent may lack the right to read this process's memory.
+        works = os.access(f"{self._control}/hello", os.F_OK) and os.access(self._control, os.R_OK)
+        return self._control if works else None
+
+    def serve_here(self) -> int:
+        """Returns the descriptor on which this process is to relay between the tracer and the host."""
+        tracer_end, own_end = socketpair()
+        self.serve(tracer_end.detach())
+        return own_end.detach()
+
+    def serve(self, host: int) -> None:
+        self._child.close()
+        _, rights, _, _ = self._parent.recvmsg(1, CMSG_SPACE(4))
+        self._parent.close()
+        for _, _, data in rights:
+            start_new_thread(Tracer(int.from_bytes(data[:4], sys.byteorder), self._report, host).run, ())
+
+
+def prepare() -> Handover | None:
+    try:
+        return Handover() if sys.platform == "linux" else None
+    except (ImportError, OSError, AttributeError):
+        return None

@@ -1,0 +1,95 @@
+"""Finds out whether another program wrote to a file while a step was writing it too.
+
+The system says that a file was closed after writing, moved or removed, but not by whom. The tracer knows
+how often the step did each, so any more are someone else's.
+"""
+
+from __future__ import annotations
+
+from _thread import allocate_lock, start_new_thread
+from os.path import dirname
+from select import select
+from time import sleep
+
+from .linux import FolderEvents
+
+#: The system merges equal events that wait next to each other, so they are taken often.
+_PAUSE_SECONDS = 0.001
+
+
+class Writers:
+    def __init__(self) -> None:
+        self._events: FolderEvents | None = None
+        self._lock = allocate_lock()
+        #: By path and kind of event: how many the step has caused that have not come yet.
+        self._due: dict[tuple[str, int], int] = {}
+        self._shared: set[str] = set()
+        self._overflowed = False
+
+    def watch(self, path: str) -> bool:
+        """From now on. False if the path cannot be watched."""
+        if self._events is None:
+            self._events = FolderEvents()
+            if self._events.descriptor >= 0:
+                start_new_thread(self._follow, (self._events.descriptor,))
+        with self._lock:
+            self._take()
+            self._due.setdefault((path, FolderEvents.CLOSED), 0)
+            return self._events.watch(dirname(path))
+
+    def expect(self, path: str, kind: int) -> None:
+        with self._lock:
+            self._take()
+            self._due[path, kind] = self._due.get((path, kind), 0) + 1
+
+    def move(self, source: str, target: str) -> None:
+        """A file that is open is closed under its new name, and what others wrote to it goes along."""
+        with self._lock:
+            self._take()
+            if due := self._due.get((source, FolderEvents.CLOSED)):
+                self._due[source, FolderEvents.CLOSED] = 0
+                self._due[target, FolderEvents.CLOSED] = self._due.get((target, FolderEvents.CLOSED), 0) + due
+            if source in self._shared:
+                self._shared.add(target)
+
+    def is_shared(self, path: str) -> bool:
+        with self._lock:
+            self._take()
+            return path in self._shared
+
+    def are_open(self) -> bool:
+        """Whether the step seems to have left a file open."""
+        with self._lock:
+            self._take()
+            return any(due > 0 for (_, kind), due in self._due.items() if kind == FolderEvents.CLOSED)
+
+    def finish(self, left_open: set[str]) -> tuple[list[str], list[str]]:
+        """The paths that someone else wrote, and those of which that cannot be told."""
+        with self._lock:
+            self._take()
+            counts = {path: due for (path, kind), due in self._due.items() if kind == FolderEvents.CLOSED}
+            shared = self._shared | {path for path in left_open if counts.get(path) == 0}
+            unsure = [path for path, due in counts.items() if self._overflowed or due > (path in left_open)]
+            self._due, self._shared, self._overflowed = {}, set(), False
+            if self._events:
+                self._events.forget()
+            return sorted(shared), unsure
+
+    def _follow(self, descriptor: int) -> None:
+        while select([descriptor], [], []):
+            with self._lock:
+                self._take()
+            sleep(_PAUSE_SECONDS)
+
+    def _take(self) -> None:
+        for path, kind in self._events.take() if self._events else ():
+            self._overflowed |= kind == FolderEvents.OVERFLOW
+            opened = self._due.get((path, FolderEvents.CLOSED))
+            if opened is None:
+                continue
+            if kind == FolderEvents.MODIFIED and opened > 0:
+                continue
+            if self._due.get((path, kind), 0) > 0:
+                self._due[path, kind] -= 1
+            elif kind in FolderEvents.WATCHED:
+                self._shared.add(path)

@@ -1,0 +1,98 @@
+// Decides whose doing each change is that a path went through while a step ran, and whether the step can be undone.
+import { ABSENT, contentOf, sameContentAndMode } from "../../store/file-version.js";
+import type { Version } from "../../store/records.js";
+import type { Disk } from "./disk.js";
+import { logsOf } from "./sharing.js";
+import { IN_USE, type Workspace } from "./workspace.js";
+
+export interface FileChange {
+  readonly before: Version;
+  readonly after: Version;
+}
+
+/** What was seen of one execution. */
+export interface Evidence {
+  readonly before: ReadonlyMap<string, Version>;
+  /** The paths that it wrote, and did not merely open. */
+  readonly sure: ReadonlySet<string>;
+  /** Those that it read as well, and so changed in place. */
+  readonly inPlace: (file: string) => boolean;
+  /** Those for which the tracer would have seen another writer, and those for which it did. */
+  readonly watched: ReadonlySet<string>;
+  readonly shared: ReadonlySet<string>;
+}
+
+export interface Attribution {
+  /** The step's own, which can be undone. */
+  readonly own: Map<string, FileChange>;
+  /** Someone else had a hand in these, so they stay as they are. */
+  readonly others: Map<string, FileChange & { readonly why: string }>;
+  /** The step's own that stay too, since it did something that cannot be undone. */
+  readonly lasting: Map<string, FileChange>;
+  /** That something, as in "the step …". */
+  readonly irreversible?: string;
+  readonly changedRepository: boolean;
+}
+
+export const inRepository = (file: string): boolean => file.split("/").includes(".git");
+
+/** Git's own files are never put back, so they are known by a glance, and not copied. */
+export function repositoryVersion(disk: Disk, file: string): Version {
+  // Commands that only look, such as `git status`, write the index again with the same entries.
+  return { fingerprint: `git:${file.endsWith("/index") ? disk.glance(file) : disk.timedGlance(file)}` };
+}
+
+const sizeOf = (version: Version | undefined) => (version && contentOf(version)?.size) ?? 0;
+
+export function attribute(workspace: Workspace, evidence: Evidence): Attribution {
+  const { disk, managed, sharing } = workspace;
+  const own = new Map<string, FileChange>();
+  let changedRepository = false;
+  for (const [file, before] of evidence.before) {
+    const after = inRepository(file) ? repositoryVersion(disk, file) : disk.inspect(file);
+    if (sameContentAndMode(before, after)) continue;
+    if (inRepository(file)) changedRepository = true;
+    else own.set(file, { before, after });
+  }
+
+  let irreversible = changedRepository ? "changed a git repository" : undefined;
+  const others: Attribution["others"] = new Map();
+  const databases = new Map([...own.keys()].map((file) => [file, evidence.inPlace(file) && sharing.databaseOf(file)]));
+  const existed = (file: string) => contentOf(evidence.before.get(file) ?? ABSENT) !== undefined;
+  const inUse = sharing.inUse(
+    [...own.keys()].filter((one) => evidence.inPlace(one) && existed(databases.get(one) || one)),
+  );
+  for (const [file, change] of own) {
+    const database = databases.get(file);
+    let why = inUse.has(file) ? IN_USE : evidence.shared.has(file) ? "someone else wrote to it too" : undefined;
+    if (database) {
+      const { wrote, isShared, isExact } = examineDatabase(workspace, evidence, database);
+      why ??= isShared ? IN_USE : wrote || isExact ? undefined : "the step only read it";
+      if (why && wrote) irreversible ??= `wrote to the database ${database}, which another program uses`;
+      // What an earlier step made is rebuilt from there in any case.
+      if (why && wrote && managed.isMade(file, change.before)) continue;
+    }
+    if (!why) continue;
+    own.delete(file);
+    others.set(file, { ...change, why });
+  }
+
+  const uncopied = [...own].find(([file, { before }]) => contentOf(before) && !workspace.canBringBack(file, before));
+  if (uncopied) irreversible ??= `changed ${uncopied[0]}, which is too large to copy (limits.savedFileBytes)`;
+  const lasting = new Map(irreversible ? [...own].filter(([file, { before }]) => !managed.isMade(file, before)) : []);
+  for (const file of lasting.keys()) own.delete(file);
+  return { own, others, lasting, irreversible, changedRepository };
+}
+
+/** A query opens a database as a write does, so it takes more to know whose a change is. */
+function examineDatabase({ managed }: Workspace, { before, sure, watched, shared }: Evidence, database: string) {
+  const logs = logsOf(database).filter((log) => sizeOf(before.get(log)) > 0);
+  const ownLogs = logs.filter((log) => managed.isMade(log, before.get(log) as Version));
+  const journal = `${database}-journal`;
+  return {
+    wrote: sure.has(database) || watched.has(journal),
+    isShared: logs.length > ownLogs.length || [database, ...logsOf(database)].some((file) => shared.has(file)),
+    // The step made it, finished what an earlier step began, or was the only one to open it.
+    isExact: sizeOf(before.get(database)) === 0 || ownLogs.length > 0 || watched.has(database),
+  };
+}

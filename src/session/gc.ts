@@ -1,0 +1,34 @@
+import fs from "node:fs";
+import path from "node:path";
+import { collect, storedBytes } from "../store/gc.js";
+import { releaseRoom } from "../store/room.js";
+import { Store } from "../store/store.js";
+import { trashFolder, trashLog } from "./files/trash-folder.js";
+import { removeTree } from "./folders.js";
+
+/** What needs no database goes first, since on a full disk that cannot be opened until there is room. */
+export function collectStateFolder(stateDir: string, maxBytes: number, emptyTrash: boolean) {
+  const isStateFolder = fs.existsSync(path.join(stateDir, "state.db"));
+  if (isStateFolder) releaseRoom(stateDir);
+  const removeTrash = () => {
+    for (const one of emptyTrash ? [trashFolder(stateDir), trashLog(stateDir)] : []) removeTree(one);
+  };
+  const open = () => new Store(stateDir, { mustExist: true });
+  let store: Store;
+  try {
+    store = open();
+  } catch (error) {
+    // A folder that is in use keeps its trash.
+    if (!/^(DISK_FULL|STORAGE)$/.test((error as { code: string }).code)) throw error;
+    removeTrash();
+    store = open();
+  }
+  try {
+    const before = storedBytes(store);
+    removeTrash();
+    collect(store, maxBytes, true);
+    return { freedBytes: before - storedBytes(store), keptBytes: storedBytes(store) };
+  } finally {
+    store.close();
+  }
+}
