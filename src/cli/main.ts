@@ -13,6 +13,7 @@ const COMMANDS: readonly (readonly [name: string, summary: string, load: Load])[
   ["why", "say why a step ran, and why it will run again", () => import("./commands/why.js")],
   ["graph", "draw the steps and their data flow", () => import("./commands/graph.js")],
   ["fix", "mend a file that fails, or change it as you say", () => import("./commands/fix.js")],
+  ["trash", "list the files that undos displaced, or get one back", () => import("./commands/trash.js")],
   ["gc", "free the space that state folders no longer need", () => import("./commands/gc.js")],
   ["agent", "have a model work on a task, in steps", () => import("./commands/agent.js")],
   ["approve", "list or answer the tickets that runs wait for", () => import("./commands/approve.js")],
@@ -35,10 +36,10 @@ const program = new Command("stepgraph")
   .showHelpAfterError("(add --help for usage)")
   .exitOverride();
 
-// A reader such as `head` may leave early. The work goes on, so that the state stays whole.
+// A reader such as `head` may leave early, or the terminal close. The work goes on, so that the state stays whole.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on("error", (error: NodeJS.ErrnoException) => {
-    if (error.code !== "EPIPE") throw error;
+    if (error.code !== "EPIPE" && error.code !== "EIO") throw error;
   });
 }
 

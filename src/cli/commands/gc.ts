@@ -1,11 +1,10 @@
-import { existsSync, readdirSync, statSync } from "node:fs";
 import path from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { StepgraphError } from "../../base/errors.js";
 import { Session } from "../../session/session.js";
-import { isStateFolder } from "../file-session.js";
-import { addPlaceOptions, foldersOf, type SessionFlags } from "../options.js";
+import { addPlaceOptions, type SessionFlags } from "../options.js";
 import { printJson, row } from "../output.js";
+import { statesOf, statesUnder } from "../state-folders.js";
 
 interface GcFlags extends SessionFlags {
   readonly maxSize?: number;
@@ -24,22 +23,6 @@ function parseSize(text: string): number {
 function size(bytes: number): string {
   const power = Math.min(UNITS.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   return `${(bytes / 1024 ** power).toFixed(power === 0 ? 0 : 1)} ${UNITS[power]}`;
-}
-
-function statesUnder(folder: string): string[] {
-  if (isStateFolder(folder)) return [folder];
-  // An agent's state holds its workspace, whose files are the user's.
-  const inner =
-    existsSync(folder) && statSync(folder).isDirectory() ? readdirSync(folder, { withFileTypes: true }) : [];
-  const folders = inner.filter((entry) => entry.isDirectory() && entry.name !== "workspace");
-  return folders.flatMap(({ name }) => statesUnder(path.join(folder, name)));
-}
-
-/** A file stands for its own state, and a folder for itself if it is one, else for the states in its `.stepgraph`. */
-function statesOf(target: string, flags: GcFlags): string[] {
-  if (!existsSync(target) || !statSync(target).isDirectory()) return statesUnder(foldersOf(target, flags).stateDir);
-  const isOurs = isStateFolder(target) || path.resolve(target).split(path.sep).includes(".stepgraph");
-  return statesUnder(isOurs ? target : path.join(target, ".stepgraph"));
 }
 
 export function define(command: Command): void {

@@ -5,7 +5,7 @@ import { type FileRun, tally } from "../../report/outcome.js";
 import { counted } from "../../report/text.js";
 import { END_STEP } from "../../session/execute/program-end.js";
 import type { Output, RunOptions, RunReport, Step, StepError } from "../../session/types.js";
-import type { FileSession } from "../file-session.js";
+import { type FileSession, parametersOf } from "../file-session.js";
 import { describeKernel } from "../options.js";
 import { Progress, type Write } from "../progress.js";
 import type { RunFlags } from "./flags.js";
@@ -28,6 +28,15 @@ function placed(step: Step, document: Document): Step {
   };
 }
 
+/** The parameters that concern the file, whatever their order. */
+function variantOf({ program }: FileSession, flags: RunFlags): string {
+  const values = new Map(parametersOf(flags).map(({ name, json }) => [name, json]));
+  return [...program.boundBy.keys()]
+    .sort()
+    .map((name) => `${name}=${values.get(name)}`)
+    .join("\n");
+}
+
 /** Runs one file and shows its progress. */
 export async function runFile(
   opened: FileSession,
@@ -42,7 +51,7 @@ export async function runFile(
   progress.note("file", `${file}: ${counted(document.steps.length, "step")} on ${kernel}${confined}`);
 
   const stopListening = session.on(progress.listener);
-  const result = await session.run(options).finally(stopListening);
+  const result = await session.run({ ...options, variant: variantOf(opened, flags) }).finally(stopListening);
   const ended = [...result.executed, ...result.reused].includes(END_STEP.id);
   const steps = [...session.steps(), ...(ended ? [session.getStep(END_STEP.id)] : [])];
   const warnings = [...document.warnings, ...result.warnings, ...(result.ok ? unusedParameters(program, steps) : [])];
@@ -73,6 +82,9 @@ export function withEarlier(run: FileRun, earlier: RunReport): FileRun {
       reused: report.reused.filter((id) => !executed.includes(id)),
       reasons: { ...report.reasons, ...reasons },
       displacedFiles: [...earlier.displacedFiles, ...report.displacedFiles],
+      removedFiles: earlier.removedFiles
+        ? [...earlier.removedFiles, ...(report.removedFiles ?? [])]
+        : report.removedFiles,
       durationMs: earlier.durationMs + report.durationMs,
       savedMs: Math.max(0, savedMs),
     },
