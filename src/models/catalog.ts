@@ -71,7 +71,9 @@ export const isHostedFamily = (model: string): boolean => /^(claude|gpt-[4-9]|ge
 
 export function contextWindowOf(model: string, seller: Seller): number {
   const listed = entriesFor(model, seller).find((entry) => entry.model.context_window)?.model.context_window;
-  return listed ?? (isHostedFamily(model) || /^o\d/.test(withoutVendor(model)) ? 128_000 : 32_000);
+  if (listed) return listed;
+  if (withoutVendor(model).startsWith("gemini")) return 1_000_000;
+  return isHostedFamily(model) || /^o\d/.test(withoutVendor(model)) ? 128_000 : 32_000;
 }
 
 /** The seller's name in the catalog, such as `azure` or `deepseek`. */

@@ -26,6 +26,7 @@ test.each([
   ["openai/gpt-5.6", true, 1_000_000],
   ["anthropic/claude-opus-5.5", true, 1_000_000],
   ["models/gemini-3-flash-preview", true, 1_000_000],
+  ["gemini-3-pro-preview", true, 1_000_000],
   ["deepseek-v4-pro", true, 1_000_000],
   ["claude-opus-5-unheard-of", false, 128_000],
   ["deepseek-r1:8b", false, 32_000],
