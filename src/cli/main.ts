@@ -19,6 +19,7 @@ const COMMANDS: readonly (readonly [name: string, summary: string, load: Load])[
   ["approve", "list or answer the tickets that runs wait for", () => import("./commands/approve.js")],
   ["check-model", "try a model's service with a few short calls", () => import("./commands/check-model.js")],
   ["mcp", "serve a persistent, contained kernel to an MCP client", () => import("./commands/mcp.js")],
+  ["serve", "serve sessions over HTTP, to Python, MCP and other clients", () => import("./commands/serve.js")],
   ["bench", "run an agent or the patcher on a set of tasks, and score it", () => import("./commands/bench.js")],
   ["worker", "run the nodes of a module's workflows, as they come from a broker", () => import("./worker.js")],
 ];
