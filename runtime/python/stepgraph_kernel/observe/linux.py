@@ -37,7 +37,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     **{"chmod": (90, None), "fchmod": (91, 52), "fchmodat": (268, 53), "fchmodat2": (452, 452)},
     **{"connect": (42, 203), "bind": (49, 200), "sendto": (44, 206)},
 }
-_SECCOMP = (317, 277)
+_SECCOMP, _MEMFD_CREATE = (317, 277), (319, 279)
 
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _NOTIFY = 0x7FFF0000, 0x7FC00000
@@ -86,12 +86,22 @@ def _program(column: int, architecture: int) -> bytes:
     )
 
 
+def is_supported() -> bool:
+    if sys.platform != "linux" or sys.maxsize < 2**32 or os.uname().machine not in _MACHINES:
+        return False
+    return [int(part) for part in os.uname().release.split(".")[:2] if part.isdigit()] >= [5, 5]
+
+
+def memory_file() -> int:
+    """Portable builds of Python, as conda's are, lack `os.memfd_create`."""
+    descriptor: int = load_libc().syscall(_MEMFD_CREATE[_MACHINES[os.uname().machine][0]], b"stepgraph", 1)
+    if descriptor < 0:
+        raise OSError("No file can be made in memory.")
+    return descriptor
+
+
 def install_filter() -> int | None:
     """Puts this thread and its future children under the filter. Returns the listener, or None where that fails."""
-    if sys.platform != "linux" or sys.maxsize < 2**32 or os.uname().machine not in _MACHINES:
-        return None
-    if [int(part) for part in os.uname().release.split(".")[:2] if part.isdigit()] < [5, 5]:
-        return None
     import ctypes
 
     column, architecture = _MACHINES[os.uname().machine]

@@ -330,9 +330,8 @@ class Handover:
     """Made before a fork. The child calls `enter`, and then the parent calls `serve`."""
 
     def __init__(self) -> None:
-        linux.load_libc()
+        self._report = linux.memory_file()
         self._parent, self._child = socketpair()
-        self._report = os.memfd_create("report")
         self._control = linux.shared_path(self._report)
 
     def enter(self) -> str | None:
@@ -366,6 +365,6 @@ class Handover:
 
 def prepare() -> Handover | None:
     try:
-        return Handover() if sys.platform == "linux" else None
+        return Handover() if linux.is_supported() else None
     except (ImportError, OSError, AttributeError):
         return None
