@@ -32,6 +32,9 @@ interface SetAside {
   readonly stamp: string;
 }
 
+/** One file for another. The old one stays until the new one is ready, so that the path is empty only for a moment. */
+const isSwap = ({ from, to }: Replacement) => contentOf(from) !== undefined && contentOf(to) !== undefined;
+
 const stampOf = (stats: fs.BigIntStats | undefined) => `${stats?.size}:${stats?.mtimeMs}`;
 
 /**
@@ -72,8 +75,8 @@ export class Restorer {
       }
     };
     for (const [file, { to }] of differing) if (!this.canRestore(file, to)) obstacles.set(file, { kind: "no-copy" });
-    each(differing.toReversed(), (file, replacement) => this.#clear(file, replacement));
-    each(differing, (file, { to }) => (sameContent(to, ABSENT) ? undefined : this.#write(file, to)));
+    each(differing.toReversed(), (file, one) => (isSwap(one) ? undefined : this.#clear(file, one)));
+    each(differing, (file, one) => (sameContent(one.to, ABSENT) ? undefined : this.#write(file, one)));
     each(all.toReversed(), (file, { to }) => {
       if (to.mode !== undefined) fs.chmodSync(this.#disk.absolute(file), to.mode);
       return undefined;
@@ -141,7 +144,8 @@ export class Restorer {
   }
 
   /** A version that was set aside comes back as the same file, which a handle that is still open can go on using. */
-  #write(file: string, version: Version): Obstacle | undefined {
+  #write(file: string, replacement: Replacement): Obstacle | undefined {
+    const version = replacement.to;
     if (!this.#disk.stat(path.posix.dirname(file))?.isDirectory()) return { kind: "no-folder" };
     const target = this.#disk.absolute(file);
     const [link, content] = [linkTarget(version), contentOf(version)];
@@ -151,14 +155,22 @@ export class Restorer {
     const key = `${version.fingerprint}\0${file}`;
     const aside = this.#aside.get(key);
     this.#aside.delete(key);
+    let placed = false;
     try {
       fs.rmSync(part, { force: true });
       if (aside && this.#isIntact(aside)) move(aside.place, part);
       else if (!this.#copyOut(content.hash, part)) return { kind: "no-copy" };
       fs.chmodSync(part, version.mode ?? 0o644);
+      const obstacle = isSwap(replacement) ? this.#clear(file, replacement) : undefined;
+      if (obstacle) return obstacle;
       putInPlace(part, target);
+      placed = true;
       return undefined;
     } finally {
+      // It may have been the only copy.
+      if (!placed && !this.#store.files.has(content.hash) && Number(lstat(part)?.size) === content.size) {
+        this.#trash.take(file, version, "it could not be put back", part);
+      }
       fs.rmSync(part, { force: true });
     }
   }

@@ -249,14 +249,15 @@ export class StepFiles {
 
   /** A step may write over or remove what someone else has saved, as it would in a fresh run. The trash gets a copy. */
   #spareOthersWork(id: string, changes: ReadonlyMap<string, FileChange>): void {
-    const { disk, managed, trash } = this.#workspace;
+    const { disk, managed, sharing, trash } = this.#workspace;
     const present = new Set([...changes.values()].map(({ after }) => after.fingerprint));
     for (const [file, { before, after }] of changes) {
-      if (!this.#isOthersWork(file, before) || present.has(before.fingerprint) || disk.startsWith(file, before))
-        continue;
+      if (this.#recent.has(file)) managed.stage(file, { base: before, disk: before, foreign: true });
+      const { base = ABSENT, foreign } = managed.get(file) ?? {};
+      const isUpdatedDatabase = () => this.#isInPlace(file) && sharing.databaseOf(file) !== undefined;
+      if (!foreign || present.has(base.fingerprint) || isUpdatedDatabase() || disk.startsWith(file, base)) continue;
       const verb = sameContent(after, ABSENT) ? "removed" : "wrote over";
-      const what = managed.get(file) ? "someone else's change to it" : "it, and no step had made it";
-      trash.copy(file, before, `step ${id} ${verb} ${what}`);
+      trash.copy(file, base, `step ${id} ${verb} what someone else had saved there`);
     }
   }
 

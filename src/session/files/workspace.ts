@@ -129,8 +129,8 @@ export class Workspace {
 
   /** Takes note of what a step did on disk. Call `managed.persist` with the step's trace. */
   adopt(file: string, before: Version, after: Version): void {
-    const { base = before, kept } = this.managed.get(file) ?? {};
-    this.managed.stage(file, { base, disk: after, kept });
+    const { base = before, kept, foreign } = this.managed.get(file) ?? {};
+    this.managed.stage(file, { base, disk: after, kept, foreign: foreign && !this.trash.has(file, base) });
     this.#unsynced.add(file);
   }
 
@@ -223,7 +223,10 @@ export class Workspace {
       return undefined;
     });
     for (const [file, version] of this.#unattributed) {
-      if (this.disk.startsWith(file, version)) this.trash.withdraw(file, version);
+      if (!this.disk.startsWith(file, version)) continue;
+      this.trash.withdraw(file, version);
+      const record = this.managed.get(file);
+      if (record && sameContent(record.base, version)) this.managed.set(file, { ...record, foreign: true });
     }
     this.#unattributed.clear();
     this.#incomplete = false;
@@ -279,7 +282,8 @@ export class Workspace {
     this.#store.transaction(() => {
       for (const [file, { from, to }] of replacements) {
         const record = records.get(file) ?? { base: from, disk: from };
-        if (!obstacles.has(file)) this.managed.set(file, { base: record.base, disk: to, kept: record.kept });
+        const foreign = record.foreign && !sameContent(record.base, from);
+        if (!obstacles.has(file)) this.managed.set(file, { base: record.base, disk: to, kept: record.kept, foreign });
         else this.managed.set(file, this.disk.stat(file) ? record : { ...record, disk: ABSENT });
       }
     });

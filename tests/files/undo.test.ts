@@ -1,14 +1,15 @@
 import fs from "node:fs";
 import path from "node:path";
-import { expect, test } from "vitest";
-import type { DisplacedFile } from "../../src/index.js";
+import { describe, expect, type TestContext, test } from "vitest";
 import { tempFolder } from "../support/environment.js";
 import { readFiles, writeFiles } from "../support/promise.js";
-import { cpython, filesBelow, folders, open, pathIn, read, run, write } from "./support.js";
+import { LEVELS, trashed } from "./support.js";
+import { cpython, filesBelow, folders, open, pathIn, read, run, write } from "../session/support.js";
 
-const trashed = (displaced: readonly DisplacedFile[]) =>
-  Object.fromEntries(displaced.map((file) => [file.path, file.trash && fs.readFileSync(file.trash, "utf8")]));
 const modeOf = (file: string) => fs.statSync(file).mode & 0o777;
+
+describe.for(LEVELS)("$level", ({ traceFiles }) => {
+const python = (context: TestContext) => ({ ...cpython(context), traceFiles });
 
 test("removing a step brings back what it overwrote, deleted, renamed or chmodded", async (context) => {
   const workspace = tempFolder();
@@ -17,7 +18,7 @@ test("removing a step brings back what it overwrote, deleted, renamed or chmodde
   for (const name of ["tree", "mode", "gone"]) fs.chmodSync(path.join(workspace, name), 0o700);
   const before = readFiles(workspace);
   const session = await open(
-    { ...cpython(context), workspace },
+    { ...python(context), workspace },
     {
       a: `import os, shutil
 open('over', 'w').write('x'); os.remove('gone'); shutil.rmtree('tree'); os.rename('old', 'new')
@@ -35,7 +36,7 @@ os.chmod('mode', 0o500); os.makedirs('made/in'); open('tree', 'w').close(); os.s
 });
 
 test("a file that a step only chmods keeps the user's later edit", async (context) => {
-  const session = await open(cpython(context), { a: "import os\nos.chmod('tool', 0o755)" });
+  const session = await open(python(context), { a: "import os\nos.chmod('tool', 0o755)" });
   write(session, "tool", "1");
   await run(session);
   write(session, "tool", "2");
@@ -44,7 +45,7 @@ test("a file that a step only chmods keeps the user's later edit", async (contex
 });
 
 test("an output that the user edited is left alone when its step goes, and is an input", async (context) => {
-  const session = await open(cpython(context), { a: "open('out', 'w').write('made')", b: "text = open('out').read()" });
+  const session = await open(python(context), { a: "open('out', 'w').write('made')", b: "text = open('out').read()" });
   await run(session);
   write(session, "out", "mine");
   await session.removeStep("a");
@@ -55,7 +56,7 @@ test("an output that the user edited is left alone when its step goes, and is an
 test.for(["reused", "edited"])(
   "an edited output goes to the trash when its %s step writes it",
   async (how, context) => {
-    const session = await open(cpython(context), { a: "open('out', 'w').write('made')" });
+    const session = await open(python(context), { a: "open('out', 'w').write('made')" });
     await run(session);
     write(session, "out", "mine");
     if (how === "edited") await session.editStep("a", "open('out', 'w').write('made') # again");
@@ -65,7 +66,7 @@ test.for(["reused", "edited"])(
 );
 
 test("a link that the user put in an output's place is there again when the step goes", async (context) => {
-  const session = await open(cpython(context), { a: "open('out', 'w').write('made')" });
+  const session = await open(python(context), { a: "open('out', 'w').write('made')" });
   await run(session);
   write(session, "mine", "mine");
   fs.rmSync(pathIn(session, "out"));
@@ -78,7 +79,7 @@ test("a link that the user put in an output's place is there again when the step
 
 test("an undo does not follow a link that has taken a folder's place", async (context) => {
   const elsewhere = tempFolder();
-  const session = await open(cpython(context), { a: "import os\nos.mkdir('out')\nopen('out/f', 'w').write('x')" });
+  const session = await open(python(context), { a: "import os\nos.mkdir('out')\nopen('out/f', 'w').write('x')" });
   await run(session);
   fs.renameSync(pathIn(session, "out/f"), path.join(elsewhere, "f"));
   fs.rmdirSync(pathIn(session, "out"));
@@ -89,7 +90,7 @@ test("an undo does not follow a link that has taken a folder's place", async (co
 });
 
 test("a write through a link is undone in its target", async (context) => {
-  const session = await open(cpython(context), { a: "open('link', 'a').write('+')\n1 / 0" });
+  const session = await open(python(context), { a: "open('link', 'a').write('+')\n1 / 0" });
   write(session, "target", "mine");
   fs.symlinkSync("target", pathIn(session, "link"));
   await session.run();
@@ -98,7 +99,7 @@ test("a write through a link is undone in its target", async (context) => {
 
 test("a user's file in a step's folder stays, and the folder with it", async (context) => {
   const source = "import os\nos.makedirs('out', exist_ok=True)\nopen('out/made', 'w').write('x')";
-  const session = await open(cpython(context), { a: source });
+  const session = await open(python(context), { a: source });
   await run(session);
   write(session, "out/mine", "mine");
   await session.editStep("a", source.replace("made", "other"));
@@ -110,7 +111,7 @@ test("a user's file in a step's folder stays, and the folder with it", async (co
 
 test("a failed step's checkpoints go to the trash, which outlives a temporary state folder", async (context) => {
   const session = await open(
-    { ...cpython(context), workspace: tempFolder() },
+    { ...python(context), workspace: tempFolder() },
     { a: "open('model', 'w').write('epoch 9')\n1 / 0" },
   );
   await session.run();
@@ -124,7 +125,7 @@ test("a failed step's checkpoints go to the trash, which outlives a temporary st
 
 test("a user's file too large to copy is reported as not undone", async (context) => {
   const session = await open(
-    { ...cpython(context), limits: { savedFileBytes: 10 } },
+    { ...python(context), limits: { savedFileBytes: 10 } },
     { a: "open('big', 'a').write('+')\n1 / 0" },
   );
   write(session, "big", "more than ten bytes");
@@ -136,7 +137,7 @@ test("a user's file too large to copy is reported as not undone", async (context
 
 test("a step's file too large to copy is rebuilt by replay", async (context) => {
   const session = await open(
-    { ...cpython(context), limits: { savedFileBytes: 10 } },
+    { ...python(context), limits: { savedFileBytes: 10 } },
     {
       a: "open('big', 'a').write('x' * 20)",
       b: "open('big', 'a').write('+')\n1 / 0",
@@ -146,30 +147,13 @@ test("a step's file too large to copy is rebuilt by replay", async (context) => 
   expect(read(session, "big")).toBe("x".repeat(20));
 });
 
-test("what a child process writes is undone, and goes to the trash unless it comes back", async (context) => {
-  const options = { ...cpython(context), ...folders(), env: { PATH: process.env.PATH } };
-  const session = await open(options, {
-    first: "1",
-    a: "import os\nos.system('echo 1 >> log; mkdir d; echo 2 > d/f; rm doomed')",
-  });
-  writeFiles(options.workspace, { log: "0\n", doomed: "mine" });
-  await run(session);
-  await session.editStep("first", "2");
-  expect(await session.run()).toMatchObject({ executed: ["first"], displacedFiles: [] });
-  expect(filesBelow(options.stateDir).filter((file) => file.includes("trash"))).toEqual([]);
-  expect(readFiles(options.workspace)).toEqual({ d: "<folder>", "d/f": "2\n", log: "0\n1\n" });
-  await session.removeStep("a");
-  expect(trashed((await session.run()).displacedFiles)).toEqual({ "d/f": "2\n", log: "0\n1\n" });
-  expect(readFiles(options.workspace)).toEqual({ doomed: "mine", log: "0\n" });
-});
-
 test("the document is not taken for a step's output when the user saves it during a run", async (context) => {
   const workspace = tempFolder();
   const document = { path: path.join(workspace, "main.py"), kind: "script" } as const;
   fs.writeFileSync(document.path, "old");
   const functions = { meanwhile: () => fs.writeFileSync(document.path, "new") };
   const session = await open(
-    { ...cpython(context), workspace, document, functions },
+    { ...python(context), workspace, document, functions },
     { a: "import os\nos.system(':')\nmeanwhile()\n1 / 0" },
   );
   expect((await session.run()).displacedFiles).toEqual([]);
@@ -186,11 +170,11 @@ test("a state folder moved to another checkout restores the outputs and sees wha
   };
   writeFiles(old.workspace, { log: "0", in: "1", data: "old" });
   writeFiles(moved.workspace, { log: "0", in: "1", data: "new" });
-  const first = await open({ ...cpython(context), ...old }, steps);
+  const first = await open({ ...python(context), ...old }, steps);
   await run(first);
   await first.close();
   fs.cpSync(old.stateDir, moved.stateDir, { recursive: true });
-  const session = await open({ ...cpython(context), ...moved });
+  const session = await open({ ...python(context), ...moved });
   expect(await session.run()).toMatchObject({ executed: ["data", "place"], displacedFiles: [] });
   expect(readFiles(moved.workspace)).toEqual({ log: "0+", in: "1", out: "1", data: "new" });
   expect(await session.get("here")).toBe(moved.workspace);
@@ -198,22 +182,22 @@ test("a state folder moved to another checkout restores the outputs and sees wha
 
 test("a state folder inside the workspace is no part of it", async (context) => {
   const workspace = tempFolder();
-  const options = { ...cpython(context), workspace, stateDir: path.join(workspace, "state") };
-  const session = await open(options, { a: "import os\nos.system('echo 1 > f')" });
+  const options = { ...python(context), workspace, stateDir: path.join(workspace, "state") };
+  const session = await open(options, { a: "import os\nos.system(':'); open('f', 'w').write('1')" });
   await run(session);
   expect([session.getStep("a").files.writes, await run(session)]).toEqual([["f"], []]);
 });
 
 test("a user's file goes to the trash when a re-run clears out a step's folder", async (context) => {
   const source = "import os, shutil\nshutil.rmtree('out', ignore_errors=True)\nos.mkdir('out')";
-  const session = await open(cpython(context), { source });
+  const session = await open(python(context), { source });
   await run(session);
   write(session, "out/mine", "mine");
   expect(trashed((await session.run({ force: ["source"] })).displacedFiles)).toMatchObject({ "out/mine": "mine" });
 });
 
 test("a step fails as in a fresh run when the user's folder has taken its file's place", async (context) => {
-  const session = await open(cpython(context), { a: "open('out', 'w').write('x')" });
+  const session = await open(python(context), { a: "open('out', 'w').write('x')" });
   await run(session);
   fs.rmSync(pathIn(session, "out"));
   writeFiles(session.info.workspace, { "out/mine": "mine" });
@@ -222,9 +206,10 @@ test("a step fails as in a fresh run when the user's folder has taken its file's
 });
 
 test("a workspace that was removed is made anew, with the steps' files", async (context) => {
-  const session = await open(cpython(context), { a: "open('f', 'w').write('x')" });
+  const session = await open(python(context), { a: "open('f', 'w').write('x')" });
   await run(session);
   fs.rmSync(session.info.workspace, { recursive: true });
   await session.addStep("b", "text = open('f').read()");
   expect([await run(session), await session.get("text")]).toEqual([["b"], "x"]);
+});
 });

@@ -1,0 +1,187 @@
+// Other people and programs work in the same folder.
+import fs from "node:fs";
+import path from "node:path";
+import Libsql from "libsql";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { Session } from "../../src/index.js";
+import { listTrash } from "../../src/session/files/trash-folder.js";
+import { folders, pathIn, read, run, write } from "../session/support.js";
+import { need, tempFolder } from "../support/environment.js";
+import { readFiles, writeFiles } from "../support/promise.js";
+import { LEVELS, openIn, trashed } from "./support.js";
+
+/** `exec` alone, since libsql keeps a connection open until its statements have been collected. */
+function connect(file: string, sql: string): Libsql.Database {
+  const database = new Libsql(file);
+  database.exec(sql);
+  return database;
+}
+const commit = (file: string, sql: string) => void connect(file, sql).close();
+
+const QUERY = `import sqlite3
+db = sqlite3.connect("app.db"); print(db.execute("select * from t").fetchall()); db.close()`;
+const INSERT = `import sqlite3
+db = sqlite3.connect("app.db"); db.execute("insert into t values ('step')"); db.commit(); db.close()`;
+
+describe.for(LEVELS)("$level", ({ traceFiles }) => {
+  test.for(["delete", "wal"])("a database that a step only reads is never touched (%s)", async (mode, context) => {
+    const workspace = tempFolder();
+    const file = path.join(workspace, "app.db");
+    commit(file, `pragma journal_mode = ${mode}; create table t (x)`);
+    const rows = [1, 2];
+    const functions = { meanwhile: () => rows.length && commit(file, `insert into t values (${rows.shift()})`) };
+    const options = { workspace, functions, traceFiles };
+    const session = await openIn(context, "python", options, { a: `${QUERY}\nmeanwhile()\n1 / 0` });
+    expect((await session.run()).displacedFiles).toEqual([]);
+    await session.editStep("a", `${QUERY}\nmeanwhile()`);
+    await run(session);
+    expect([await run(session), await run(session), session.getStep("a").stdout]).toEqual([["a"], [], "[(1,), (2,)]\n"]);
+    const bytes = fs.readFileSync(file);
+    await session.removeStep("a");
+    expect([(await session.run()).displacedFiles, fs.readFileSync(file)]).toEqual([[], bytes]);
+  });
+
+  test("a database that a step wrote is undone, unless another program has it open", async (context) => {
+    need(context, process.platform === "linux", "Linux, to look up open files");
+    const session = await openIn(context, "python", { traceFiles }, { a: INSERT, show: QUERY });
+    commit(pathIn(session, "app.db"), "create table t (x)");
+    await run(session);
+    await session.editStep("a", INSERT.replace("step", "edit"));
+    await run(session);
+    expect(session.getStep("show").stdout).toBe("[('edit',)]\n");
+    const other = connect(pathIn(session, "app.db"), "select * from t");
+    onTestFinished(() => void other.close());
+    await session.removeStep("a");
+    const { displacedFiles } = await session.run();
+    expect(displacedFiles).toEqual([{ path: "app.db", message: expect.stringContaining("has it open") }]);
+    other.exec("insert into t values ('other')");
+    await run(session);
+    expect(session.getStep("show").stdout).toBe("[('edit',), ('other',)]\n");
+  });
+
+  test("a write to a live database is an action, which is neither undone nor repeated", async (context) => {
+    const session = await openIn(context, "python", { traceFiles }, { a: INSERT, show: QUERY });
+    const other = connect(pathIn(session, "app.db"), "pragma journal_mode = wal; create table t (x)");
+    onTestFinished(() => void other.close());
+    await run(session);
+    expect([session.getStep("a").effects, await run(session)]).toEqual([["outside-write"], []]);
+    await session.removeStep("a");
+    other.exec("insert into t values ('other')");
+    await run(session);
+    expect(session.getStep("show").stdout).toBe("[('step',), ('other',)]\n");
+  });
+
+  test.for([
+    ["python", "import os\nprint(os.listdir('in'), os.path.exists('flag'), open('data').read())"],
+    ["javascript", "const fs = require('fs')\nfs.readdirSync('in'), fs.existsSync('flag'), fs.readFileSync('data')"],
+  ] as const)("an input that changes, appears or goes during a %s step makes it stale", async ([language, code], context) => {
+    const workspace = tempFolder();
+    writeFiles(workspace, { "in/a": "", data: "1" });
+    const changes = [
+      () => writeFiles(workspace, { data: "2" }),
+      () => writeFiles(workspace, { flag: "" }),
+      () => fs.rmSync(path.join(workspace, "in/a")),
+      () => writeFiles(workspace, { unrelated: "" }),
+    ];
+    const functions = { meanwhile: () => changes.shift()?.() };
+    const session = await openIn(context, language, { workspace, functions, traceFiles }, { a: `${code};\nmeanwhile()` });
+    for (let round = 0; round < 4; round++) expect(await run(session), `round ${round}`).toEqual(["a"]);
+    expect(await run(session)).toEqual([]);
+  });
+
+  test("a file saved into a folder that a step clears out goes to the trash", async (context) => {
+    const source = "import os, shutil\nshutil.rmtree('out'); os.mkdir('out'); open('out/x', 'w').write('x')\nmeanwhile()";
+    const functions = { meanwhile: (): void => write(session, "out/notes", "mine") };
+    const session = await openIn(context, "python", { functions, traceFiles }, { a: source });
+    writeFiles(session.info.workspace, { "out/x": "old" });
+    await run(session);
+    await session.editStep("a", source.replace("meanwhile()", ""));
+    expect(trashed((await session.run()).displacedFiles)).toEqual({ "out/notes": "mine" });
+  });
+
+  test("a step that destroys what is too large to copy keeps all its files", async (context) => {
+    const source = "import os\nif os.path.exists('raw'):\n    open('packed', 'w').write('p'); os.remove('raw')";
+    const session = await openIn(context, "python", { traceFiles, limits: { savedFileBytes: 10 } }, { a: source });
+    write(session, "raw", "more than ten bytes");
+    expect((await session.run()).warnings).toEqual([expect.stringContaining("raw, which is too large to copy")]);
+    expect([session.getStep("a").effects, await run(session)]).toEqual([["outside-write"], []]);
+    await session.editStep("a", `${source}\nprint(1)`);
+    await run(session);
+    expect(readFiles(session.info.workspace)).toEqual({ packed: "p" });
+  });
+});
+
+const put = (file: string, text: string) => `require("node:fs").writeFileSync(${file}, ${text})`;
+
+test("a superseded output is cache, and one that goes for good is named", async (context) => {
+  const steps = { same: put("'same'", "'1'"), random: put("'model'", "String(Math.random())") };
+  const session = await openIn(context, "javascript", {}, steps);
+  await run(session);
+  expect((await session.run({ force: ["random"] })).displacedFiles).toEqual([]);
+  const model = read(session, "model");
+  await session.setSteps([]);
+  const { displacedFiles, removedFiles } = await session.run();
+  expect([trashed(displacedFiles), removedFiles]).toEqual([{ model }, ["same"]]);
+});
+
+test("gc keeps a user's replaced file after someone has changed the step's version", async (context) => {
+  const options = folders();
+  writeFiles(options.workspace, { config: "original" });
+  const session = await openIn(context, "javascript", options, { a: put("'config'", "'made'") });
+  await run(session);
+  write(session, "config", "edited");
+  await session.removeStep("a");
+  await run(session);
+  await session.close();
+  await Session.gc(options.stateDir, { maxBytes: 0 });
+  expect([trashed(listTrash(options.stateDir)), readFiles(options.workspace)]).toEqual([
+    { config: "original" },
+    { config: "edited" },
+  ]);
+});
+
+test("gc keeps the value of a step that may execute only once", async (context) => {
+  const options = folders();
+  const first = await openIn(context, "javascript", options);
+  await first.addStep("a", "const ticket = [Math.random()]", { once: true });
+  await run(first);
+  const ticket = await first.get("ticket");
+  await first.close();
+  await Session.gc(options.stateDir, { maxBytes: 0 });
+  expect(await (await openIn(context, "javascript", options)).get("ticket")).toEqual(ticket);
+});
+
+test("ignored paths are neither inputs nor undone", async (context) => {
+  const source = `import os
+os.makedirs('ckpt', exist_ok=True); start = len(os.listdir('ckpt'))
+for name in f'ckpt/{start}', 'run.log', 'model': open(name, 'a').write('x')
+assert start > 0`;
+  const session = await openIn(context, "python", { ignore: ["ckpt/", "*.log"] }, { a: source });
+  expect(trashed((await session.run()).displacedFiles)).toEqual({ model: "x" });
+  expect([await run(session), await run(session)]).toEqual([["a"], []]);
+  await session.removeStep("a");
+  await run(session);
+  expect(readFiles(session.info.workspace)).toEqual({ ckpt: "<folder>", "ckpt/0": "x", "ckpt/1": "x", "run.log": "xx" });
+});
+
+test("a run of another variant leaves the earlier files, and reuses the steps that it does not reach", async (context) => {
+  const steps = {
+    rate: "rate = given",
+    load: "import os\nos.mkdir('out'); open('loads', 'a').write('+')",
+    train: "open(f'out/{rate}', 'w').write('m'); open('results', 'a').write(f'{rate} ')",
+  };
+  const session = await openIn(context, "python", {}, steps);
+  const sweep = async (given: number) => {
+    await session.set("given", given);
+    const { executed, displacedFiles } = await session.run({ variant: String(given) });
+    return [executed, displacedFiles];
+  };
+  await sweep(1);
+  for (const given of [2, 3]) expect(await sweep(given)).toEqual([["rate", "train"], []]);
+  await session.editStep("train", steps.train.replace("{rate} ", "{rate}!"));
+  await sweep(3);
+  expect(readFiles(session.info.workspace)).toEqual({
+    ...{ loads: "+", results: "1 2 3!", out: "<folder>" },
+    ...{ "out/1": "m", "out/2": "m", "out/3": "m" },
+  });
+});
