@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Session } from "../session/session.js";
 import type { SessionOptions } from "../session/types.js";
 import type { Program } from "./solvers.js";
-import type { Task } from "./tasks.js";
+import type { Task } from "./task.js";
 import { withSession } from "./workspace.js";
 
 export interface Effort {

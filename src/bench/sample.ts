@@ -6,10 +6,11 @@ import { ModelError } from "../models/errors.js";
 import { fenced } from "../models/fences.js";
 import type { Model, Usage } from "../models/types.js";
 import type { SessionOptions } from "../session/types.js";
+import { checkAnswer } from "./answers.js";
 import { type Comparison, compare } from "./compare.js";
 import { type Script, scriptedModel } from "./scripted.js";
-import { type Program, SOLVERS, type SolverName } from "./solvers.js";
-import type { Task } from "./tasks.js";
+import { type Program, SOLVERS, type Solution, type SolverName } from "./solvers.js";
+import type { Task } from "./task.js";
 import { withSession } from "./workspace.js";
 
 /** What the caller decides. */
@@ -56,6 +57,7 @@ const PREVIEW_LINES = 5;
 
 function filesNote(files: Task["files"]): string {
   const previews = Object.entries(files).map(([name, text]) => {
+    if (typeof text !== "string") return `\n\nThe file ${name} is in the current folder.`;
     const start = text.split("\n").slice(0, PREVIEW_LINES).join("\n").slice(0, 500);
     return `\n\nThe file ${name} begins:\n${fenced(start)}`;
   });
@@ -68,7 +70,7 @@ export async function runSample(
   signal: AbortSignal,
 ): Promise<Sample> {
   const { files, given } = task;
-  const answers: { program: Program; note?: string }[] = [];
+  const answers: Solution[] = [];
   const source = settings.scripted
     ? scriptedModel(settings.scripted, settings.solver, task, () => answers.length)
     : real;
@@ -84,6 +86,7 @@ export async function runSample(
   await SOLVERS[settings.solver](
     {
       ...{ files, given, model, kernel, signal, maxTurns: settings.maxTurns },
+      isTested: task.stages.some(({ test }) => test !== undefined),
       onSessionEvent: ({ type }) => type === "step-start" && stepsExecuted++,
       onProgram: (program) => isDeepStrictEqual(program, programs.at(-1) ?? []) || programs.push(program),
     },
@@ -96,8 +99,10 @@ export async function runSample(
 
   // Only now, when the solver's kernel is gone, does a test reach a kernel.
   const stages: StageResult[] = [];
-  for (const [at, { program, note }] of answers.entries()) {
-    const failure = await grade(task, program, task.stages[at]?.test as string, kernel, signal);
+  for (const [at, { program, reply = "", note }] of answers.entries()) {
+    const { test, answer } = task.stages[at] ?? {};
+    const failure =
+      (answer && checkAnswer(reply, answer)) ?? (test && (await grade(task, program, test, kernel, signal)));
     stages.push({ passed: failure === undefined, failure, note });
   }
   return {
@@ -130,7 +135,7 @@ function grade({ files, given }: Task, program: Program, test: string, kernel: S
   // Numbered, as the solver may have used any id.
   const steps = [
     ...(given === undefined ? [] : [{ id: "the given code", source: given }]),
-    ...program.map(({ source }, at) => ({ id: `step ${at + 1}`, source })),
+    ...program.map(({ source, mayRaise }, at) => ({ id: `step ${at + 1}`, source, mayRaise })),
     { id: "the test", source: test },
   ];
   return withSession(files, kernel, async (session) => {

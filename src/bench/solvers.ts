@@ -1,6 +1,6 @@
-// The two ways of answering a task's prompts. Neither is given a test or a reference solution.
-
+// The ways of answering a task's prompts. None is given a test, an expected answer or a reference solution.
 import { Agent } from "../agent/agent.js";
+import type { AgentReport } from "../agent/report.js";
 import type { Stage } from "../agent/stage.js";
 import { StepgraphError } from "../base/errors.js";
 import type { Model } from "../models/types.js";
@@ -8,12 +8,16 @@ import { definitionOf } from "../patcher/patch.js";
 import { Patcher } from "../patcher/patcher.js";
 import type { Session } from "../session/session.js";
 import type { SessionEvent, SessionOptions, StepDefinition } from "../session/types.js";
-import { MAIN_STEP, type Task } from "./tasks.js";
+import { listed } from "../tools/text.js";
+import { runCodeTool } from "./append-only.js";
+import { MAIN_STEP, type Task } from "./task.js";
 import { withSession, withWorkspace } from "./workspace.js";
 
 export type Program = readonly StepDefinition[];
 
 export interface Assignment extends Pick<Task, "files" | "given"> {
+  /** Tests grade the program, and not only the replies. */
+  readonly isTested: boolean;
   readonly model: Model;
   readonly kernel: SessionOptions;
   /** Of model calls for each prompt. */
@@ -24,8 +28,15 @@ export interface Assignment extends Pick<Task, "files" | "given"> {
   readonly onProgram: (program: Program) => void;
 }
 
-/** `note` says why the solver ended without being done. */
-export type Answer = (prompt: string) => Promise<{ program: Program; note?: string }>;
+export interface Solution {
+  readonly program: Program;
+  /** The solver's last words. */
+  readonly reply?: string;
+  /** Why the solver ended without being done. */
+  readonly note?: string;
+}
+
+type Answer = (prompt: string) => Promise<Solution>;
 type Solver = (assignment: Assignment, work: (answer: Answer) => Promise<void>) => Promise<void>;
 
 /** Failures that are the model's own, and count against it. Any other ends the run, so that no outage passes for a score. */
@@ -37,7 +48,24 @@ const INSTRUCTIONS =
   "Your steps are the solution. After each request they are run afresh, and tests that you cannot see " +
   "check the variables, functions and files that they leave. Later requests change the requirements.";
 
-const agent: Solver = ({ files, model, kernel, maxTurns, signal, onSessionEvent, onProgram }, work) =>
+/** Gives the agent one prompt after another, in one conversation. */
+async function converse(
+  agent: Agent,
+  { workspace, signal, programIn }: { workspace: string; signal: AbortSignal; programIn(report: AgentReport): Program },
+  work: (answer: Answer) => Promise<void>,
+): Promise<void> {
+  const answer: Answer = async (prompt) => {
+    const report = await agent.run(prompt, { conversation: "task", workspace, signal });
+    const { status, reason } = report;
+    signal.throwIfAborted();
+    if (status === "failed" && reason && !OWN_FAULTS.has(reason.code))
+      throw new StepgraphError(reason.code, reason.message);
+    return { program: programIn(report), reply: report.answer, note: reason?.message };
+  };
+  await work(answer).finally(() => agent.close());
+}
+
+const agent: Solver = ({ files, isTested, model, kernel, maxTurns, signal, onSessionEvent, onProgram }, work) =>
   withWorkspace(files, async (workspace) => {
     const watch: Stage = {
       name: "watch-program",
@@ -46,17 +74,33 @@ const agent: Solver = ({ files, model, kernel, maxTurns, signal, onSessionEvent,
         if (context.calls.length > 0) onProgram(await context.withSession(programOf));
       },
     };
-    const options = { model, session: kernel, instructions: INSTRUCTIONS, guards: { maxTurns }, stages: [watch] };
-    const agent = new Agent({ ...options, installPackages: false });
+    const options = { model, session: kernel, guards: { maxTurns }, stages: [watch] };
+    // What an action did would be missing when the program is run afresh.
+    const limits = { installPackages: false, actions: false };
+    const agent = new Agent({ ...options, ...limits, instructions: isTested ? INSTRUCTIONS : undefined });
     agent.on("step", ({ event }) => onSessionEvent(event));
-    const answer: Answer = async (prompt) => {
-      const { status, reason, steps } = await agent.run(prompt, { conversation: "task", workspace, signal });
-      signal.throwIfAborted();
-      if (status === "failed" && reason && !OWN_FAULTS.has(reason.code))
-        throw new StepgraphError(reason.code, reason.message);
-      return { program: steps, note: reason?.message };
-    };
-    await work(answer).finally(() => agent.close());
+    await converse(agent, { workspace, signal, programIn: ({ steps }) => steps }, work);
+  });
+
+/** The same loop and model, with one tool that only appends cells. */
+const appendOnly: Solver = ({ files, isTested, model, kernel, maxTurns, signal, onSessionEvent, onProgram }, work) =>
+  withSession(files, kernel, async (session) => {
+    session.on(onSessionEvent);
+    const packages = (await session.packages()).map(({ name }) => name);
+    const instructions = [
+      "You solve tasks by running Python. When you have the result, reply with no tool call.",
+      `Packages beyond the standard library: ${listed(packages, 150) || "none"}.`,
+      ...(isTested ? [INSTRUCTIONS.replace("steps", "cells")] : []),
+    ].join("\n\n");
+    const agent = new Agent({
+      model,
+      preset: "chat",
+      instructions,
+      tools: [runCodeTool(session)],
+      guards: { maxTurns },
+    });
+    agent.on("turn-end", () => onProgram(session.definitions()));
+    await converse(agent, { workspace: session.info.workspace, signal, programIn: () => session.definitions() }, work);
   });
 
 const patcher: Solver = ({ files, given, model, kernel, maxTurns, signal, onSessionEvent, onProgram }, work) =>
@@ -81,5 +125,5 @@ const patcher: Solver = ({ files, given, model, kernel, maxTurns, signal, onSess
     });
   });
 
-export const SOLVERS = { agent, patcher };
+export const SOLVERS = { agent, patcher, "append-only": appendOnly };
 export type SolverName = keyof typeof SOLVERS;

@@ -75,12 +75,13 @@ export function render(summary: Summary): string {
   const effort = ({ steps, stepMs, totalMs }: Effort) =>
     `${steps} steps, ${duration(stepMs)} in them, ${duration(totalMs)} in all`;
   const row = (label: string, value: string) => `${label.padEnd(16)}${value}`;
+  const solver = summary.solver === "append-only" ? "agent on an append-only kernel" : summary.solver;
   const label = scripted ? " (scripted)" : "";
   const tokens = `${usage.inputTokens} in, ${usage.outputTokens} out, in ${usage.modelCalls} calls`;
   const lines = [
     scripted
-      ? `SCRIPTED: the ${summary.solver} was fed ${summary.models.join(", ")}. These figures are no model's score.`
-      : `The ${summary.solver} with ${summary.models.join(", ")}`,
+      ? `SCRIPTED: the ${solver} was fed ${summary.models.join(", ")}. These figures are no model's score.`
+      : `The ${solver} with ${summary.models.join(", ")}`,
     row("passed", `${summary.passed} of ${summary.samples}${label}`),
     stages.total > summary.samples && row("stages passed", `${stages.passed} of ${stages.total}${label}`),
     ...Object.entries(summary.passAtK).map(([k, rate]) => row(`pass@${k}`, `${(rate * 100).toFixed(1)}%${label}`)),

@@ -1,33 +1,23 @@
-// Reads HumanEval's and MBPP's formats, and the multi-step one, into one kind of task.
-import { readFileSync } from "node:fs";
+// Reads the formats of HumanEval, MBPP and DABench, and our own two, into one kind of task.
+import { existsSync, readFileSync, statSync } from "node:fs";
+import path from "node:path";
 import { gunzipSync } from "node:zlib";
 import * as z from "zod";
 import { messageOf, StepgraphError } from "../base/errors.js";
 import { fenced } from "../models/fences.js";
-import type { StepDefinition } from "../session/types.js";
+import type { Expected } from "./answers.js";
+import {
+  asking,
+  filled as code,
+  daBench,
+  expectedAnswer,
+  label,
+  plainQuestion,
+  type QuestionSources,
+  taskId,
+} from "./questions.js";
+import { MAIN_STEP, type Task } from "./task.js";
 
-export interface Stage {
-  readonly prompt: string;
-  /** Python that raises unless the program is right. Only the grader sees it. */
-  readonly test: string;
-  /** The reference: each step replaces the one with its id, or else is appended. */
-  readonly solution?: readonly StepDefinition[];
-}
-
-export interface Task {
-  readonly id: string;
-  /** Text by relative path, in the workspace from the start. */
-  readonly files: Readonly<Record<string, string>>;
-  /** Code that the prompt shows, and that a solution may take for granted. */
-  readonly given?: string;
-  readonly stages: readonly Stage[];
-}
-
-/** The step that a solution in one piece is. */
-export const MAIN_STEP = "main";
-
-const taskId = z.union([z.string().min(1), z.number()]).transform(String);
-const code = z.string().regex(/\S/, "It must not be empty");
 const mainStep = (source: string) => [{ id: MAIN_STEP, source }];
 
 const humanEval = z
@@ -74,47 +64,101 @@ const multiStep = z
       .default({}),
     stages: z
       .array(
-        z.strictObject({
-          prompt: code,
-          test: code,
-          solution: z.array(z.strictObject({ id: z.string().min(1), source: z.string() })).optional(),
-        }),
+        z
+          .strictObject({
+            prompt: code,
+            test: code.optional(),
+            answer: expectedAnswer.optional(),
+            solution: z.array(z.strictObject({ id: z.string().min(1), source: z.string() })).optional(),
+          })
+          .refine(({ test, answer }) => test ?? answer, 'A stage needs "test" or "answer"')
+          .transform((stage) => (stage.answer ? { ...stage, prompt: asking(stage.prompt, stage.answer) } : stage)),
       )
       .min(1),
   })
   .transform(({ id, files, stages }): Task => ({ id, files, stages }));
 
-/** Each is told by a field that only it has. */
-const FORMATS = { stages: multiStep, entry_point: humanEval, test_list: mbpp };
-
-function parseTask(record: unknown): Task {
-  const schema = Object.entries(FORMATS).find(([field]) => Object.hasOwn(record ?? {}, field))?.[1];
-  if (!schema) throw new Error('A task has "stages" (multi-step), "entry_point" (HumanEval) or "test_list" (MBPP).');
+function parse<T>(schema: z.ZodType<T>, record: unknown): T {
   const parsed = schema.safeParse(record);
   if (!parsed.success) throw new Error(z.prettifyError(parsed.error));
   return parsed.data;
 }
 
-/** JSON Lines, or one JSON list, with or without gzip. */
-export function readTasks(file: string): Task[] {
+/** Records with distinct ids, from JSON Lines or one JSON list, with or without gzip. */
+function readRecords<T extends { id: string }>(file: string, convert: (record: unknown) => T): T[] {
   let where = file;
   try {
     const bytes = readFileSync(file);
     const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b;
     const text = new TextDecoder("utf-8", { fatal: true }).decode(isGzip ? gunzipSync(bytes) : bytes);
     const isList = /^\s*\[/.test(text);
-    const records: string[] = isList ? JSON.parse(text).map((item: unknown) => JSON.stringify(item)) : text.split("\n");
-    const tasks = new Map<string, Task>();
+    const records: string[] = isList
+      ? JSON.parse(text).map((item: unknown) => JSON.stringify(item))
+      : text.split(/\r\n?|\n/);
+    const tasks = new Map<string, T>();
     for (const [at, record] of records.entries()) {
       if (!record.trim()) continue;
       where = `${file}, ${isList ? "item" : "line"} ${at + 1}`;
-      const task = parseTask(JSON.parse(record));
+      const task = convert(JSON.parse(record));
       if (tasks.has(task.id)) throw new Error(`An earlier task has the id ${JSON.stringify(task.id)} too.`);
       tasks.set(task.id, task);
     }
     if (tasks.size === 0) throw new Error("It has no tasks.");
     return [...tasks.values()];
   } catch (cause) {
+    if (cause instanceof StepgraphError) throw cause;
     throw new StepgraphError("BAD_TASKS", `Cannot read ${where}: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Where questions find their data and their labels, if not in the usual places. */
+export interface TaskPlaces {
+  readonly data?: string;
+  readonly labels?: string;
+}
+
+/** DABench keeps da-dev-labels.jsonl and da-dev-tables/ beside da-dev-questions.jsonl. */
+function sourcesBeside(file: string, places: TaskPlaces): QuestionSources {
+  const [folder, name] = [path.dirname(file), path.basename(file)];
+  const sibling = (pattern: RegExp, word: string) =>
+    pattern.test(name) ? [path.join(folder, name.replace(pattern, word))].find(existsSync) : undefined;
+  let labels: Map<string, Expected> | undefined;
+  return {
+    dataFolder: () => places.data ?? sibling(/questions.*/, "tables") ?? folder,
+    labels() {
+      const source = places.labels ?? sibling(/questions/, "labels");
+      if (!source) throw new Error("Its expected answers are in a file of labels. Name that with --labels.");
+      labels ??= new Map(
+        readRecords(source, (record) => parse(label, record)).map((one) => [one.id, one.common_answers]),
+      );
+      return labels;
+    },
+  };
+}
+
+export function readTasks(file: string, places: TaskPlaces = {}): Task[] {
+  const sources = sourcesBeside(file, places);
+  // Each format is told by the first of these fields that a record has.
+  const formats: Record<string, z.ZodType<Task>> = {
+    stages: multiStep,
+    entry_point: humanEval,
+    test_list: mbpp,
+    file_name: daBench(sources),
+    question: plainQuestion(sources),
+  };
+  return readRecords(file, (record) => {
+    const schema = Object.entries(formats).find(([field]) => Object.hasOwn(record ?? {}, field))?.[1];
+    if (schema) return parse(schema, record);
+    throw new Error('A task has "stages" (multi-step), "question", "entry_point" (HumanEval) or "test_list" (MBPP).');
+  });
+}
+
+/** So that a missing file is found before a model is paid. */
+export function checkDataFiles(tasks: readonly Task[]): void {
+  for (const { id, files } of tasks) {
+    for (const file of Object.values(files)) {
+      if (typeof file === "string" || statSync(file.path, { throwIfNoEntry: false })?.isFile()) continue;
+      throw new StepgraphError("BAD_TASKS", `Task ${id} needs the file ${file.path}. Name its folder with --data.`);
+    }
   }
 }

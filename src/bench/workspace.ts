@@ -1,17 +1,18 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { Session } from "../session/session.js";
 import type { SessionOptions } from "../session/types.js";
-import type { Task } from "./tasks.js";
+import type { Task } from "./task.js";
 
 /** Lends a new folder that holds the task's files and nothing else. */
 export async function withWorkspace<T>(files: Task["files"], work: (workspace: string) => Promise<T>): Promise<T> {
   const workspace = mkdtempSync(path.join(tmpdir(), "stepgraph-bench-"));
   try {
-    for (const [name, text] of Object.entries(files)) {
+    for (const [name, content] of Object.entries(files)) {
       mkdirSync(path.dirname(path.join(workspace, name)), { recursive: true });
-      writeFileSync(path.join(workspace, name), text);
+      if (typeof content === "string") writeFileSync(path.join(workspace, name), content);
+      else copyFileSync(content.path, path.join(workspace, name));
     }
     return await work(workspace);
   } finally {

@@ -6,7 +6,8 @@ import { type Equipment, runSample, type Sample, type Settings } from "../../ben
 import { checkReferences, SCRIPTS } from "../../bench/scripted.js";
 import { SOLVERS } from "../../bench/solvers.js";
 import { render, summarize } from "../../bench/summary.js";
-import { readTasks, type Task } from "../../bench/tasks.js";
+import type { Task } from "../../bench/task.js";
+import { checkDataFiles, readTasks, type TaskPlaces } from "../../bench/tasks.js";
 import { withSession } from "../../bench/workspace.js";
 import { digest } from "../../workflow/codec.js";
 import { kafkaTransport, redisTransport, type Transport, Workflow, WorkflowError } from "../../workflow/index.js";
@@ -16,12 +17,13 @@ import { addKernelOptions, containedOptions, positiveInteger, type SessionFlags 
 import { interruption } from "../signals.js";
 import { serveUntilStopped } from "../worker.js";
 
-interface Flags extends Settings, ModelFlags, SessionFlags {
+interface Flags extends Settings, ModelFlags, SessionFlags, TaskPlaces {
   readonly state: string;
   readonly concurrency?: number;
   readonly limit?: number;
   readonly resume?: boolean;
   readonly json?: boolean;
+  readonly baseline?: boolean;
   readonly broker?: string;
   readonly worker?: boolean;
 }
@@ -32,13 +34,19 @@ const QUEUED = 64;
 
 export function define(command: Command): void {
   addKernelOptions(addModelOptions(command))
-    .argument("[tasks]", "HumanEval, MBPP or multi-step tasks, as .jsonl or .jsonl.gz (default: the shipped ones)")
+    .argument(
+      "[tasks]",
+      "HumanEval, MBPP, DABench, questions or multi-step tasks, as .jsonl or .jsonl.gz (default: the shipped ones)",
+    )
     .addOption(new Option("--solver <name>", "what works on the tasks").choices(Object.keys(SOLVERS)).default("agent"))
     .addOption(
       new Option("--scripted <solutions>", "use no model, to check a task set")
         .choices(SCRIPTS)
         .conflicts(["model", "baseUrl"]),
     )
+    .option("--baseline", "also run the agent on an append-only kernel, to compare")
+    .option("--data <dir>", "where the questions' data files are (default: beside the tasks)")
+    .option("--labels <file>", "DABench's expected answers (default: beside the questions)")
     .option("--samples <n>", "tries at each task, for pass@k", positiveInteger, 1)
     .option("--temperature <t>", "the model's temperature", temperature)
     .option("--max-turns <n>", "model calls for each prompt", positiveInteger, 10)
@@ -107,8 +115,11 @@ async function work(file: string | undefined, flags: Flags): Promise<void> {
 
 async function bench(file: string | undefined, flags: Flags): Promise<void> {
   const { solver, scripted, samples, maxTurns, temperature, compare, broker, model, baseUrl } = flags;
-  const settings = { solver, scripted, samples, maxTurns, temperature, compare };
-  const tasks = readTasks(file ?? packagePath("tasks/multi-step.jsonl")).slice(0, flags.limit);
+  const tasks = readTasks(file ?? packagePath("tasks/multi-step.jsonl"), flags).slice(0, flags.limit);
+  checkDataFiles(tasks);
+  if (solver === "patcher" && tasks.some(({ stages }) => stages.some(({ answer }) => answer))) {
+    throw misuse("The patcher changes programs, and cannot answer questions. Use --solver agent.");
+  }
   const namesModel = (model ?? baseUrl) !== undefined;
   if (scripted === "reference") checkReferences(tasks);
   if (broker === undefined && !scripted && !namesModel) throw misuse("Give --model, --base-url or --scripted.");
@@ -116,16 +127,23 @@ async function bench(file: string | undefined, flags: Flags): Promise<void> {
   const equipment = broker === undefined ? await equip(flags) : undefined;
 
   const flow = benchWorkflow(flags, equipment, flags.state);
-  try {
+  const signal = interruption();
+  const score = async (settings: Settings) => {
     // Samples of another model or kernel must not end up in one score. A server's address may change.
     const { runtime, python, timeoutMs } = equipment?.kernel ?? {};
     const family = digest(JSON.stringify([tasks, settings, model ?? baseUrl, runtime, python, timeoutMs]));
     const earlier = flags.resume ? flow.runs().findLast(({ id }) => id.startsWith(family)) : undefined;
     if (flags.resume && !earlier)
       console.error(`${flags.state} has no run with these tasks and settings. Starting one.`);
-    const results = await follow(flow, { tasks, settings }, earlier?.id ?? `${family}-${Date.now()}`);
-    const summary = summarize(results, settings);
-    console.log(flags.json ? JSON.stringify(summary) : render(summary));
+    const id = earlier?.id ?? `${family}-${Date.now()}`;
+    return summarize(await follow(flow, { tasks, settings }, { id, signal }), settings);
+  };
+  try {
+    const settings = { solver, scripted, samples, maxTurns, temperature, compare };
+    const summary = await score(settings);
+    const baseline = flags.baseline ? await score({ ...settings, solver: "append-only", compare: false }) : undefined;
+    if (flags.json) console.log(JSON.stringify({ ...summary, baseline }));
+    else console.log([summary, ...(baseline ? [baseline] : [])].map(render).join("\n\n"));
   } catch (error) {
     if (!(error instanceof WorkflowError)) throw error;
     const why =
@@ -136,11 +154,11 @@ async function bench(file: string | undefined, flags: Flags): Promise<void> {
   }
 }
 
-async function follow(flow: Workflow, input: Input, id: string): Promise<Sample[]> {
+async function follow(flow: Workflow, input: Input, run: { id: string; signal: AbortSignal }): Promise<Sample[]> {
   const bar = progress(input.tasks.length * input.settings.samples);
   let results: Sample[] = [];
   try {
-    for await (const event of flow.stream(input, { id, signal: interruption() })) {
+    for await (const event of flow.stream(input, run)) {
       if (event.final) results = event.result;
       else bar.add(event.data, event.replayed);
     }
