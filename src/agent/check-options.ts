@@ -26,6 +26,8 @@ const agentOptions = group({
   toolExecution: z.enum(["sequential", "parallel"]),
   toolCalling: z.boolean(),
   installPackages: z.boolean(),
+  actions: z.boolean(),
+  needsApproval: names,
   output: having("safeParseAsync", "a zod schema"),
   criteria: z.array(z.union([text, callback])),
   evaluator: agent,

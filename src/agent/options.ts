@@ -62,6 +62,10 @@ export interface AgentOptions<Output = unknown> {
   readonly toolCalling?: boolean;
   /** `false` withholds the tool with which the model asks for packages. */
   readonly installPackages?: boolean;
+  /** `false` withholds `shell`, `read_file`, `write_file` and `edit_file`. */
+  readonly actions?: boolean;
+  /** Tools, built-in ones too, that wait for an approval before each call. */
+  readonly needsApproval?: readonly string[];
 
   /** The answer must be JSON that fits this. */
   readonly output?: z.ZodType<Output>;
@@ -85,7 +89,7 @@ export interface AgentOptions<Output = unknown> {
   readonly python?: string;
   /** For each conversation's session. On CPython, `sandbox` defaults to `required`. */
   readonly session?: Omit<SessionOptions, "workspace" | "stateDir" | "document" | "readOnly">;
-  /** By default at most 4 kernels are open, and one closes after 60 idle seconds. */
+  /** By default at most 4 kernels are open, and one closes after 60 idle seconds unless a step may have left something running in it. */
   readonly pool?: { readonly maxKernels?: number; readonly idleMs?: number };
 }
 

@@ -6,6 +6,7 @@ import { Sharing } from "./files/sharing.js";
 import { Workspace } from "./files/workspace.js";
 import { KernelLink } from "./kernel/link.js";
 import { World } from "./kernel/world.js";
+import { Holds } from "./plan/holds.js";
 import { Program } from "./plan/program.js";
 import { Progress } from "./plan/progress.js";
 import { Timeline } from "./plan/timeline.js";
@@ -19,6 +20,7 @@ export interface Parts {
   readonly store: Store;
   readonly program: Program;
   readonly progress: Progress;
+  readonly holds: Holds;
   /** As the last run left it, whatever has been edited since. */
   readonly timeline: Timeline;
   readonly workspace: Workspace;
@@ -50,5 +52,5 @@ export function assemble(settings: Settings, store: Store): Parts {
   const workspace = new Workspace(disk, new Sharing(disk, () => link.current), store, secrets);
   const world = new World(link, settings.document);
   const parts = { settings, store, program, progress, timeline, workspace, link, world, secrets, events };
-  return { ...parts, sync: new Synchronizer(parts) };
+  return { ...parts, holds: new Holds(store, program), sync: new Synchronizer(parts) };
 }

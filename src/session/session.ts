@@ -1,4 +1,5 @@
 import type { ZodType } from "zod";
+import type { KernelOptions } from "../../runtime/kernel.js";
 import { valueSummary } from "../../runtime/protocol.js";
 import { fromWire, toWire } from "../../runtime/values.js";
 import { StepgraphError } from "../base/errors.js";
@@ -21,10 +22,12 @@ import {
 } from "./options.js";
 import type { Parts } from "./parts.js";
 import type { Prediction } from "./plan/forecast.js";
+import type { Hold } from "./plan/holds.js";
 import { recordRun } from "./query/last-run.js";
 import { peek } from "./query/peek.js";
 import * as queries from "./query/queries.js";
 import { readValue, readVariable } from "./query/read.js";
+import { kernelOptions } from "./settings.js";
 import { Stopwatch } from "./stopwatch.js";
 import type * as types from "./types.js";
 
@@ -234,6 +237,42 @@ export class Session {
   /** An independent session with the same steps and results, and a copy of the workspace. It executes nothing. */
   fork(options: types.SessionOptions = {}): Promise<Session> {
     return this.#turn(async (parts) => new Session(await openFork(parts, options)));
+  }
+
+  /** @internal While the work lasts, runs hold the steps that would repeat an action or overwrite someone's edit. */
+  holding<T>(work: () => Promise<T>): Promise<T> {
+    return this.#live.holds.during(work);
+  }
+
+  /** @internal The steps that the last run held. */
+  held(): ReadonlyMap<string, Hold> {
+    return this.#live.holds.held;
+  }
+
+  /** @internal Text that a layer above keeps in the state folder. */
+  note(key: string): string | undefined {
+    return this.#live.store.settings.get(`note:${key}`);
+  }
+
+  /** @internal */
+  setNote(key: string, text: string): void {
+    this.#live.store.settings.set(`note:${key}`, text);
+  }
+
+  /** @internal How the kernel is confined, for running something else in the same way. */
+  get kernelOptions(): KernelOptions {
+    return kernelOptions(this.#parts.settings);
+  }
+
+  /** @internal Removes all steps and ends the kernel, but leaves the files that the steps wrote. */
+  async reset(): Promise<void> {
+    await this.#write(async ({ sync, workspace, program, link }) => {
+      sync.recover();
+      workspace.keep();
+      program.replaceAll([]);
+      await link.stop();
+    });
+    await this.run();
   }
 
   /** Returns the function that stops listening. */

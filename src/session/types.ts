@@ -196,6 +196,8 @@ export interface RunOptions {
   readonly force?: readonly string[];
   /** `false` keeps a failure whose source and inputs are unchanged, in place of trying the step again. */
   readonly retryFailed?: boolean;
+  /** @internal Steps that are not held, as forced ones are not. They execute only if they are stale. */
+  readonly asked?: readonly string[];
   /**
    * Names the parameters of this run. If the last run that gave one gave another, the steps that get another result
    * leave the earlier run's files in place.

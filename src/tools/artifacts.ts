@@ -6,13 +6,21 @@ import type { Step } from "../session/types.js";
 
 /** What every provider that takes images accepts. */
 export const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-const IMAGE_BYTES = 3_750_000;
+export const IMAGE_BYTES = 3_750_000;
 
 export const mediaTypeOf = (name: string): string => mime.getType(name) ?? "application/octet-stream";
 
-/** The plain files that a step wrote and that are still there. A link could lead anywhere, so none counts. */
+/** Folders that programs keep for themselves, beside those that they mark with a CACHEDIR.TAG. */
+const CACHE_FOLDER = /(?:^|\/)(?:__pycache__|\.cache|\.git|\.ipynb_checkpoints|\.\w+_cache)(?:\/|$)/;
+
+export function withoutCaches(names: readonly string[]): string[] {
+  const tagged = names.filter((name) => name.endsWith("/CACHEDIR.TAG")).map((name) => `${path.posix.dirname(name)}/`);
+  return names.filter((name) => !CACHE_FOLDER.test(name) && !tagged.some((folder) => `${name}/`.startsWith(folder)));
+}
+
+/** The plain files that a step wrote and that are still there, but for caches. A link could lead anywhere, so none counts. */
 export function filesOf(step: Step, workspace: string) {
-  return step.files.writes.flatMap((name) => {
+  return withoutCaches(step.files.writes).flatMap((name) => {
     const file = path.join(workspace, name);
     try {
       const stats = statSync(file);
@@ -24,7 +32,7 @@ export function filesOf(step: Step, workspace: string) {
   });
 }
 
-export function figuresOf(step: Step): { mediaType: string; extension: string; content: Buffer }[] {
+export function figuresOf(step: Pick<Step, "displays">): { mediaType: string; extension: string; content: Buffer }[] {
   return step.displays.flatMap(({ data }) => {
     const mediaType = [...IMAGE_TYPES, "image/svg+xml"].find((type) => data[type] !== undefined);
     if (!mediaType) return [];
@@ -33,16 +41,17 @@ export function figuresOf(step: Step): { mediaType: string; extension: string; c
   });
 }
 
+const fits = (mediaType: string, bytes: number) => IMAGE_TYPES.includes(mediaType) && bytes <= IMAGE_BYTES;
+
+export const shownImages = (step: Pick<Step, "displays">): ImagePart[] =>
+  figuresOf(step).flatMap(({ mediaType, content }) => (fits(mediaType, content.length) && imagePart(content)) || []);
+
 /** The step's figures or, if it showed none, the pictures that it saved. */
 export function imagesOf(step: Step, workspace: string): ImagePart[] {
-  const fits = (mediaType: string, bytes: number) => IMAGE_TYPES.includes(mediaType) && bytes <= IMAGE_BYTES;
-  const shown = figuresOf(step).filter(({ mediaType, content }) => fits(mediaType, content.length));
-  const saved = () =>
-    filesOf(step, workspace)
-      .filter(({ mediaType, bytes }) => fits(mediaType, bytes))
-      .slice(-4)
-      .map((file) => ({ content: readFileSync(file.path) }));
-  return (shown.length ? shown : saved()).flatMap(({ content }) => imagePart(content) ?? []);
+  const shown = shownImages(step);
+  if (shown.length) return shown;
+  const saved = filesOf(step, workspace).filter(({ mediaType, bytes }) => fits(mediaType, bytes));
+  return saved.slice(-4).flatMap((file) => imagePart(readFileSync(file.path)) ?? []);
 }
 
 /** Goes by the content: a provider rejects the whole prompt over one image that is not what it claims to be. */

@@ -6,9 +6,12 @@ import { type RecordedCall, recordsSource, replaySource } from "./replay-source.
 /** The calls to tools that a step has made, with their results. */
 export type RecordedCalls = (step: StepDefinition) => readonly RecordedCall[];
 
-/** The steps that give a session's result: those that show or write something, and the last. */
-export function resultSteps(steps: readonly Step[]): Step[] {
-  const good = steps.filter((step) => step.status === "success");
+/** A held step is stale, but later steps ran on its result, and so the program needs it. */
+export const hasResult = (session: Session, step: Step): boolean =>
+  step.status === "success" || (session.held().has(step.id) && !step.error);
+
+/** Of steps that have a result, those that give the session's result: those that show or write something, and the last. */
+export function resultSteps(good: readonly Step[]): Step[] {
   const shows = (step: Step) => step.stdout || step.repr || step.displays.length || step.files.writes.length;
   return good.filter((step) => shows(step) || step === good.at(-1));
 }
@@ -21,12 +24,12 @@ export async function exportProgram(
   recorded: RecordedCalls = () => [],
 ): Promise<string> {
   const needed = new Set<string>();
-  for (const { id, status } of roots.toReversed()) {
-    if (status !== "success" || needed.has(id)) continue;
-    for (const step of session.slice(id)) needed.add(step.id);
+  for (const root of roots.toReversed()) {
+    if (!hasResult(session, root) || needed.has(root.id)) continue;
+    for (const step of session.slice(root.id)) needed.add(step.id);
   }
   const { language } = session.info;
-  const steps = session.steps().filter((step) => needed.has(step.id) && step.status === "success");
+  const steps = session.steps().filter((step) => needed.has(step.id) && hasResult(session, step));
   const calls = steps.map(recorded);
   const tools = [...new Set(calls.flat().map((call) => call.tool))];
   const first = calls.findIndex((list) => list.length);

@@ -49,6 +49,6 @@ export const packagesTool = ({ python, folder, pure, restart }: Installation): T
         throw new Error(`pip failed:\n${cut(said.replace(/\/\/[^/@\s]+@/g, "//"), 1500)}`);
       }
       await restart();
-      return `Installed ${packages.join(", ")}. To try a failed step again, give edit_step the same source.`;
+      return `Installed ${packages.join(", ")}. Send the step that failed again.`;
     },
   });

@@ -2,21 +2,19 @@
 import { messageOf } from "../base/errors.js";
 import { fenced } from "../models/fences.js";
 import type { Session } from "../session/session.js";
-import type { Step, ValueSummary } from "../session/types.js";
+import type { Step, StepError, ValueSummary } from "../session/types.js";
+import { withoutCaches } from "./artifacts.js";
+import { asShown, shownParts } from "./output-text.js";
 import { cut, listed, oneLine } from "./text.js";
 
 /** All that a step printed, showed and wrote, but for its error. */
 export function outputText(step: Step, limit: number): string {
-  const displays = step.displays.map(({ data }) => {
-    if (Object.keys(data).some((type) => type.startsWith("image/"))) return "[figure]";
-    return data["text/markdown"] ?? data["text/plain"] ?? `[${Object.keys(data).join(", ")}]`;
-  });
-  const shown = [step.stdout, step.stderr && `stderr:\n${step.stderr}`, ...displays];
-  // A trailing expression with a rich form is a display too.
-  if (!step.displays.some(({ data }) => data["text/plain"] === step.repr)) shown.push(step.repr ?? "");
-  const files = step.status === "success" && step.files.writes.length && `Files: ${listed(step.files.writes)}`;
-  return lines(cut(lines(...shown), limit), files);
+  const written = step.status === "success" ? withoutCaches(step.files.writes) : [];
+  return lines(cut(lines(...shownParts(step)), limit), written.length && `Files: ${listed(written)}`);
 }
+
+export const errorText = (error: StepError | undefined): string =>
+  error ? cut(asShown(error.traceback) || `${error.type}: ${error.message}`, 3000) : "";
 
 export const lines = (...parts: (string | false | 0 | undefined)[]): string =>
   parts.flatMap((part) => (part ? part.replace(/\n$/, "") : [])).join("\n");
@@ -24,10 +22,10 @@ export const lines = (...parts: (string | false | 0 | undefined)[]): string =>
 export const statusText = (step: Step): string =>
   step.blockedBy?.length ? `blocked by ${listed(step.blockedBy)}` : step.status;
 
-export function stepText(step: Step, language: string, outputLimit: number): string {
+export function stepText(step: Step, language: string, outputLimit: number, isHeld = false): string {
   const error = step.status === "failed" && step.error && `${step.error.type}: ${oneLine(step.error.message, 300)}`;
   const output = step.status === "success" || step.status === "failed" ? outputText(step, outputLimit) : "";
-  return lines(`Step ${step.id} (${statusText(step)})`, fenced(step.source, language), output, error);
+  return lines(`Step ${step.id} (${isHeld ? "held" : statusText(step)})`, fenced(step.source, language), output, error);
 }
 
 export function summaryText(name: string, summary: ValueSummary, limit: number): string {
@@ -37,26 +35,36 @@ export function summaryText(name: string, summary: ValueSummary, limit: number):
   return `${name}: ${type}${size}${parts ? ` (${listed(parts)})` : ""} = ${oneLine(preview, limit)}`;
 }
 
-/** One line for each of the last `count` names. Modules and definitions are left out, as the source shows them. */
-export async function variablesText(session: Session, names: readonly string[], count: number): Promise<string> {
+/** One line for each of the last `count` names. Modules, definitions and open files are left out, as the source shows them. */
+export async function variablesText(
+  session: Session,
+  names: readonly string[],
+  count: number,
+  reword = (message: string) => message,
+): Promise<string> {
   const described: string[] = [];
   for (const name of names.slice(-count)) {
     try {
       const summary = await session.describe(name);
-      if (!["module", "function", "type"].includes(summary.type)) described.push(summaryText(name, summary, 100));
+      if (!/^(?:module|function|type|builtin_function_or_method|_io\.(?:Text|Buffered)\w+)$/.test(summary.type))
+        described.push(summaryText(name, summary, 100));
     } catch (error) {
-      described.push(`${name}: not available (${oneLine(messageOf(error), 100)})`);
+      described.push(`${name}: not available (${oneLine(reword(messageOf(error)), 200)})`);
     }
   }
   return lines(...described, names.length > count && `Also: ${listed(names.slice(0, -count).reverse(), 40)}`);
 }
 
 /** The program and its variables in about `limit` characters. The newest steps are in full, and older ones by name. */
-export async function programText(session: Session, limit: number): Promise<string> {
+export async function programText(
+  session: Session,
+  limit: number,
+  reword?: (message: string) => string,
+): Promise<string> {
   const steps = session.definitions();
   if (!steps.length) return "There are no steps.";
   const count = Math.min(30, Math.ceil(limit / 400));
-  const variables = cut(await variablesText(session, session.variables(), count), Math.floor(limit / 4));
+  const variables = cut(await variablesText(session, session.variables(), count, reword), Math.floor(limit / 4));
   let room = limit - variables.length;
   const take = (render: (step: Step) => string, reserve: number): string[] => {
     const taken: string[] = [];
@@ -69,7 +77,7 @@ export async function programText(session: Session, limit: number): Promise<stri
     }
     return taken;
   };
-  const full = take((step) => stepText(step, session.info.language, 300), limit / 5);
+  const full = take((step) => stepText(step, session.info.language, 300, session.held().has(step.id)), limit / 5);
   const brief = take((step) => `Step ${step.id} (${statusText(step)}): ${oneLine(step.source, 60)}`, 0);
   const hidden = steps.length && `${steps.length} earlier steps are not shown.`;
   return lines(hidden, ...brief, ...full, variables && `Variables:\n${variables}`);

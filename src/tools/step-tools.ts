@@ -1,13 +1,14 @@
 import * as z from "zod";
+import { StepgraphError } from "../base/errors.js";
 import { Queues } from "../base/waiting.js";
 import type { Session } from "../session/session.js";
-import type { Step } from "../session/types.js";
-import { imagesOf } from "./artifacts.js";
-import { exportProgram, type RecordedCalls } from "./export.js";
-import { type Change, changeProgram } from "./step-changes.js";
-import { lines, programText, stepText, summaryText } from "./step-text.js";
-import { cut, listed } from "./text.js";
-import { type ToolContext, ToolResult, tool, type ZodTool } from "./tool.js";
+import { exportProgram, hasResult, type RecordedCalls } from "./export.js";
+import { type Abilities, Advice } from "./steps/advice.js";
+import { changeProgram } from "./steps/change.js";
+import { addition, edit, findStep, removal, rerun, undoing } from "./steps/choose.js";
+import { inspect, peek } from "./steps/look.js";
+import type { Change } from "./steps/reply.js";
+import { checkArguments, type ToolContext, ToolResult, tool, type ZodTool } from "./tool.js";
 
 /** A model's endless loop must come back to it as a failure. */
 export const STEP_TIME_LIMIT_MS = 600_000;
@@ -17,104 +18,129 @@ export type WithSession = <T>(job: (session: Session) => Promise<T>, context: To
 
 export type StepTool = ZodTool<unknown, ToolResult>;
 
+type Job = (session: Session, advice: Advice) => Promise<ToolResult>;
+
+export interface StepToolOptions {
+  readonly recorded?: RecordedCalls;
+  /** All that the model can do, so that no reply advises anything else. By default it has the step tools alone. */
+  readonly abilities?: Abilities;
+}
+
 /**
- * `run_step`, `edit_step`, `remove_step`, `inspect`, `undo` and `export`, for any loop that calls tools.
- * Calls take turns. A step that fails is a result with `isError`, and a call that makes no sense throws.
+ * `run_step`, `edit_step`, `remove_step`, `inspect`, `undo`, `export`, `peek` and `rerun_step`, for any loop that calls
+ * tools. Calls take turns. A step that fails is a result with `isError`, and a call that makes no sense throws.
  */
 export function stepTools(session: Session): StepTool[] {
   const queue = new Queues<Session>();
   return stepToolsOn((job, { signal }) => queue.run(session, () => job(session), signal));
 }
 
-function find(session: Session, id: string): Step {
-  const steps = session.definitions();
-  if (steps.some((step) => step.id === id)) return session.getStep(id);
-  const known = steps.length ? `The steps are ${listed(steps.map((each) => each.id).reverse())}.` : "There are none.";
-  throw new Error(`There is no step ${JSON.stringify(id)}. ${known}`);
+/** A tool that checks its own arguments, since a caller's loop may not. */
+export function checkedTool<Args>(definition: Parameters<typeof tool<Args, ToolResult>>[0]): StepTool {
+  return tool({
+    ...definition,
+    run: async (args, context) =>
+      definition.run((await checkArguments(definition as StepTool, args ?? {})) as Args, context),
+  });
 }
 
-function addition(session: Session, source: string, id: string | undefined): Change {
-  const steps = session.definitions();
-  if (!id) {
-    const highest = steps.reduce((most, step) => Math.max(most, Number(/^s(\d{1,9})$/.exec(step.id)?.[1] ?? 0)), 0);
-    return { kind: "add", id: `s${highest + 1}`, source };
-  }
-  const existing = steps.some((step) => step.id === id) ? session.getStep(id) : undefined;
-  if (existing?.status === "success" && existing.source !== source) {
-    throw new Error(`Step ${id} already exists. Change it with edit_step, or choose another id.`);
-  }
-  return { kind: existing ? "edit" : "add", id, source };
-}
-
-export function stepToolsOn(withSession: WithSession, recorded?: RecordedCalls): StepTool[] {
+export function stepToolsOn(withSession: WithSession, { recorded, abilities }: StepToolOptions = {}): StepTool[] {
   const flags = { exclusive: true, idempotent: true };
-  const change = (context: ToolContext, choose: (session: Session) => Change) =>
-    withSession((session) => changeProgram(session, context, choose), context);
-  return [
-    tool({
+  const own = { has: (name: string) => tools.some((one) => one.name === name) };
+  const use = (context: ToolContext, job: Job) =>
+    withSession((session) => whileHolding(session, new Advice(abilities ?? own, session.info.language), job), context);
+  const change = (context: ToolContext, choose: (session: Session) => Change | ToolResult) =>
+    use(context, (session, advice) => changeProgram(session, context, advice, () => choose(session)));
+  const tools: StepTool[] = [
+    checkedTool({
       name: "run_step",
-      description: "Add a step of code to the end of the program and run it. Steps share their variables and files.",
-      parameters: z.object({ source: z.string(), id: z.string().optional().describe("A short name for the step") }),
+      description:
+        "Add a step of code to the program and run it. Steps share their variables and files. A new step that fails " +
+        "is set aside and changes nothing: send it again, corrected.",
+      parameters: z.strictObject({
+        source: z.string(),
+        id: z.string().optional().describe("A short name for the step"),
+        before: z.string().optional().describe("The step to put it before. Default: the end"),
+      }),
       ...flags,
-      run: ({ source, id }, context) => change(context, (session) => addition(session, source, id)),
+      run: (args, context) => change(context, (session) => addition(session, args)),
     }),
-    tool({
+    checkedTool({
       name: "edit_step",
-      description: "Replace all the source of a step. It and the later steps that depend on it run again.",
-      parameters: z.object({ id: z.string(), source: z.string() }),
+      description:
+        "Change a step: give its whole new `source`, or `find` and `replace`. It and the later steps that depend on " +
+        "it run again.",
+      parameters: z.strictObject({
+        id: z.string(),
+        source: z.string().optional(),
+        find: z.string().optional().describe("Text that occurs exactly once in the step"),
+        replace: z.string().optional(),
+      }),
       ...flags,
-      run: ({ id, source }, context) =>
-        change(context, (session) => ({ kind: "edit", id: find(session, id).id, source })),
+      run: (args, context) => change(context, (session) => edit(session, args)),
     }),
-    tool({
+    checkedTool({
       name: "remove_step",
       description: "Remove a step, and all that it did to variables and files.",
-      parameters: z.object({ id: z.string() }),
+      parameters: z.strictObject({ id: z.string() }),
       ...flags,
-      run: ({ id }, context) => change(context, (session) => ({ kind: "remove", id: find(session, id).id })),
+      run: ({ id }, context) => change(context, (session) => removal(session, id)),
     }),
-    tool({
+    checkedTool({
       name: "inspect",
       description: "Show the program and its variables, or one step, or one variable.",
-      parameters: z.object({
+      parameters: z.strictObject({
         id: z.string().optional().describe("A step"),
         name: z.string().optional().describe("A variable"),
       }),
       ...flags,
-      run: ({ id, name }, context) => withSession((session) => inspect(session, id, name), context),
+      run: (args, context) => use(context, (session, advice) => inspect(session, args, advice)),
     }),
-    tool({
+    checkedTool({
       name: "undo",
       description: "Take back the last change to the program.",
-      parameters: z.object({}),
+      parameters: z.strictObject({}),
       ...flags,
-      run: (_, context) => change(context, () => ({ kind: "undo" })),
+      run: (_, context) => change(context, undoing),
     }),
-    tool({
+    checkedTool({
       name: "export",
       description: "Give the successful steps as a script or a notebook. With an id, only those which that step needs.",
-      parameters: z.object({ format: z.enum(["script", "notebook"]).optional(), id: z.string().optional() }),
+      parameters: z.strictObject({ format: z.enum(["script", "notebook"]).optional(), id: z.string().optional() }),
       ...flags,
       run: ({ format = "script", id }, context) =>
-        withSession(async (session) => {
-          const roots = id ? [find(session, id)] : session.steps();
-          if (id && roots[0]?.status !== "success") throw new Error(`Step ${id} has not succeeded.`);
+        use(context, async (session) => {
+          const roots = id ? [findStep(session, id)] : session.steps();
+          if (id && !roots.every((step) => hasResult(session, step))) throw new Error(`Step ${id} has not succeeded.`);
           return new ToolResult((await exportProgram(session, roots, format, recorded)) || "No step has succeeded.");
-        }, context),
+        }),
+    }),
+    checkedTool({
+      name: "peek",
+      description:
+        "Run code only to look, such as `df.head()`. It sees the steps' variables and files. Whatever it sets or " +
+        "writes is discarded, and it does not join the program.",
+      parameters: z.strictObject({ source: z.string() }),
+      ...flags,
+      run: ({ source }, context) => use(context, (session, advice) => peek(session, source, context, advice)),
+    }),
+    checkedTool({
+      name: "rerun_step",
+      description: "Run a step again as it is, also one that is held because it acts on the outside.",
+      parameters: z.strictObject({ id: z.string() }),
+      ...flags,
+      run: ({ id }, context) => change(context, (session) => rerun(session, id)),
     }),
   ];
+  return tools;
 }
 
-async function inspect(session: Session, id?: string, name?: string): Promise<ToolResult> {
-  const variable = name && summaryText(name, await session.describe(name), 2000);
-  if (!id) return new ToolResult(variable || (await programText(session, 12_000)));
-  const step = find(session, id);
-  const uses = { Reads: [...step.reads, ...step.files.reads], Writes: step.writes, Mutates: step.mutates };
-  const text = lines(
-    stepText(step, session.info.language, 20_000),
-    step.status === "failed" && cut(step.error?.traceback ?? "", 3000),
-    ...Object.entries(uses).map(([label, names]) => names.length && `${label}: ${listed(names)}`),
-    variable,
-  );
-  return new ToolResult([{ type: "text", text }, ...imagesOf(step, session.info.workspace).slice(-4)]);
+/** Runs one call. No step repeats an action or overwrites an edit meanwhile, and errors give advice fit for the model. */
+async function whileHolding(session: Session, advice: Advice, job: Job): Promise<ToolResult> {
+  try {
+    return await session.holding(() => job(session, advice));
+  } catch (error) {
+    if (!(error instanceof StepgraphError && /^NOT_(REPLAYABLE|RUN)$/.test(error.code))) throw error;
+    throw new StepgraphError(error.code, advice.reword(error.message), { cause: error });
+  }
 }

@@ -39,3 +39,16 @@ export const jsonText = (value: unknown, indent?: number): string =>
     },
     indent,
   );
+
+/** Throws a message fit for a model unless `find` occurs exactly once. Its `\n` stands for the text's own line ends. */
+export function replaceOnce(text: string, find: string, replace: string, where: string): string {
+  const ending = /\r\n?|\n/.exec(text)?.[0] ?? "\n";
+  const fitted = (piece: string) => piece.replace(/\r?\n/g, ending);
+  const [wanted, replacement] = text.includes(fitted(find)) ? [fitted(find), fitted(replace)] : [find, replace];
+  const at = text.indexOf(wanted);
+  if (at < 0) throw new Error(`The text to find does not occur in ${where}. It must match exactly, spaces too.`);
+  if (text.includes(wanted, at + 1)) {
+    throw new Error(`The text to find occurs more than once in ${where}. Give more of the text around it.`);
+  }
+  return text.slice(0, at) + replacement + text.slice(at + wanted.length);
+}

@@ -14,6 +14,8 @@ export interface ToolContext {
   readonly step?: string;
   /** @internal Notes that outlive a crash, for a tool that takes up its own unfinished call. */
   readonly notes?: CallNotes;
+  /** @internal Hears what a long call is doing: a sentence, or a piece of output. */
+  onProgress?(text: string): void;
 }
 
 export interface CallNotes {

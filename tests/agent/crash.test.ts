@@ -13,9 +13,10 @@ const SCRIPT = [
   step("load", "import time\nxs = [1, 2, 3]"),
   step("grow", `xs.append(send('from a step'))\n${write("log.txt", "xs")}\ntime.sleep(0.05)`),
   call("send", { what: "directly" }),
-  "```python\nprint(sum(xs))\n```",
+  "```python\n# step: sum\nprint(sum(xs))\n```",
   step("bad", `${write("bad.txt", "1")}\nprint(xs[9])`),
   edit("load", "import time\nxs = list(range(10))"),
+  call("rerun_step", { id: "bad" }),
   step("extra", write("extra.txt", "2")),
   call("remove_step", { id: "extra" }),
   edit("load", "import time\nxs = list(range(20))"),
@@ -53,7 +54,9 @@ test("runs that are killed at random moments end as the unbroken run does", { ti
       readFileSync(`${folder}/workspace/${name}`, "utf8"),
     ]);
     // The model is also told of the files that a killed step had half written.
-    const lastPrompt = server.requests.at(-1)!.text.replace(/\nAbout \S+: .*/g, "");
+    const lastPrompt = server.requests
+      .at(-1)!
+      .text.replace(/\n(About \S+: |Moved to the trash|The user can restore).*/g, "");
     const calls = toolCalls.map(({ tool, status }) => `${tool} ${status}`);
     return { status, answer, steps, script, turns, calls, files, lastPrompt };
   }

@@ -11,8 +11,9 @@ test("the model is told what re-ran, what changed and what failed, with a diagno
   const { agent, told } = await setUp([
     step("load", "row = {'price': 10}"),
     step("aside", "note = 'unused'"),
-    step("total", "total = row['cost'] * 2\nprint(total)"),
+    step("total", "total = row['price'] * 2\nprint(total)"),
     edit("load", "row = {'cost': 21}"),
+    call("edit_step", { id: "total", find: "price", replace: "cost" }),
     edit("load", "row = {'cost': 5}"),
     call("undo"),
     call("inspect", { id: null }),
@@ -23,12 +24,12 @@ test("the model is told what re-ran, what changed and what failed, with a diagno
   ]);
   const report = await agent.run("Total it.");
   expect(told(1)).toContain("row: dict");
-  expect(told(3)).toMatch(/Step total failed.*KeyError: 'cost'.*Diagnosis:.*load/s);
-  expect(told(4)).toMatch(/Re-ran: total\.\nStep total succeeded\.\n42\n.*total: int = 42/s);
-  expect(told(6)).toMatch(/Undid the last change.*Step total succeeded\.\n42/s);
-  expect(told(7)).toMatch(/Step load.*21.*Step aside.*Step total.*Variables:/s);
-  expect(told(8)).toMatch(/Reads: .*row.*row: dict/s);
-  expect([told(9), told(10)].join()).toMatch(/no step "nope".*total, aside, load.*already exists/s);
+  expect(told(4)).toMatch(/^Step load succeeded.*Step total failed.*KeyError: 'price'.*Diagnosis:.*load/s);
+  expect(told(6)).toMatch(/Re-ran: total\.\nStep total succeeded\.\n10\n.*total: int = 10/s);
+  expect(told(7)).toMatch(/Undid the last change.*Step total succeeded\.\n42/s);
+  expect(told(8)).toMatch(/Step load.*21.*Step aside.*Step total.*Variables:/s);
+  expect(told(9)).toMatch(/Reads: .*row.*row: dict/s);
+  expect([told(10), told(11)].join()).toMatch(/no step "nope".*total, aside, load.*already exists/s);
   expect(report.steps.map(({ id }) => id)).toEqual(["load", "aside", "total"]);
   expect(report.script).toMatch(/'cost': 21.*print\(total\)/s);
   expect(report.script).not.toContain("unused");
@@ -50,10 +51,10 @@ test("a model without tool calling runs, mends, edits and removes steps with fen
   );
   const report = await agent.run("Sum.");
   expect(toolNames(request(0))).toEqual([]);
-  expect([told(2), told(3), told(4)].join()).toMatch(/NameError.*Step s3 succeeded\.\n3.*Step s3 succeeded\.\n7/s);
+  expect([told(2), told(3), told(4)].join()).toMatch(/NameError.*Step s4 succeeded\.\n3.*Step s4 succeeded\.\n7/s);
   expect(report.steps).toEqual([
     { id: "s1", source: "xs = [3, 4]" },
-    { id: "s3", source: "print(sum(xs))" },
+    { id: "s4", source: "print(sum(xs))" },
   ]);
   expect(report).toMatchObject({ answer: "It printed:\n```text\n7\n```", artifacts: [] });
 });
@@ -114,7 +115,7 @@ test("the script keeps the steps that act through files and settings, and runs u
   );
   const { paths, script } = await agent.run("Draw.");
   const output = execFileSync(python, [paths.script!], { cwd: tempFolder(), encoding: "utf8" });
-  expect([output, told(6).includes(output)]).toEqual([expect.stringMatching(/^\d+ 5\n$/), true]);
+  expect([output, told(6).includes(output.trim())]).toEqual([expect.stringMatching(/^\d+ 5\n$/), true]);
   expect(script).not.toMatch(/big|1 \/ 0/);
   expect(JSON.parse(readFileSync(paths.notebook!, "utf8")).cells.at(-1).outputs[0].text).toEqual([output]);
 });
@@ -141,7 +142,7 @@ test("an old failure is not run again on every turn, but is when the model gives
   agent.on("step", ({ event }) => event.type === "step-start" && started.push(event.id));
   await agent.run("Go.");
   expect(started).toEqual(["bad", "a", "bad"]);
-  expect(told(2)).toContain("Still failing: bad");
+  expect(told(2)).not.toContain("bad");
 });
 
 test("a state folder inside the workspace is no part of what steps do", async () => {

@@ -30,6 +30,10 @@ test.for(["legacy", { pin: "2026-07-28" }] as const)(
       "inspect",
       "undo",
       "export",
+      "peek",
+      "rerun_step",
+      "list_packages",
+      "reset",
     ]);
 
     const [, second] = await Promise.all([

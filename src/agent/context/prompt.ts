@@ -15,6 +15,8 @@ interface Speaker {
 export interface CodeFacts {
   readonly language: SessionInfo["language"];
   readonly packages: readonly string[];
+  /** The names of the built-in tools that the model has. */
+  readonly builtIn: readonly string[];
   /** The tools that steps may call. */
   readonly callable: readonly Tool[];
 }
@@ -38,7 +40,8 @@ export function systemPrompt({ preset, options, skills }: Speaker, code: CodeFac
     .join("\n\n");
 }
 
-function codePrompt({ language, packages, callable }: CodeFacts, listsTools: boolean): string[] {
+function codePrompt(facts: CodeFacts, listsTools: boolean): string[] {
+  const { language, packages, callable } = facts;
   const functions = callable.map((tool) => {
     const signature = `${functionName(tool)}(${parameterNames(tool).join(", ")})`;
     return listsTools ? `- ${signature}` : `- ${signature}: ${oneLine(tool.description, 300)}`;
@@ -46,13 +49,34 @@ function codePrompt({ language, packages, callable }: CodeFacts, listsTools: boo
   return [
     `You solve tasks by writing a ${language === "python" ? "Python" : "JavaScript"} program in small steps. ` +
       "Steps share their variables and a workspace, which is the current folder. The state is always that of a fresh " +
-      "run of the steps from the top, and a step that fails leaves no trace. To correct or change something, edit the " +
+      "run of the steps from the top, and a new step that fails changes nothing. To correct or change something, edit the " +
       "step that did it: the steps that depend on it run again by themselves. Print what you need to see.",
-    `${listsTools ? "Use the tools to run and edit steps. In a reply with no tool call, a" : "A"} fenced ${language} ` +
-      `block is run as a new step, and you are shown its output. Make its first line \`${language === "python" ? "#" : "//"} ` +
-      "step: ID` to replace that step; with nothing after that line, the step is removed. " +
-      "When you have the result, give your answer in plain words, with no code block.",
+    listsTools ? toolsPrompt(facts) : blocksPrompt(facts),
     `Packages beyond the standard library: ${listed(packages, MAX_PACKAGES) || "none"}.`,
     functions.length ? `Steps can call these tools as functions:\n${functions.join("\n")}` : "",
   ];
+}
+
+function toolsPrompt({ builtIn }: CodeFacts): string {
+  return [
+    "Use the tools to run and edit steps.",
+    builtIn.includes("peek") && "Use peek for a look that the program does not need.",
+    builtIn.includes("shell") && "Use shell for what should happen once, such as git commands and test runs.",
+    "When you have the result, reply with no tool call. To show code there, begin the reply with `Answer:`.",
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+function blocksPrompt({ language, builtIn }: CodeFacts): string {
+  const comment = language === "python" ? "#" : "//";
+  return [
+    `A fenced ${language} block is run as a new step, and you are shown its output.`,
+    `Make its first line \`${comment} step: ID\` to replace that step; with nothing after that line, the step is removed.`,
+    builtIn.includes("peek") && `With the first line \`${comment} peek\` it is only a look, and is not kept.`,
+    "When you have the result, give your answer in plain words, with no code block.",
+    "If the answer must show code, begin the reply with `Answer:`, and none of it is run.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }

@@ -55,6 +55,7 @@ async function takeTurn(thread: Thread): Promise<void> {
       answer: done ? text : text || checkpoint.answer,
       output: plain(output),
       done,
+      calledTools: checkpoint.calledTools || reply.toolCalls.length > 0,
     },
     exchangeOf({ reply, calls, results, feedback: next }, role.options.model.acceptsImages),
   );

@@ -31,7 +31,6 @@ export function openThread({ run, role, path, task, trace, parent }: Assignment)
     run: run.id,
     conversation: run.conversation.id,
     agent: role.name,
-    ...modelAttributes(role.options.model),
   };
   const emit: Emit = (body) => run.listeners.emit({ ...body, ...about, turn: state.checkpoint.turn });
   let toolbox: Promise<Toolbox> | undefined;
@@ -86,16 +85,21 @@ async function fixedPrompt(thread: Thread): Promise<FixedPrompt> {
   return { system: system || undefined, tools: tools.length ? tools : undefined };
 }
 
-async function codeFacts({ run, withSession }: Thread, { callable }: Toolbox): Promise<CodeFacts> {
+async function codeFacts({ run, withSession }: Thread, { offered, callable }: Toolbox): Promise<CodeFacts> {
   const packages = await run.journal.once(run.conversation.owner, "packages", "packages", () =>
     withSession(async (session) => (await session.packages()).map(({ name }) => name)),
   );
-  return { language: run.host.language, packages, callable };
+  const builtIn = [...offered.values()].filter((tool) => !callable.includes(tool)).map(({ name }) => name);
+  return { language: run.host.language, packages, callable, builtIn };
 }
 
 function ask(assignment: Assignment): ReturnType<Thread["ask"]> {
   const { run, role, trace } = assignment;
-  const attributes = { "gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": role.name };
+  const attributes = {
+    "gen_ai.operation.name": "invoke_agent",
+    "gen_ai.agent.name": role.name,
+    ...modelAttributes(role.options.model),
+  };
   let child: Thread;
   const work = trace.span(`invoke_agent ${role.name}`, attributes, async (_, inside) => {
     child = openThread({ ...assignment, trace: inside });

@@ -2,7 +2,7 @@ import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import type { Session } from "../../session/session.js";
 import { figuresOf, filesOf } from "../../tools/artifacts.js";
-import { exportProgram, resultSteps } from "../../tools/export.js";
+import { exportProgram, hasResult, resultSteps } from "../../tools/export.js";
 import type { AgentReport, Artifact, ToolCallRecord } from "../report.js";
 import { folderName } from "../state/layout.js";
 import type { Run } from "../state/run.js";
@@ -65,7 +65,7 @@ async function saveWork(run: Run, session: Session) {
     writeFileSync(path.join(folder, name), content);
     return path.join(folder, name);
   };
-  const steps = session.steps().filter((step) => step.status === "success");
+  const steps = session.steps().filter((step) => hasResult(session, step));
   const artifacts = new Map<string, Artifact>();
   for (const step of steps) {
     for (const file of filesOf(step, session.info.workspace))

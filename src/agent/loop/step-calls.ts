@@ -4,7 +4,7 @@ import { isRecord, textOf } from "../../models/content.js";
 import type { Session } from "../../session/session.js";
 import type { StepDefinition } from "../../session/types.js";
 import type { RecordedCall } from "../../tools/replay-source.js";
-import type { Intent } from "../../tools/step-changes.js";
+import type { Intent } from "../../tools/steps/change.js";
 import { digest } from "../../tools/text.js";
 import { functionName, type Outcome, parameterNames, type Tool, type ToolContext } from "../../tools/tool.js";
 import type { HostCall } from "../state/host.js";
@@ -59,6 +59,9 @@ export async function callFromStep({ thread, session, context }: Caller, known: 
   const { run } = thread;
   const { journal, conversation } = run;
   const { stepId, args, named } = call;
+  if (!session.definitions().some(({ id }) => id === stepId)) {
+    throw new Error(`A peek only looks, and cannot call ${known.name}. Call it in a step.`);
+  }
   const tool = (await thread.toolbox()).callable.find(({ name }) => name === known.name);
   const { volatile } = tool ?? known;
   const given = argumentsOf(tool ?? known, call);

@@ -1,6 +1,6 @@
 import type { ModelReply, ToolCallPart } from "../../models/types.js";
 import type { JournalRun } from "../../tools/journal.js";
-import { type Intent, takeBack } from "../../tools/step-changes.js";
+import { type Intent, takeBack } from "../../tools/steps/change.js";
 import { failure } from "../../tools/tool.js";
 import type { Conversation } from "../state/conversation.js";
 import type { Host } from "../state/host.js";

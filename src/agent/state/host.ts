@@ -1,9 +1,11 @@
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
+import { canRunShell } from "../../../runtime/shell.js";
 import { findProgram, isWithin } from "../../base/paths.js";
 import { Session } from "../../session/session.js";
 import type { HostFunction, SessionEvent, SessionInfo } from "../../session/types.js";
+import type { ActionOptions } from "../../tools/actions/tools.js";
 import { Journal } from "../../tools/journal.js";
 import { packagesTool } from "../../tools/packages.js";
 import { STEP_TIME_LIMIT_MS } from "../../tools/step-tools.js";
@@ -94,6 +96,12 @@ export class Host {
 
   async closeSession({ id }: Conversation): Promise<void> {
     await this.#pool.evict(id);
+  }
+
+  get actionOptions(): ActionOptions {
+    const { runtime, sandbox = "auto", launcher, timeoutMs } = this.options.session ?? {};
+    const kernel = { runtime: runtime ?? (this.#python || launcher ? "cpython" : "pyodide"), sandbox, launcher };
+    return { shell: canRunShell(kernel), timeoutMs };
   }
 
   /** Only where the host can install for the kernel. */

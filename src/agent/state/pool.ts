@@ -1,10 +1,13 @@
 import { messageOf } from "../../base/errors.js";
 import { Queues, Semaphore } from "../../base/waiting.js";
 import type { Session } from "../../session/session.js";
+import { mayHaveBackgroundWork } from "../../tools/steps/background.js";
 
 interface Slot {
   readonly session: Promise<Session>;
   busy: boolean;
+  /** A step may have left a server or a process running, which would end with the kernel. */
+  hasBackgroundWork?: boolean;
   timer?: NodeJS.Timeout;
 }
 
@@ -13,7 +16,8 @@ export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /**
  * At most `size` open sessions, each lent for one job at a time. A run holds none while its model thinks,
- * so any number of conversations go forward together.
+ * so any number of conversations go forward together. A session with background work is closed only to make room,
+ * and only if all idle ones have some; the step tools then tell its model.
  */
 export class SessionPool {
   readonly #size: number;
@@ -42,10 +46,12 @@ export class SessionPool {
           this.#slots.delete(key);
           throw error;
         });
-        return await job(session);
+        return await job(session).finally(() => {
+          slot.hasBackgroundWork = mayHaveBackgroundWork(session);
+        });
       } finally {
         slot.busy = false;
-        if (this.#slots.has(key) && this.#idleMs <= LONGEST_TIMER_MS) {
+        if (this.#slots.has(key) && !slot.hasBackgroundWork && this.#idleMs <= LONGEST_TIMER_MS) {
           slot.timer = setTimeout(() => this.#shut(key), this.#idleMs).unref();
         }
       }
@@ -65,8 +71,9 @@ export class SessionPool {
 
   #open(open: () => Promise<Session>): Slot {
     // The caller holds one of `size` permits, so a full pool has an idle slot.
-    const idle = [...this.#slots].find(([, slot]) => !slot.busy);
-    if (idle && this.#slots.size >= this.#size) this.#shut(idle[0]);
+    const idle = [...this.#slots].filter(([, slot]) => !slot.busy);
+    const [key] = idle.find(([, slot]) => !slot.hasBackgroundWork) ?? idle[0] ?? [];
+    if (key !== undefined && this.#slots.size >= this.#size) this.#shut(key);
     return { session: this.#closing.then(open), busy: true };
   }
 

@@ -1,3 +1,4 @@
+import type { Message } from "../../models/types.js";
 import type { Spending } from "../guards.js";
 import type { Run } from "./run.js";
 import { type Exchange, Transcript } from "./transcript.js";
@@ -15,6 +16,8 @@ export interface Checkpoint {
   readonly scale: number;
   /** A smaller context window than was assumed, learnt from a refused prompt. */
   readonly window?: number;
+  /** The model has made a tool call of its own, as against writing a code block. */
+  readonly calledTools?: boolean;
 }
 
 /** The path of a run's main thread. */
@@ -46,6 +49,12 @@ export class ThreadState {
 
   get checkpoint(): Checkpoint {
     return this.#checkpoint;
+  }
+
+  /** In this run, or in as much of the conversation as the model is still shown. */
+  get hasCalledTools(): boolean {
+    const isResult = ({ role }: Message) => role === "tool";
+    return this.#checkpoint.calledTools || this.transcript.exchanges.some(({ messages }) => messages.some(isResult));
   }
 
   /** Of this thread and those that it started. */

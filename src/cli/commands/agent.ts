@@ -30,6 +30,8 @@ interface Flags extends SessionFlags, ModelFlags {
   readonly remember?: boolean;
   readonly javascript?: boolean;
   readonly toolCalling: boolean;
+  readonly actions: boolean;
+  readonly needsApproval?: string[];
   readonly maxTurns?: number;
   readonly maxTokens?: number;
   readonly maxCost?: number;
@@ -55,6 +57,12 @@ export function define(command: Command): void {
     .option("--remember", "keep and recall notes across runs")
     .option("--javascript", "steps are JavaScript")
     .option("--no-tool-calling", "send no tools, for a model that only writes fenced code")
+    .option("--no-actions", "withhold shell, read_file, write_file and edit_file")
+    .option(
+      "--needs-approval <tool>",
+      "wait for `stepgraph approve` before each call of this tool (repeatable)",
+      collect,
+    )
     .option("--max-turns <n>", "stop after this many turns (default: 1000)", positiveInteger)
     .option("--max-tokens <n>", "stop after this many tokens", positiveInteger)
     .option("--max-cost <dollars>", "stop at this cost", positiveNumber)
@@ -107,6 +115,8 @@ async function agentFor(flags: Flags, workspace: string, stateDir: string): Prom
     planner: flags.plan,
     memory: flags.remember,
     toolCalling: flags.toolCalling,
+    actions: flags.actions,
+    needsApproval: flags.needsApproval,
     guards: { maxTurns, maxTokens, maxCost, maxDurationMs: maxTime && maxTime * 1000 },
   });
 }

@@ -10,7 +10,7 @@ import type { Reason } from "../types.js";
 /** Replays that keep undoing each other are given up after this many of one step. */
 const MOST_REPLAYS = 20;
 
-type ReplayParts = Using<"settings" | "program" | "timeline" | "link">;
+type ReplayParts = Using<"settings" | "program" | "timeline" | "link" | "holds">;
 
 /** Steps by their indexes, each with the reason to replay it. */
 type Choice = Map<number, Reason>;
@@ -30,13 +30,15 @@ export class Replays {
 
   /** Asks for the writers of these locations, for the sake of a step. Gives the first one's index, or a refusal. */
   async ask(locations: readonly Location[], neededBy: string | undefined): Promise<number | BlockedReason> {
-    const { timeline, program, settings } = this.#parts;
+    const { timeline, program, settings, holds } = this.#parts;
     if (neededBy !== this.#neededBy) this.#counts.clear();
     this.#neededBy = neededBy;
     const choice = await this.#choose(locations);
     const stepAt = (at: number) => program.steps[at] as ProgramStep;
     for (const [at, reason] of choice) {
-      const refusal = replayRefusal(stepAt(at), timeline.entries[at]?.trace as Trace, settings.replayEffects ?? false);
+      const refusal =
+        holds.replayRefusal(stepAt(at).id) ??
+        replayRefusal(stepAt(at), timeline.entries[at]?.trace as Trace, settings.replayEffects ?? false);
       if (!refusal) continue;
       this.wanted.clear();
       return { kind: "blocked", by: [stepAt(at).id], message: `${reason.message}, but ${refusal}` };

@@ -55,7 +55,8 @@ export class Run {
     const forced = [...this.#forced].reduce((least, id) => Math.min(least, program.indexOf(id)), Infinity);
     try {
       await parts.sync.refresh();
-      this.#goBack(Math.min(progress.beginRun(), forced, this.#lookup?.index ?? Infinity));
+      const edited = parts.holds.beginRun(() => parts.workspace.editedByOthers());
+      this.#goBack(Math.min(progress.beginRun(), forced, edited, this.#lookup?.index ?? Infinity));
       for (;;) {
         const step = program.steps[timeline.cursor];
         if (!this.#lookupDone && this.#lookup?.index === timeline.cursor) await this.#look(this.#lookup);
@@ -89,7 +90,10 @@ export class Run {
     const action = this.#decide(step);
     const cancelled = this.#options.signal.aborted;
     const replay = this.#replays.wanted.get(step.id);
-    if (action.kind === "block") this.#block(step, action.reason);
+    const isAsked = this.#forced.has(step.id) || (this.#options.asked?.includes(step.id) ?? false);
+    const held = this.#parts.holds.review(step.id, action, isAsked);
+    if (held) this.#take(step, held);
+    else if (action.kind === "block") this.#block(step, action.reason);
     else if (action.kind === "reuse" && replay && !cancelled) await this.#execute(step, replay, action.trace);
     else if (action.kind !== "execute") this.#take(step, action.trace);
     else if (this.#lookup) this.#skipDuringLookup(step);
@@ -186,7 +190,7 @@ export class Run {
 
   /** Takes a trace as the step's result. */
   #take(step: ProgramStep, trace: Trace): void {
-    const { program, timeline, progress } = this.#parts;
+    const { program, timeline, progress, holds } = this.#parts;
     program.show(trace);
     if (trace.failure) {
       this.#log.failed.add(step.id);
@@ -202,9 +206,9 @@ export class Run {
       this.#announced.add(step.id);
       this.#parts.events.emit({ type: "step-reused", id: step.id });
     }
-    if (progress.settled === timeline.cursor && !step.volatile && !trace.unrepeatable && !trace.exited)
-      progress.settle(step, trace.durationMs);
-    timeline.push({ step: step.id, trace });
+    const isSettled = !step.volatile && !trace.unrepeatable && !trace.exited && !holds.held.has(step.id);
+    if (isSettled && progress.settled === timeline.cursor) progress.settle(step, trace.durationMs);
+    timeline.push({ step: step.id, trace: holds.apply(trace) });
   }
 
   #block(step: ProgramStep, reason: BlockedReason, analysis?: Analysis): void {

@@ -1,0 +1,156 @@
+// In a notebook, what a cell bound before it raised stays bound, and models rely on that. A step that fails leaves
+// nothing, so when a later step needs such a name, the statements that provide it join the program.
+import { loadParser } from "../../../analyzers/syntax/tree.js";
+import type { Session } from "../../session/session.js";
+import { notesOf, type SetAsideStep } from "./notes.js";
+import { type Statement, statementsOf } from "./statements.js";
+
+/** Statements of a step that was set aside. They keep its id, under which its calls to tools were recorded. */
+export interface Kept {
+  readonly id: string;
+  /** The step that they follow; they come first if there is none. */
+  readonly after?: string;
+  readonly statements: readonly string[];
+  /** The names that they were kept for. */
+  readonly names: readonly string[];
+  /** Existing variables that they change as well. */
+  readonly changes: readonly string[];
+}
+
+export interface KeepPlan {
+  readonly kept: readonly Kept[];
+  /** For each name whose statements cannot be kept, a sentence that says why. */
+  readonly refused: ReadonlyMap<string, string>;
+}
+
+/** What must be kept for `source` to run. `missing` are names that it is known to lack, and `own` is its step's id. */
+export async function planKeeping(
+  session: Session,
+  source: string,
+  { own, missing = [] }: { readonly own?: string; readonly missing?: readonly string[] } = {},
+): Promise<KeepPlan> {
+  const plan = { kept: [] as Kept[], refused: new Map<string, string>() };
+  const failed = notesOf(session).setAside.filter(({ id, line }) => id !== own && line !== undefined);
+  if (!failed.length) return plan;
+  const { language } = session.info;
+  await loadParser(language);
+  const live = new Set(session.variables());
+  const wanted = new Set([...freeNames(statementsOf(source, language)), ...missing].filter((name) => !live.has(name)));
+
+  for (const step of failed.toReversed()) {
+    const completed = completedStatements(step, statementsOf(step.source, language));
+    const starred = completed.some(({ isStarImport }) => isStarImport);
+    const provides = (name: string) => completed.some(({ binds }) => binds.includes(name));
+    const chosen = new Set<Statement>();
+    const names: string[] = [];
+    for (const name of [...wanted].filter((one) => provides(one) || (starred && missing.includes(one)))) {
+      const slice = sliceFor(name, completed, live);
+      const refusal = whyNot(session, step, slice, live);
+      if (refusal) plan.refused.set(name, `\`${name}\` was set only by step ${step.id}, which failed. ${refusal}`);
+      else for (const statement of slice) chosen.add(statement);
+      if (!refusal) names.push(name);
+      if (provides(name)) wanted.delete(name);
+    }
+    const inProgram = session.definitions().find(({ id }) => id === step.id)?.source ?? "";
+    const already = new Set(statementsOf(inProgram, language).map(({ text }) => text));
+    const added = completed.filter((statement) => chosen.has(statement) && !already.has(statement.text));
+    if (!added.length) continue;
+    // They may in turn need what a still earlier failure bound.
+    for (const name of freeNames(added)) if (!live.has(name)) wanted.add(name);
+    const changes = [...new Set(added.flatMap((one) => (one.isDeclaration ? [] : one.binds)))];
+    plan.kept.unshift({
+      id: step.id,
+      after: step.after,
+      statements: added.map(({ text }) => text),
+      names,
+      changes: changes.filter((name) => live.has(name)),
+    });
+  }
+  return plan;
+}
+
+/** The names that these statements use before any of them has bound them. */
+function freeNames(statements: readonly Statement[]): string[] {
+  const boundBy = (list: readonly Statement[]) => new Set(list.flatMap(({ binds }) => binds));
+  const all = boundBy(statements);
+  return statements.flatMap(({ uses, isAssignment }, at) => {
+    // A function runs later, and a loop or a branch may bind a name before it uses it.
+    const bound = isAssignment && !statements[at]?.text.includes("=>") ? boundBy(statements.slice(0, at)) : all;
+    return uses.filter((name) => !bound.has(name));
+  });
+}
+
+/** Those that ran to their end. Of several on the line that raised, the last is taken to be the one. */
+function completedStatements({ line = 0 }: SetAsideStep, statements: readonly Statement[]): Statement[] {
+  return statements.filter((statement) => statement.line <= line).slice(0, -1);
+}
+
+/** The statements that gave `name` the value that it had after all of `statements`. */
+function sliceFor(name: string, statements: readonly Statement[], live: ReadonlySet<string>): Statement[] {
+  const declarations = statements.filter(({ isDeclaration }) => isDeclaration);
+  const declared = new Set(declarations.flatMap(({ binds }) => binds));
+  /** With what the functions that it names use, since it may call them. */
+  const reachOf = ({ uses }: Statement) => {
+    const reach = new Set(uses);
+    for (const one of reach) {
+      for (const { binds, uses: inner } of declarations) if (binds.includes(one)) for (const at of inner) reach.add(at);
+    }
+    return reach;
+  };
+  const mayChange = (statement: Statement, one: string, isLast: boolean) => {
+    if (statement.isDeclaration) return false;
+    // A call such as `random.seed(1)` matters only to the statements that follow it here.
+    if (declared.has(one))
+      return !isLast && !statement.isAssignment && !statement.binds.length && isSetting(statement, one);
+    if (statement.binds.some((other) => live.has(other)) && !statement.changes.includes(one)) return false;
+    const changesInside = declarations.some(
+      ({ binds, changes }) => changes.includes(one) && binds.some((at) => reachOf(statement).has(at)),
+    );
+    const isPassed = !statement.isAssignment && statement.calls && statement.uses.includes(one);
+    return !isPrint(statement) && (statement.changes.includes(one) || changesInside || isPassed);
+  };
+
+  const chosen = new Set(statements.filter(({ isStarImport }) => isStarImport));
+  const need = (one: string, end: number): void => {
+    for (const [at, statement] of [...statements.entries()].slice(0, end).reverse()) {
+      const binds = statement.binds.includes(one);
+      if (!binds && !mayChange(statement, one, end === statements.length)) continue;
+      if (!chosen.has(statement)) {
+        chosen.add(statement);
+        // A function may be called after all of them.
+        if (statement.isDeclaration) for (const used of statement.uses) need(used, statements.length);
+        for (const used of statement.isDeclaration
+          ? statement.uses.filter((_) => !declared.has(_))
+          : reachOf(statement))
+          need(used, at);
+      }
+      // `import a.b` and `import a.c` both bind `a`, and both are needed.
+      if (binds && statement.isAssignment) return;
+    }
+  };
+  need(name, statements.length);
+  return statements.filter((statement) => chosen.has(statement));
+}
+
+const isPrint = ({ text }: Statement): boolean => /^(?:print|display|console\.log)\(/.test(text);
+const isSetting = (statement: Statement, module: string): boolean => statement.text.startsWith(`${module}.`);
+
+function whyNot(session: Session, step: SetAsideStep, slice: readonly Statement[], live: ReadonlySet<string>) {
+  if (step.actedOutside && slice.some(({ calls, isDeclaration }) => calls && !isDeclaration)) {
+    return "That step acted on the outside, so its code is not run again unasked.";
+  }
+  const updates = slice.flatMap(({ binds, uses, changes, isDeclaration, isAssignment }, at) => {
+    const updated = [...binds.filter((name) => uses.includes(name)), ...(isAssignment && binds.length ? [] : changes)];
+    const isOwn = (name: string) => slice.slice(0, at).some((earlier) => earlier.binds.includes(name));
+    return isDeclaration ? [] : updated.filter((name) => live.has(name) && !isOwn(name));
+  });
+  if (!updates.length) return undefined;
+  const steps = session.steps();
+  const later = steps.slice(steps.findIndex(({ id }) => id === step.after) + 1).filter(({ id }) => id !== step.id);
+  const twice = updates.find((name) =>
+    later.some(
+      ({ reads, writes, mutates }) => mutates.includes(name) || (writes.includes(name) && reads.includes(name)),
+    ),
+  );
+  return twice && `Its code updates \`${twice}\`, as a later step does, and was not kept so as not to do that twice.`;
+}

@@ -1,0 +1,79 @@
+import { expect, test } from "vitest";
+import { stepTools } from "../../src/agent/index.js";
+import { Advice } from "../../src/tools/steps/advice.js";
+import { openTools } from "./support.js";
+
+test("a look leaves nothing, and an old one that breaks does not make a correct edit an error", async (context) => {
+  const { run, edit, call, peek, ids } = await openTools(context);
+  await run("row = {'cost': 1}", "load");
+  expect(await peek("row['cost'] += 1\nopen('junk', 'w').close()\nrow")).toBe("{'cost': 2}");
+  expect([await peek("import os\nrow, os.listdir()"), ids()]).toEqual(["({'cost': 1}, [])", ["load"]]);
+  expect((await call("peek", { source: "row['no']" })).isError).toBe(true);
+  await run("print(row['cost'])", "look");
+
+  const edited = await edit("load", "row = {'price': 1}");
+  expect(edited).toMatchObject({ isError: false, value: { status: "success", failed: ["look"] } });
+  expect(edited.text).toMatch(/^Step load succeeded\..*Step look failed, after this change.*KeyError/s);
+  expect((await run("print(row)")).text).toBe("Step s1 succeeded.\n{'price': 1}");
+  expect((await call("export")).text).not.toMatch(/cost|junk/);
+});
+
+test("arguments that a tool does not know, or that do not go together, are errors", async (context) => {
+  const { run, call, session, peek } = await openTools(context);
+  await run("a = 1 + 1", "a");
+  const texts = [
+    await call("run_step", { source: "1", after: "a" }),
+    await call("run_step", { source: "1", before: "nope" }),
+    await call("edit_step", { id: "a" }),
+    await call("edit_step", { id: "a", source: "a = 3", find: "1", replace: "2" }),
+    await call("edit_step", { id: "a", find: "1", replace: "2" }),
+    await call("edit_step", { id: "a", find: "7", replace: "2" }),
+  ].map(({ isError, text }) => isError && text);
+  const causes = ['"after"', 'no step "nope"', "Give either", "Give either", "more than once", "does not occur"];
+  expect(texts).toEqual(causes.map((cause) => expect.stringContaining(cause)));
+  await expect(stepTools(session())[0]!.run({ source: "1", name: "x" })).rejects.toThrow('"name"');
+  await call("edit_step", { id: "a", source: null, find: "1 + 1", replace: "'$&'" });
+  expect(await peek("a")).toBe("'$&'");
+});
+
+test("progress lines are collapsed, rich displays are text, and caches are not listed", async (context) => {
+  const { run } = await openTools(context);
+  const bar = await run(
+    "for n in range(100):\n    print(f'\\r\\x1b[32m{n}%\\x1b[0m', end='')\nprint('\\r\\ndone')\ndel n",
+  );
+  expect(bar.text).toBe("Step s1 succeeded.\n99%\ndone");
+  const rich = (kind: string, text: string) => `type('T', (), {'_repr_${kind}_': lambda _: '${text}'})()`;
+  expect((await run(rich("markdown", "# Title"))).text).toBe("Step s2 succeeded.\n# Title");
+  const table = "<style>td {}</style><table><tr><th>a</th><th>b</th></tr><tr><td>1 &lt; 2</td><td>3</td></tr></table>";
+  expect((await run(rich("html", table))).text).toMatch(/succeeded\.\na +b\n1 < 2 +3$/);
+  const files = ["out.txt", "tool/CACHEDIR.TAG", "tool/x", ".pytest_cache/v"];
+  const source = `import os\nfor name in ${JSON.stringify(files)}:\n    os.makedirs(os.path.dirname(name) or '.', exist_ok=True)\n    open(name, 'w').close()`;
+  expect((await run(source)).text).toContain("Files: out.txt\n");
+});
+
+test("notebook syntax and missing packages get advice that names only tools the model has", async (context) => {
+  const { run } = await openTools(context);
+  expect((await run("!ls")).text).toContain("To run a command, call shell.");
+  expect((await run("%pip install rich")).text).toContain("Only the user can install packages.");
+  expect((await run("import not_there")).text).toContain("list_packages");
+  const error = { type: "SyntaxError", message: "", traceback: "", frames: [] };
+  const advice = (tools: string[], usesBlocks = false) =>
+    new Advice({ has: (name) => tools.includes(name), usesBlocks }, "python");
+  expect(advice([]).about(error, "!ls")).toContain("subprocess.run");
+  expect(advice(["install_packages"]).about(error, "!pip install x")).toContain("call install_packages");
+  expect([advice([]), advice(["edit_step"]), advice(["rerun_step"], true)].map((one) => one.rerun("a"))).toEqual([
+    "",
+    expect.stringContaining("edit_step"),
+    expect.stringContaining("`# rerun: a`"),
+  ]);
+});
+
+test("a reset leaves the files, and nothing else", async (context) => {
+  const { run, call, read, ids } = await openTools(context);
+  await run("x = 1\nopen('result.txt', 'w').write('kept')");
+  await run("import json\nboom");
+  await call("reset");
+  expect([ids(), read("result.txt")]).toEqual([[], "kept"]);
+  expect([(await run("x")).text, (await run("json")).text].join()).toMatch(/Step s1 failed.*NameError.*NameError/s);
+  expect(read("result.txt")).toBe("kept");
+});
