@@ -26,7 +26,10 @@ test("a job that SIGHUP ends names its files, and resumes once they are restored
   const { flags } = project;
   project.flags = [];
   expect((await project.call("trash", "list")).stdout).toMatch(/^\d{4}-.*7 B +ckpt\/epoch 0 .*was cancelled/);
-  expect(await project.call("trash", "restore", "nothing")).toMatchObject({ status: 2, stderr: expect.stringContaining("holds no nothing") });
+  expect(await project.call("trash", "restore", "nothing")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("holds no nothing"),
+  });
   project.write("ckpt/epoch 0", "newer");
   await project.call("trash", "restore", "ckpt");
   expect(project.read("ckpt/epoch 0")).toBe("weights");

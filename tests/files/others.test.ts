@@ -35,7 +35,11 @@ describe.for(LEVELS)("$level", ({ traceFiles }) => {
     expect((await session.run()).displacedFiles).toEqual([]);
     await session.editStep("a", `${QUERY}\nmeanwhile()`);
     await run(session);
-    expect([await run(session), await run(session), session.getStep("a").stdout]).toEqual([["a"], [], "[(1,), (2,)]\n"]);
+    expect([await run(session), await run(session), session.getStep("a").stdout]).toEqual([
+      ["a"],
+      [],
+      "[(1,), (2,)]\n",
+    ]);
     const bytes = fs.readFileSync(file);
     await session.removeStep("a");
     expect([(await session.run()).displacedFiles, fs.readFileSync(file)]).toEqual([[], bytes]);
@@ -74,23 +78,32 @@ describe.for(LEVELS)("$level", ({ traceFiles }) => {
   test.for([
     ["python", "import os\nprint(os.listdir('in'), os.path.exists('flag'), open('data').read())"],
     ["javascript", "const fs = require('fs')\nfs.readdirSync('in'), fs.existsSync('flag'), fs.readFileSync('data')"],
-  ] as const)("an input that changes, appears or goes during a %s step makes it stale", async ([language, code], context) => {
-    const workspace = tempFolder();
-    writeFiles(workspace, { "in/a": "", data: "1" });
-    const changes = [
-      () => writeFiles(workspace, { data: "2" }),
-      () => writeFiles(workspace, { flag: "" }),
-      () => fs.rmSync(path.join(workspace, "in/a")),
-      () => writeFiles(workspace, { unrelated: "" }),
-    ];
-    const functions = { meanwhile: () => changes.shift()?.() };
-    const session = await openIn(context, language, { workspace, functions, traceFiles }, { a: `${code};\nmeanwhile()` });
-    for (let round = 0; round < 4; round++) expect(await run(session), `round ${round}`).toEqual(["a"]);
-    expect(await run(session)).toEqual([]);
-  });
+  ] as const)(
+    "an input that changes, appears or goes during a %s step makes it stale",
+    async ([language, code], context) => {
+      const workspace = tempFolder();
+      writeFiles(workspace, { "in/a": "", data: "1" });
+      const changes = [
+        () => writeFiles(workspace, { data: "2" }),
+        () => writeFiles(workspace, { flag: "" }),
+        () => fs.rmSync(path.join(workspace, "in/a")),
+        () => writeFiles(workspace, { unrelated: "" }),
+      ];
+      const functions = { meanwhile: () => changes.shift()?.() };
+      const session = await openIn(
+        context,
+        language,
+        { workspace, functions, traceFiles },
+        { a: `${code};\nmeanwhile()` },
+      );
+      for (let round = 0; round < 4; round++) expect(await run(session), `round ${round}`).toEqual(["a"]);
+      expect(await run(session)).toEqual([]);
+    },
+  );
 
   test("a file saved into a folder that a step clears out goes to the trash", async (context) => {
-    const source = "import os, shutil\nshutil.rmtree('out'); os.mkdir('out'); open('out/x', 'w').write('x')\nmeanwhile()";
+    const source =
+      "import os, shutil\nshutil.rmtree('out'); os.mkdir('out'); open('out/x', 'w').write('x')\nmeanwhile()";
     const functions = { meanwhile: (): void => write(session, "out/notes", "mine") };
     const session = await openIn(context, "python", { functions, traceFiles }, { a: source });
     writeFiles(session.info.workspace, { "out/x": "old" });
@@ -161,7 +174,12 @@ assert start > 0`;
   expect([await run(session), await run(session)]).toEqual([["a"], []]);
   await session.removeStep("a");
   await run(session);
-  expect(readFiles(session.info.workspace)).toEqual({ ckpt: "<folder>", "ckpt/0": "x", "ckpt/1": "x", "run.log": "xx" });
+  expect(readFiles(session.info.workspace)).toEqual({
+    ckpt: "<folder>",
+    "ckpt/0": "x",
+    "ckpt/1": "x",
+    "run.log": "xx",
+  });
 });
 
 test("a run of another variant leaves the earlier files, and reuses the steps that it does not reach", async (context) => {

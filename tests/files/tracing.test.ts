@@ -9,21 +9,24 @@ import { readFiles, writeFiles } from "../support/promise.js";
 import { git, openTraced, shell, trashed } from "./support.js";
 
 describe.for(["python", "javascript"] as const)("%s", (language) => {
-  test.for(["off", "required"] as const)("a child depends on just what it read (sandbox %s)", async (sandbox, context) => {
-    need(context, sandbox === "off" || !bubblewrapFault(), "bubblewrap");
-    const steps = { a: shell(language, "cat in; ls list; test -f flag && echo flag; true") };
-    const session = await openTraced(context, language, { sandbox }, steps);
-    const { workspace, stateDir } = session.info;
-    writeFiles(workspace, { in: "1\n", "list/x": "", large: "x".repeat(100_000) });
-    await run(session);
-    writeFiles(workspace, { README: "new", large: "other" });
-    expect([await run(session), filesBelow(stateDir).filter((file) => file.includes("blobs"))]).toEqual([[], []]);
-    for (const change of [{ in: "2\n" }, { "list/y": "" }, { flag: "" }] as Record<string, string>[]) {
-      writeFiles(workspace, change);
-      expect(await run(session)).toEqual(["a"]);
-    }
-    expect(session.getStep("a").stdout).toBe("2\nx\ny\nflag\n");
-  });
+  test.for(["off", "required"] as const)(
+    "a child depends on just what it read (sandbox %s)",
+    async (sandbox, context) => {
+      need(context, sandbox === "off" || !bubblewrapFault(), "bubblewrap");
+      const steps = { a: shell(language, "cat in; ls list; test -f flag && echo flag; true") };
+      const session = await openTraced(context, language, { sandbox }, steps);
+      const { workspace, stateDir } = session.info;
+      writeFiles(workspace, { in: "1\n", "list/x": "", large: "x".repeat(100_000) });
+      await run(session);
+      writeFiles(workspace, { README: "new", large: "other" });
+      expect([await run(session), filesBelow(stateDir).filter((file) => file.includes("blobs"))]).toEqual([[], []]);
+      for (const change of [{ in: "2\n" }, { "list/y": "" }, { flag: "" }] as Record<string, string>[]) {
+        writeFiles(workspace, change);
+        expect(await run(session)).toEqual(["a"]);
+      }
+      expect(session.getStep("a").stdout).toBe("2\nx\ny\nflag\n");
+    },
+  );
 
   test("an outside file is an input, and so is a link on the way to it", async (context) => {
     const outside = tempFolder();
@@ -103,7 +106,7 @@ describe.for(["python", "javascript"] as const)("%s", (language) => {
   test("a child's connections and writes outside are effects, and its temporary files are none", async (context) => {
     const server = await counter();
     const steps = {
-      temporary: shell(language, 'f=$(mktemp); echo 1 > $f; cat $f; rm $f'),
+      temporary: shell(language, "f=$(mktemp); echo 1 > $f; cat $f; rm $f"),
       outside: shell(language, `echo 1 > ${tempFolder()}/f`),
       network: shell(language, `bash -c 'exec 3<>/dev/tcp/127.0.0.1/${new URL(server.url).port}'`),
     };
@@ -131,7 +134,11 @@ stream = ctypes.c_void_p(libc.fopen(b"out", b"w"))`,
   write(session, "in", "12");
   await run(session);
   write(session, "README", "");
-  expect([await run(session), read(session, "out"), session.getStep("write").files.writes]).toEqual([[], "xx", ["out"]]);
+  expect([await run(session), read(session, "out"), session.getStep("write").files.writes]).toEqual([
+    [],
+    "xx",
+    ["out"],
+  ]);
   write(session, "in", "123");
   await run(session);
   expect(read(session, "out")).toBe("xxx");
