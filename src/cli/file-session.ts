@@ -101,7 +101,7 @@ export async function openFile(
   const isPythonScript = parsed.language === "python" && parsed.layout.kind !== "notebook";
   const document = {
     ...fileDocument(file, parsed, flags),
-    ...(isPythonScript && { lineOf: (id: string, line: number) => latest && lineOf(latest, id, line) }),
+    ...(isPythonScript && { ends: !look, lineOf: (id: string, line: number) => latest && lineOf(latest, id, line) }),
   };
   const limits = { outputChars: OUTPUT_CHARS };
   const options = documentOptions(parsed, { ...own, readable, document, limits, ...folders, ...(look && looking) });

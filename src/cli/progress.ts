@@ -150,7 +150,9 @@ export class Progress {
     for (const image of step.displays.flatMap((display) => imageIn(display) ?? [])) {
       this.note("figure", `${step.id} shows an image (${image})`);
     }
-    if (step.repr !== undefined) this.#print("stdout", `${step.repr}\n`);
+    for (const output of step.outputs) {
+      if (output.type === "result") this.#print("stdout", `${output.data["text/plain"] ?? ""}\n`);
+    }
   }
 
   #stream(stream: Stream, text: string): void {

@@ -5,7 +5,7 @@ import { expect, onTestFinished, type TestContext } from "vitest";
 import { packagePath } from "../../src/base/package-root.js";
 import type { RunReport, Step } from "../../src/index.js";
 import type { Difference } from "../../src/report/outcome.js";
-import { hasPython, need, python, tempFolder } from "../support/environment.js";
+import { fullPython, hasPackages, hasPython, need, python, tempFolder } from "../support/environment.js";
 
 export type JsonReport = RunReport & { steps: Step[]; differences?: Difference[]; varying?: Difference[] };
 type Environment = Record<string, string>;
@@ -71,6 +71,14 @@ export function onCPython(context: TestContext, files: Record<string, string>, .
   need(context, hasPython(...packages), ["CPython", ...packages].join(", "));
   const project = new Project(files);
   project.flags = ["--python", python];
+  return project;
+}
+
+/** For the slow tier. */
+export function onFullPython(context: TestContext, files: Record<string, string>, ...packages: string[]): Project {
+  need(context, hasPackages(fullPython, ...packages), packages.join(", "));
+  const project = new Project(files);
+  project.flags = ["--python", fullPython];
   return project;
 }
 

@@ -17,7 +17,7 @@ from .state.live import Live
 from .state.patches import BUILTINS, PATCHES, Patches
 from .state.places import Environment, InDictionary, fresh_main, subject_of
 from .state.settings import all_settings
-from .step.displays import Displays
+from .step.evaluator import Evaluator
 from .support import top_level
 from .values import library
 from .values.anchors import anchors
@@ -36,6 +36,10 @@ if TYPE_CHECKING:
 class Magics:
     """`__magic__`, which a notebook's magics call. Few steps do, so the module is imported on first use."""
 
+    def __init__(self, evaluator: Evaluator) -> None:
+        if evaluator.program_end:
+            self.end_program = evaluator.program_end.end
+
     def __getattr__(self, name: str) -> Any:
         from .step import magics
 
@@ -45,7 +49,7 @@ class Magics:
 class Interpreter:
     def __init__(self, channel: Channel, configuration: dict[str, Any]) -> None:
         self.channel = channel
-        self.document: dict[str, str] | None = configuration.get("document")
+        self.document: dict[str, Any] | None = configuration.get("document")
         self.saved_value_bytes: int = configuration["savedValueBytes"]
         self.nesting: int = configuration["nesting"]
         self._stateless = set(configuration["stateless"])
@@ -53,10 +57,11 @@ class Interpreter:
         Place.flushes_files = self.document is not None
         self.space = fresh_main()
         if self.document:
+            os.chdir(self.document.get("cwd", "."))
             self.space["__file__"] = self.document["path"]
-            sys.argv[:] = [os.path.relpath(self.document["path"], Place.workspace)]
+            sys.argv[:] = [os.path.relpath(self.document["path"])]
             folder = os.path.dirname(self.document["path"])
-            sys.path[:0] = [] if folder == Place.workspace else [folder]
+            sys.path[:0] = [] if folder == os.getcwd() else [folder]
         #: The globals of a module that no step has bound.
         self.preset = dict(self.space)
 
@@ -68,9 +73,10 @@ class Interpreter:
         self.patches = Patches()
         self.counters = Counters()
         self.scratch = Scratch()
-        self.settings = all_settings()
+        self.evaluator = Evaluator(channel, self.document, self.preset, self.is_library)
+        self.world.runtime["shell"] = "IPython" if self.evaluator.uses_ipython else "Python"
+        self.settings = all_settings() | self.evaluator.settings
         self.imports = Imports(self.watcher, self.patches, list(self.settings.values()))
-        self.displays = Displays(channel, self.document["kind"] if self.document else None)
         self.live = Live(
             {
                 **{"name": InDictionary(self.space), "def": anchors, "env": self.environment},
@@ -86,10 +92,10 @@ class Interpreter:
         self._preloaded = {*sys.modules, *sys.builtin_module_names, "traceback", "ctypes"}
         self.watcher.install()
         self.imports.install()
-        self.displays.install(self.imports.after)
+        self.evaluator.install(self._after_import)
         library.index_interpreter()
         functions = {name: self._host_function(name) for name in configuration["functions"]}
-        vars(builtins).update(functions, display=self.displays.display, __magic__=Magics())
+        vars(builtins).update(functions, display=self.evaluator.displays.display, __magic__=Magics(self.evaluator))
         for name in (*functions, "display", "__magic__"):
             library.global_reference(vars(builtins)[name], "builtins", name)
         # Libraries installed without bytecode would be compiled at every start. Local modules never use it.
@@ -156,6 +162,12 @@ class Interpreter:
             if module := library.library_module(name):
                 library.index(module, name)
                 self.asked_for_by_steps.update({name} & self.imports.asked_for)
+
+    def _after_import(self, name: str, then: Callable[[Any], None]) -> None:
+        if name in sys.modules:
+            then(sys.modules[name])
+        else:
+            self.imports.after[name] = then
 
     def _host_function(self, name: str) -> Callable[..., Any]:
         def function(*args: Any, **named: Any) -> Any:

@@ -42,6 +42,7 @@ export function keepLastResult(given: readonly Translation[]): readonly Translat
         step.source.slice(start, end),
         step.source.slice(end),
       ];
+      if (/^\s*%%/m.test(step.source)) continue;
       // A comprehension's source may hold no `:=`.
       if (!isExpression(code) || /^\s*;/.test(after) || code.startsWith("print(") || code.includes(":=")) continue;
       steps[at] = { ...step, source: before + KEEP[0] + code + KEEP[1] + after, additions: KEEP };

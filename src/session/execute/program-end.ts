@@ -2,11 +2,8 @@
 import type { Timeline } from "../plan/timeline.js";
 import type { StepDefinition } from "../types.js";
 
-/** Exit handlers and threads may use any variable, and `globals()` reads them all. */
-export const END_STEP: StepDefinition = {
-  id: "<end of program>",
-  source: "import atexit\nglobals()\n__magic__.end_program()",
-};
+export const END_STEP: StepDefinition = { id: "<end of program>", source: "__magic__.end_program()" };
 
-/** The kernel writes this location in a step that registers an exit handler, or leaves a thread or a child running. */
-export const hasWorkAtExit = (timeline: Timeline): boolean => timeline.slots.has("package:atexit");
+/** The kernel has these locations while there are exit handlers, and threads or children to wait for. */
+export const hasWorkAtExit = ({ slots }: Timeline): boolean =>
+  slots.has("state:exit handlers") || slots.has("state:background work");

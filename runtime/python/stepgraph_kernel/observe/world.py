@@ -47,6 +47,8 @@ class World:
         #: By canonical name: the version, and the folder of its metadata.
         self._installed: dict[str, tuple[str, str]] = {}
         self._packages: dict[str, str] = {}
+        #: The fingerprints of the `runtime:` locations other than the version.
+        self.runtime: dict[str, str] = {}
         self._runtime = digest(_KERNEL_FORMAT, sys.implementation.name, sys.version_info[:], sys.platform)
 
     def fingerprint(self, location: str) -> str:
@@ -57,7 +59,7 @@ class World:
             return digest(sorted(item for item in self._inherited.items() if item[0] not in _NOISE))
         if kind == "inherited":
             return digest(subject, self._inherited.get(subject))
-        return self._package(subject) if kind == "installed" else self._runtime
+        return self._package(subject) if kind == "installed" else self.runtime.get(subject, self._runtime)
 
     def add_site(self, folder: str) -> None:
         if is_library_path(folder) and folder not in self._sites and os.path.basename(folder).endswith("-packages"):

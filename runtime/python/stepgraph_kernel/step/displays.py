@@ -12,6 +12,7 @@ from ..state.figures import open_figures
 from ..support import ident
 from ..values.saving import load, save
 from ..values.scan import scan
+from .streams import flush_streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ _FORMS = {
     "_repr_json_": "application/json",
 }
 _FIGURE = "<figure>"
+#: The `stale` of a figure that `show` has shown. matplotlib makes that True at any change, and False as it draws.
+_SHOWN = None
 
 
 def text_of(value: Any) -> str:
@@ -53,7 +56,7 @@ def _rich_forms(value: Any) -> dict[str, str]:
         if kind in forms or isinstance(value, type) or not hasattr(type(value), method):
             continue
         try:
-            content = getattr(value, method)()
+            content = getattr(value, method)(**({} if kind else {"include": None, "exclude": None}))
             content = content[0] if isinstance(content, tuple) else content
             found = {} if content is None else {kind: content} if kind else content
             forms.update((str(key), _encode(item)) for key, item in found.items())
@@ -79,22 +82,24 @@ class Displays:
         #: The last step ran to its end, so those digests are current.
         self._ended = False
 
-    def install(self, after_import: dict[str, Callable[[Any], None]]) -> None:
+    def install(self, after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
         def show(*args: Any, **options: Any) -> None:
-            self.show_figures()
+            self.show_figures(on_request=True)
 
         def replace_show(pyplot: Any) -> None:
             show.__module__, show.__qualname__ = "matplotlib.pyplot", "show"
             pyplot.show = show
 
-        after_import["matplotlib.pyplot"] = replace_show
+        after_import("matplotlib.pyplot", replace_show)
         # Outside a notebook, IPython's `display` prints, and a fresh run would show that.
         for module in ("IPython.display", "IPython.core.display_functions") if self._kind == "notebook" else ():
-            after_import[module] = lambda loaded: setattr(loaded, "display", self.display)
+            after_import(module, lambda loaded: setattr(loaded, "display", self.display))
 
-    def display(self, *values: Any, **options: Any) -> None:
+    def display(self, *values: Any, raw: bool = False, **options: Any) -> None:
         for value in values:
-            if _is_figure(value):
+            if raw:
+                self._send({str(kind): _encode(content) for kind, content in value.items()})
+            elif _is_figure(value):
                 self._show_figure(value)
             else:
                 self._send({"text/plain": text_of(value), **_rich_forms(value)})
@@ -120,9 +125,11 @@ class Displays:
             self._shown = {key: shown for key, shown in self._shown.items() if key in looked_at}
             self._ended = True
 
-    def show_figures(self) -> None:
+    def show_figures(self, *, on_request: bool = False) -> None:
         for _, figure in sorted(open_figures(), key=lambda item: item[0]):
-            if _has_content(figure):
+            if _has_content(figure) and not (on_request and figure.stale is _SHOWN):
+                if on_request:
+                    figure._stale = _SHOWN
                 self._show_figure(figure, only_if_changed=self._kind != "script")
         if self._kind == "notebook" and open_figures():
             sys.modules["matplotlib.pyplot"].close("all")
@@ -155,11 +162,3 @@ class Displays:
     def _send(self, data: dict[str, str], *, result: bool = False) -> None:
         flush_streams()
         self._channel.notify({"kind": "display", "display": {"data": data}, "result": result})
-
-
-def flush_streams() -> None:
-    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
-        try:
-            stream.flush()  # type: ignore[union-attr]
-        except Exception:
-            continue

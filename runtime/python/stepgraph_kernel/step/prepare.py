@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from ..observe.imports import with_parents
 from ..state.loans import Loans
-from ..state.settings import CORE, Core
+from ..state.settings import CORE
 from ..support import top_level
 from . import errors
 from .reach import Reach
 from .readonly import leaves_values_alone
 from .records import Prepared
-from .source import Source, file_name, remember
+from .source import file_name
 from .stage import Stage
 
 TYPE_CHECKING = False
@@ -35,15 +35,13 @@ def prepare(interpreter: Interpreter, request: Message) -> Prepared | Message:
         return {"kind": "missing", "locations": [CORE]}
     file, given = file_name(request["id"]), request.get("input")
     text = f"{given['name']} = None" if given else request["source"]
-    remember(file, text)
     try:
-        source = Source(text, file, live.view)
-        source.compile(Core.future_flags, not interpreter.document or interpreter.document["kind"] != "script")
-    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError) as error:
+        source = interpreter.evaluator.parse(text, file, live.view)
+    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError, ImportError) as error:
         return _invalid(interpreter, error, failed=not request.get("mayRaise"))
 
     interpreter.channel.ensure_packages({top_level(name) for name in with_parents(source.uses.imports)})
-    reach = Reach(interpreter, source, set(request["tainted"]), request["alsoReads"])
+    reach = Reach(interpreter, source, set(request["tainted"]), [*request["alsoReads"], *source.needs])
     if reach.blocked:
         return {"kind": "blocked", "locations": sorted(reach.blocked), "analysis": source.summary()}
     if reach.restart:

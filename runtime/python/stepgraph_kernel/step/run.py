@@ -17,16 +17,15 @@ from ..state.patches import BUILTINS, PATCHES
 from ..state.places import kind_of, subject_of
 from ..state.settings import Core
 from ..support import RECURSION_LIMIT, Detour, stdlib
-from ..values.convert import from_wire, small_json
+from ..values.convert import from_wire
 from ..values.library import index_interpreter, library_module
 from ..values.logs import present_handlers
 from . import errors
-from .displays import flush_streams, text_of
 from .records import Ran
+from .streams import flush_streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType
     from typing import Any
 
     from ..interpreter import Interpreter
@@ -36,10 +35,8 @@ if TYPE_CHECKING:
 # Functions defined below look builtins up in this copy, which no step patches.
 globals()["__builtins__"] = dict(vars(builtins))
 
-_COROUTINE = 0x80
 #: The kernel's frames below a step, which must not count against its recursion limit.
 _OWN_FRAMES = 16
-_loop: Any = None
 
 
 def hide_own_frames() -> None:
@@ -60,30 +57,6 @@ def _interrupt(number: int, frame: Any) -> None:
 
 def _ignore(number: int, frame: Any) -> None:
     pass
-
-
-def _evaluate(code: CodeType, space: dict[str, Any]) -> Any:
-    global _loop
-    result = eval(code, space)
-    if not code.co_flags & _COROUTINE:
-        return result
-    # One loop for all steps, since a lock or a client belongs to the loop that it was first used in.
-    asyncio = stdlib("asyncio")
-    _loop = _loop or asyncio.new_event_loop()
-    asyncio.set_event_loop(_loop)
-    try:
-        return _loop.run_until_complete(result)
-    except BaseException:
-        for task in asyncio.all_tasks(_loop):
-            task._log_destroy_pending = False
-        _loop = None
-        raise
-
-
-def _forget_running_loop() -> None:
-    """An interrupt while a loop starts or stops leaves it marked as running, and then no other can run."""
-    if mark := getattr(sys.modules.get("asyncio.events"), "_set_running_loop", None):
-        mark(None)
 
 
 def _reopen_streams() -> None:
@@ -133,8 +106,8 @@ def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
     conclude_files(interpreter, source, reach)
     if numbers is not None and not numbers.issuperset(descriptors.open_now(reach.packages, reach.mentions) or ()):
         packages.add(descriptors.PACKAGE)
-    if error is not None:
-        _forget_running_loop()
+    left = interpreter.evaluator.conclude(seen)
+    packages |= left.packages
     if interpreter.document:
         Core.future_flags |= source.future_flags
     if not reach.closed:
@@ -156,14 +129,14 @@ def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
     if error is not None:
         # The frames hold the step's open files, which must be closed before the host undoes them.
         error.__traceback__ = error.__context__ = error.__cause__ = None
-    interpreter.channel.notify({"kind": "finished"})
+    interpreter.channel.notify({"kind": "finished", **({"background": True} if left.may_print else {})})
     return ran
 
 
 def _enter(interpreter: Interpreter, reach: Reach) -> None:
     """Puts in force the local modules, patches and counters that the step can reach."""
     if not reach.closed:
-        interpreter.displays.begin()
+        interpreter.evaluator.displays.begin()
         modules = [subject_of(location) for location in reach.roots if kind_of(location) == "module"]
         interpreter.imports.enter(
             modules, lambda name: f"module:{name}" in interpreter.live.view, "modules" in reach.mentions
@@ -177,18 +150,10 @@ def _enter(interpreter: Interpreter, reach: Reach) -> None:
 
 def _run_code(interpreter: Interpreter, prepared: Prepared) -> Message:
     """Gives what the trailing expression shows."""
-    source, shown = prepared.source, {}
     if given := prepared.request.get("input"):
         interpreter.space[given["name"]] = from_wire(given["value"])
-    elif source.body:
-        _evaluate(source.body, interpreter.space)
-    value = _evaluate(source.trailing, interpreter.space) if source.trailing else None
-    if value is not None:
-        shown = {"repr": text_of(value), **dict(zip(["value"], small_json(value), strict=False))}
-        interpreter.displays.show_trailing(value)
-    if not prepared.reach.closed:
-        interpreter.displays.end()
-    return shown
+        return {}
+    return interpreter.evaluator.run(prepared.request["id"], prepared.source, prepared.reach, interpreter.space)
 
 
 def _flush_native_streams(reach: Reach) -> None:

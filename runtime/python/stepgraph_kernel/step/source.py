@@ -13,7 +13,7 @@ from ..code_facts import Uses, facts_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container
+    from collections.abc import Callable, Container
     from types import CodeType
 
 _GENERATORS = {"default_rng", "RandomState", "Random"}
@@ -37,12 +37,16 @@ def remember(file: str, text: str) -> None:
 class Source:
     """Raises what `compile` would for a source that is not valid."""
 
-    def __init__(self, text: str, file: str, bound: Container[str]) -> None:
+    def __init__(
+        self, text: str, file: str, bound: Container[str], rewrite: Callable[[ast.Module], ast.Module] | None = None
+    ) -> None:
         """`bound` has the locations that hold a value."""
         self.text, self.file = text, file
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             self.tree = ast.parse(text, file)
+        if rewrite:
+            self.tree = rewrite(self.tree)
         self.analysis = analyze(self.tree)
         if any(f"name:{name}" in bound for name in self.analysis.trusted):
             self.analysis = analyze(self.tree, trust_builtins=False)
@@ -51,12 +55,15 @@ class Source:
         self.body: CodeType | None = None
         self.trailing: CodeType | None = None
         self.future_flags = 0
+        self._flags = 0
+        #: The locations that it reads for a reason that its code does not show.
+        self.needs: list[str] = []
 
     def compile(self, future_flags: int, show_trailing: bool) -> None:
         body = self.tree.body
         last = body[-1] if body and show_trailing else None
-        shown = last.value if isinstance(last, ast.Expr) and not self._ends_in_semicolon(last) else None
-        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | future_flags
+        shown = last.value if isinstance(last, ast.Expr) and not self.is_silenced else None
+        flags = self._flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | future_flags
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             module = ast.Module(body[:-1] if shown else body, [])
@@ -68,9 +75,21 @@ class Source:
             self.uses.add(facts_of(code))
             self.own_imports |= facts_of(code).own_imports
 
-    def _ends_in_semicolon(self, last: ast.stmt) -> bool:
-        if ";" not in self.text:
+    def compile_statements(self, start: int | None, end: int | None, *, shown: bool) -> CodeType:
+        """With `shown`, the value of each expression statement goes to the display hook, as in a console."""
+        body = self.tree.body[start:end]
+        tree, mode = (ast.Interactive(body), "single") if shown else (ast.Module(body, []), "exec")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            code: CodeType = compile(tree, self.file, mode, self._flags | self.future_flags, dont_inherit=True)
+        return code
+
+    @property
+    def is_silenced(self) -> bool:
+        """It ends in a semicolon."""
+        if ";" not in self.text or not self.tree.body:
             return False
+        last = self.tree.body[-1]
         line = self.text.encode("utf-8", "replace").splitlines()[(last.end_lineno or 1) - 1]
         return line[last.end_col_offset :].lstrip().startswith(b";")
 

@@ -1,0 +1,1 @@
+"""Runs a notebook's cells on IPython, so that magics work and libraries find the kernel that they expect."""
