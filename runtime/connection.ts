@@ -12,6 +12,8 @@ export interface ConnectionOptions {
   readonly name: string;
   readonly sandbox: SandboxLevel;
   readonly memoryMb?: number;
+  /** Its supervisor takes orders about workers and checkpoints. */
+  readonly forks?: boolean;
   /** Answers a Pyodide kernel that asks for packages by name. */
   readonly fetchPackages?: (names: readonly string[], signal: AbortSignal) => Promise<Omit<Frame, "kind">>;
 }
@@ -31,6 +33,10 @@ interface Pending {
 /** Long enough for a launcher to fetch an image. */
 const START_MS = 300_000;
 
+/** How long a supervisor has to report that it has killed its worker. */
+const KILL_MS = 5000;
+
+const checkpointNumbers = z.array(z.number().int());
 const packageNames = z.array(z.string().max(200)).max(1000);
 
 const protocolError = (what: string) => new StepgraphError("KERNEL_PROTOCOL", `The kernel ${what}`);
@@ -49,6 +55,9 @@ export class Connection implements Kernel {
   readonly #options: ConnectionOptions;
   #pending: Pending | undefined;
   #finishedSteps = 0;
+  readonly #lostCheckpoints = new Set<number>();
+  /** The worker has died, and only resuming a checkpoint gives another. */
+  #workerDeath: StepgraphError | undefined;
   #ended: { readonly error: unknown } | undefined;
 
   constructor(process: KernelProcess, options: ConnectionOptions) {
@@ -73,7 +82,7 @@ export class Connection implements Kernel {
   }
 
   get alive(): boolean {
-    return !this.#ended;
+    return !this.#ended && !this.#workerDeath;
   }
 
   get pid(): number | undefined {
@@ -86,7 +95,9 @@ export class Connection implements Kernel {
       throw this.#ended.error;
     }
     if (this.#pending) throw new StepgraphError("KERNEL_PROTOCOL", "A kernel serves one request at a time.");
-    this.#process.send("request", { method, params }, handlers.parts);
+    if (method === "resume") this.#process.send("order", { resume: (params as Requests["resume"]).number });
+    else if (this.#workerDeath) throw this.#workerDeath;
+    else this.#process.send("request", { method, params }, handlers.parts);
     return this.#expect(method, handlers);
   }
 
@@ -95,6 +106,21 @@ export class Connection implements Kernel {
     this.#pending.download?.abort(new Error("interrupted"));
     // In a Node kernel it travels apart from requests, and so must say which step it is for.
     this.#process.send("interrupt", this.#finishedSteps + 1);
+  }
+
+  killWorker(): void {
+    const pending = this.#pending;
+    const { forks } = this.#options;
+    if (forks) this.#process.send("order", { kill: true });
+    setTimeout(() => pending && this.#pending === pending && void this.kill(), forks ? KILL_MS : 0).unref();
+  }
+
+  mayHaveCheckpoint(number: number): boolean {
+    return !this.#ended && !this.#lostCheckpoints.has(number);
+  }
+
+  dropCheckpoint(number: number): void {
+    if (!this.#ended) this.#process.send("order", { drop: number });
   }
 
   async kill(): Promise<void> {
@@ -121,6 +147,8 @@ export class Connection implements Kernel {
     const open = pending?.method && !pending.calling ? pending.method : undefined;
     if (kind === "died") {
       this.#died(validate(death, frame));
+    } else if (kind === "lost") {
+      for (const number of validate(checkpointNumbers, frame)) this.#lostCheckpoints.add(number);
     } else if (kind === "failure") {
       throw protocolError(`failed:\n${validate(z.string(), frame)}`);
     } else if (kind === "trace") {
@@ -141,7 +169,9 @@ export class Connection implements Kernel {
       if (message.kind === "finished") this.#finishedSteps++;
       pending.handlers.onNotice?.(message, parts);
     } else if (pending && open && kind === "reply") {
-      this.#resolve(pending, validate<unknown>(replies[open], frame));
+      const reply = validate<unknown>(replies[open], frame);
+      if (open === "resume" && (reply as Reply<"resume">).kind !== "refused") this.#workerDeath = undefined;
+      this.#resolve(pending, reply);
     } else if (pending && open && kind === "call") {
       const message = validate(call, frame);
       void this.#answer(pending, async () => ({ body: await pending.handlers.onCall?.(message), parts: [] }));
@@ -161,7 +191,7 @@ export class Connection implements Kernel {
     try {
       const { body, parts } = await produce();
       pending.calling = false;
-      if (!this.#ended) this.#process.send("answer", body, parts);
+      if (!this.#ended && this.#pending === pending) this.#process.send("answer", body, parts);
     } catch (error) {
       this.#end(error);
     }
@@ -170,11 +200,20 @@ export class Connection implements Kernel {
   #died(how: Death): void {
     const { name, memoryMb } = this.#options;
     const cause = describeDeath(how, memoryMb);
-    this.#end(
-      this.#pending && !this.#pending.method
+    const pending = this.#pending;
+    const error =
+      pending && !pending.method
         ? new StepgraphError("KERNEL_START", `The kernel (${name}) did not start. It ${cause}`)
-        : new StepgraphError("KERNEL_DIED", `The kernel ${cause}`),
-    );
+        : new StepgraphError("KERNEL_DIED", `The kernel ${cause}`);
+    // The death may have crossed an order to resume, whose reply is then still to come.
+    if (!how.survivor || pending?.method === "resume") {
+      this.#end(error);
+      return;
+    }
+    if (how.survivor === "checkpoints") this.#workerDeath = error;
+    this.#pending = undefined;
+    this.#process.hold(false);
+    pending?.reject(error);
   }
 
   /** The open request rejects only once every process is gone, so that none can write during a rollback. */

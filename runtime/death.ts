@@ -8,6 +8,8 @@ export const death = z.object({
   signal: z.string().max(32).optional(),
   outOfMemory: z.boolean().optional(),
   detail: z.string().max(10_000).optional(),
+  /** What is left: the worker, if only a stand-in died, or else checkpoints to resume. */
+  survivor: z.enum(["worker", "checkpoints"]).optional(),
 });
 export type Death = z.infer<typeof death>;
 

@@ -25,6 +25,8 @@ export const FRAME_KINDS = [
   "cache",
   "trace",
   "traceAnswer",
+  "order",
+  "lost",
 ] as const;
 export type FrameKind = (typeof FRAME_KINDS)[number];
 

@@ -38,6 +38,7 @@ export interface RequestHandlers {
 /** One child process that runs steps. It serves one request at a time. */
 export interface Kernel {
   readonly sandbox: SandboxLevel;
+  /** Whether it can take any request. One that is not may still have checkpoints to `resume`. */
   readonly alive: boolean;
   /** Of the process that all of the kernel's descend from. A launcher's may not. */
   readonly pid?: number;
@@ -48,6 +49,11 @@ export interface Kernel {
   request<M extends Method>(method: M, params: Requests[M], handlers?: RequestHandlers): Promise<Reply<M>>;
   /** Asks the running step to raise. Harmless when none runs. */
   interrupt(): void;
+  /** Ends the process that runs the step, and what that started. Checkpoints stay. */
+  killWorker(): void;
+  /** False once a checkpoint is known to have gone, as for want of memory. */
+  mayHaveCheckpoint(number: number): boolean;
+  dropCheckpoint(number: number): void;
   /** Ends the process and all that it started, without flushing files. Resolves when they are gone. */
   kill(): Promise<void>;
 }

@@ -119,6 +119,16 @@ const ran = z.object({
 });
 export type Ran = z.infer<typeof ran>;
 
+/** What one process of a kernel has, from which the host judges whether a checkpoint is of use. */
+const holdings = z.object({
+  tokens: z.array(token),
+  /** The `import:` locations whose packages are loaded. */
+  imports: locations,
+  /** Those that it cannot make absent again. */
+  irreversible: locations,
+});
+export type Holdings = z.infer<typeof holdings>;
+
 export const replies = {
   /** `traced`: the tracer sees the system calls of the kernel and its children. */
   configure: z.object({ version: z.string(), traced: z.boolean().optional() }),
@@ -141,6 +151,12 @@ export const replies = {
     restart,
   ]),
   settle: z.object({}),
+  holdings,
+  resume: z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("resumed") }),
+    /** The worker is as it was. */
+    z.object({ kind: z.literal("refused"), why: z.string() }),
+  ]),
   packages: z.object({ packages: z.array(z.object({ name: z.string(), version: z.string() })) }),
 };
 
@@ -167,6 +183,8 @@ export interface Requests {
     readonly functions: readonly string[];
     /** A Python kernel sends their arguments under the tag `python`. */
     readonly pythonArguments?: boolean;
+    /** `forced` offers one before every step. A kernel that cannot fork offers none. */
+    readonly checkpoints?: "off" | "on" | "forced";
     readonly savedValueBytes: number;
     readonly nesting: number;
   };
@@ -198,6 +216,10 @@ export interface Requests {
   /** The run is over: forget the copies that were put aside. */
   readonly settle: { readonly view: ViewChanges };
   readonly packages: Record<string, never>;
+  /** This and the next are only for a kernel that has taken a checkpoint. */
+  readonly holdings: Record<string, never>;
+  /** A new copy of the checkpoint takes the place of the worker. Its view is the one that the checkpoint had. */
+  readonly resume: { readonly number: number };
 }
 
 export type Method = keyof Requests;
@@ -223,6 +245,13 @@ export const notice = z.discriminatedUnion("kind", [
     id: z.string(),
     state: z.record(z.string(), z.unknown()),
     buffers: z.array(z.object({ path: z.array(z.union([z.string(), z.number()])), data: z.string() })),
+  }),
+  /** The checkpoint that the host asked for has been taken, unless there is an `obstacle`. */
+  z.object({
+    kind: z.literal("checkpoint"),
+    number: z.number().int(),
+    ms: z.number(),
+    obstacle: z.string().optional(),
   }),
   /** Its one part is the content, whose SHA-256 is `hash`. */
   z.object({ kind: z.literal("blob"), hash: blobHash }),
@@ -252,6 +281,11 @@ export const call = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("order") }),
   /** Answer: the line of the document that holds this line of a step, or `null`. The step then depends on it. */
   z.object({ kind: z.literal("line"), step: z.string().max(1024), line: z.number().int() }),
+  /**
+   * The step is about to run, and may change some of its `reads`; if `irreversible`, in a way that no restoring undoes.
+   * Answer: a number for a checkpoint to take first, or `null`.
+   */
+  z.object({ kind: z.literal("checkpoint"), holdings, reads: locations, irreversible: z.boolean() }),
   /** Answer: those of the hashes that the host lacks. */
   z.object({ kind: z.literal("lacks"), hashes: z.array(blobHash) }),
   /** `args` and `named` hold wire values. Answer: `{ value }`, or `{ error: message }`, which the kernel raises. */

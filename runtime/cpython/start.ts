@@ -80,7 +80,7 @@ export async function startCPython(
   const { workspace, memoryMb, launcher, traceFiles } = options;
   const { command, name, firstLine = "" } = await planLaunch(options, sandbox);
   const child = new KernelProcess(command, "stdio");
-  const kernel = new Connection(child, { name, sandbox, memoryMb });
+  const kernel = new Connection(child, { name, sandbox, memoryMb, forks: true });
   // With PYTHONPATH, code from the workspace can run before the kernel's and so could forge its bytecode.
   const cacheName = `bytecode/${cacheKey(sources, name, sandbox, launcher, options.env.PYTHONPATH && workspace)}`;
   const booting = readCached(cacheName).then((cached) => {

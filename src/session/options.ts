@@ -35,7 +35,7 @@ const sessionOptions = z
     sandbox: z.enum(["auto", "required", "off"]),
     ...{ python: filled, workspace: filled, stateDir: filled, packageBaseUrl: filled },
     ...{ timeoutMs: positive, memoryMb: positive },
-    ...{ allowNetwork: z.boolean(), replayEffects: z.boolean(), readOnly: z.boolean() },
+    ...{ allowNetwork: z.boolean(), replayEffects: z.boolean(), readOnly: z.boolean(), checkpoints: z.boolean() },
     ...{ readable: z.array(filled), hidden: z.array(filled), statelessPackages: z.array(filled) },
     ...{ ignore: z.array(filled), traceFiles: z.boolean() },
     launcher: z.array(text),

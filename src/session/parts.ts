@@ -4,11 +4,13 @@ import { END_STEP } from "./execute/program-end.js";
 import { Disk } from "./files/disk.js";
 import { Sharing } from "./files/sharing.js";
 import { Workspace } from "./files/workspace.js";
+import { Checkpoints } from "./kernel/checkpoints.js";
 import { KernelLink } from "./kernel/link.js";
 import { World } from "./kernel/world.js";
 import { Holds } from "./plan/holds.js";
 import { Program } from "./plan/program.js";
 import { Progress } from "./plan/progress.js";
+import { RebuildCost } from "./plan/rebuild-cost.js";
 import { Timeline } from "./plan/timeline.js";
 import { Secrets } from "./secrets.js";
 import { kernelConfiguration, kernelOptions, realPath, type Settings } from "./settings.js";
@@ -46,7 +48,10 @@ export function assemble(settings: Settings, store: Store): Parts {
   const program = new Program(store, dialect, (index) => progress.invalidateFrom(index), end);
   const secrets = new Secrets(options.env);
   for (const { reads } of store.allTraces()) secrets.expose(Object.keys(reads));
-  const link = new KernelLink({ options, configuration }, timeline, store, (message) => events.warn(message));
+  const cost = new RebuildCost(program, timeline, (blob) => store.values.sizeOf(blob), settings.replayEffects ?? false);
+  const link = new KernelLink({ options, configuration }, timeline, new Checkpoints(cost), store, (message) =>
+    events.warn(message),
+  );
   const untracked = { hidden: options.hidden, ignore: settings.ignore, document: document && realPath(document.path) };
   const disk = new Disk(settings.workspace, store, untracked);
   const workspace = new Workspace(disk, new Sharing(disk, () => link.current), store, secrets);

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import type { Runtime } from "../../runtime/kernel.js";
 import type { Requests } from "../../runtime/protocol.js";
+import { checkpointsAreForced } from "./kernel/checkpoints.js";
 import type { Limits, SessionOptions } from "./types.js";
 
 export interface Settings extends SessionOptions {
@@ -40,6 +41,7 @@ export function kernelConfiguration(settings: Settings): Requests["configure"] {
   return {
     workspace: settings.workspace,
     document: settings.document && { ...settings.document, path: path.resolve(settings.document.path) },
+    checkpoints: settings.checkpoints === false ? "off" : checkpointsAreForced() ? "forced" : "on",
     savedValueBytes,
     nesting,
     stateless: settings.statelessPackages ?? [],

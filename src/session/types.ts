@@ -14,6 +14,8 @@ export interface SessionOptions {
   /** For each step. No limit when omitted. */
   readonly timeoutMs?: number;
   readonly memoryMb?: number;
+  /** `false` keeps no forked copies of a CPython kernel to go back to. */
+  readonly checkpoints?: boolean;
   /** The kernel's whole environment. Nothing is inherited. */
   readonly env?: Readonly<Record<string, string | undefined>>;
   readonly allowNetwork?: boolean;

@@ -113,7 +113,7 @@ test("a once step that failed is tried again only if it cannot have acted on the
 test.for([false, true])("with replayEffects %s, a step that acted on the outside", async (replayEffects, context) => {
   const server = await counter();
   const session = await open(
-    { ...cpython(context), allowNetwork: true, replayEffects },
+    { ...cpython(context), allowNetwork: true, replayEffects, checkpoints: false },
     {
       fetch: `${server.request}\nrows = (n for n in range(3))`,
       use: "first = next(rows)",

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .process.channel import Channel
+    from .step.checkpoints import Checkpoints
 
     Message = dict[str, Any]
 
@@ -31,14 +32,15 @@ if sys.platform == "emscripten":
 
 class Server:
     _interpreter: Interpreter
+    _checkpoints: Checkpoints | None = None
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
 
-    def handle(self, method: str, params: Message, parts: list[Any]) -> Message:
+    def handle(self, method: str, params: Message, parts: list[Any]) -> Message | None:
         if method == "restore":
             return self._restore(params, parts)
-        reply: Message = getattr(self, f"_{method}")(params)
+        reply: Message | None = getattr(self, f"_{method}")(params)
         return reply
 
     def _configure(self, params: Message) -> Message:
@@ -46,6 +48,11 @@ class Server:
         self._interpreter = Interpreter(self._channel, params)
         sys.setrecursionlimit(RECURSION_LIMIT)
         hide_own_frames()
+        if params.get("checkpoints", "off") != "off" and os.path.isdir("/proc/self/fdinfo"):
+            from .step.checkpoints import Checkpoints
+
+            channel: Any = self._channel
+            self._checkpoints = Checkpoints(self._interpreter, channel, forced=params["checkpoints"] == "forced")
         return {"version": sys.version.split()[0], "traced": tracing.is_on()}
 
     def _analyze(self, params: Message) -> Message:
@@ -59,8 +66,12 @@ class Server:
         self._channel.ensure_packages([subject_of(one) for one in locations if kind_of(one) == "installed"])
         return {"fingerprints": {location: self._interpreter.world.fingerprint(location) for location in locations}}
 
-    def _execute(self, params: Message) -> Message:
-        return execute(self._interpreter, params)
+    def _execute(self, params: Message) -> Message | None:
+        return execute(self._interpreter, params, self._checkpoints)
+
+    def _holdings(self, params: Message) -> Message:
+        assert self._checkpoints
+        return self._checkpoints.holdings()
 
     def _restore(self, params: Message, parts: list[Any]) -> Message:
         saved, at = {}, 0

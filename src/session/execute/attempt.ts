@@ -17,7 +17,7 @@ const GRACE_MS = 1500;
 const WIND_UP_MS = 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-type AttemptParts = Using<"settings" | "store" | "timeline" | "workspace" | "link" | "events">;
+type AttemptParts = Using<"settings" | "store" | "timeline" | "workspace" | "link" | "events" | "program">;
 
 /** A step, an input or a peek. */
 type Code = Pick<ProgramStep, "id" | "source" | "mayRaise" | "input"> & { readonly peek?: boolean };
@@ -124,7 +124,8 @@ export class Attempt {
       this.#pauseClock();
       const { timeoutMs = Infinity } = this.#parts.settings;
       this.#killIn(this.stop ? WIND_UP_MS : timeoutMs + WIND_UP_MS);
-    } else if (notice.kind !== "blob") this.#show(notice);
+    } else if (notice.kind === "checkpoint") this.#parts.link.checkpointTaken(notice);
+    else if (notice.kind !== "blob") this.#show(notice);
     else if (parts[0]) this.blobs.add(notice.hash, parts[0]);
   }
 
@@ -147,6 +148,11 @@ export class Attempt {
 
   async #answer(call: Call): Promise<unknown> {
     if (call.kind === "lacks") return call.hashes.filter((hash) => !this.#parts.store.values.has(hash));
+    if (call.kind === "checkpoint") {
+      const { id } = this.#step;
+      const isAtHand = this.#parts.program.steps.at(-1)?.id === id || ["edited", "retry"].includes(this.#reason.kind);
+      return this.#parts.link.offered(id, isAtHand, call);
+    }
     if (call.kind === "order") return this.#parts.timeline.order();
     if (call.kind === "line") {
       const line = this.#parts.settings.document?.lineOf?.(call.step, call.line);
@@ -216,6 +222,6 @@ export class Attempt {
 
   #killIn(ms: number): void {
     clearTimeout(this.#killer);
-    if (ms <= LONGEST_TIMER_MS) this.#killer = setTimeout(() => void this.#kernel?.kill(), ms);
+    if (ms <= LONGEST_TIMER_MS) this.#killer = setTimeout(() => this.#kernel?.killWorker(), ms);
   }
 }

@@ -1,6 +1,7 @@
 import type { Analysis, Location, Ran, Reply } from "../../../runtime/protocol.js";
 import { StepgraphError } from "../../base/errors.js";
 import { actsOutside, type Trace } from "../../store/records.js";
+import type { Checkpoint } from "../kernel/checkpoints.js";
 import { blockingReads, describe } from "../locations.js";
 import type { Parts, Using } from "../parts.js";
 import { type BlockedReason, blockedReason } from "../plan/planner.js";
@@ -40,12 +41,17 @@ export async function execute(parts: Parts, request: ExecuteRequest): Promise<Ou
   const reason = blockedReason(alsoReads, parts.timeline.tainted);
   if (reason) return { kind: "blocked", reason, analysis: await parts.link.analyze(step.source), ran: false };
   let restarted = false;
+  const tried = new Set<Checkpoint>();
   for (let round = 0; round < MOST_ROUNDS; round++) {
     if (signal.aborted) return { kind: "cancelled", ran: false };
     const lostFiles = parts.sync.syncFiles();
     if (lostFiles.length) return { kind: "needs-replay", locations: lostFiles };
 
     const reply = await attemptOnce(parts, request);
+    if (reply.kind === "missing" || reply.kind === "restart") {
+      const likelyReads = Object.keys(parts.program.shownTrace(step.id)?.reads ?? {});
+      if (await parts.link.goBack(reply, likelyReads, tried)) continue;
+    }
     if (reply.kind === "missing") {
       const lost = await parts.link.restore(reply.locations);
       if (lost.length) return { kind: "needs-replay", locations: lost };
@@ -68,7 +74,7 @@ async function attemptOnce(parts: Parts, request: ExecuteRequest): Promise<Outco
   const start = step.once ? recordStart(parts, step) : undefined;
   let accountedFor = false;
   try {
-    let reply = (await attempt.send(alsoReads, signal)) ?? (await afterDeath(parts, step, attempt));
+    let reply = (await attempt.send(alsoReads, signal)) ?? (await bareFailure(parts, step, attempt));
     if (reply.kind === "retry" && actsOutside(reply)) reply = await afterActing(parts, request, attempt, reply);
     if (reply.kind === "ran") {
       const outcome = await conclude(parts, request, attempt, reply);
@@ -99,18 +105,12 @@ function tryToRollBack(attempt: Attempt, step: ProgramStep): void {
   }
 }
 
-/** A failure of which only the source tells what it concerns. */
+/** A failure of which only the source tells what it concerns, as when the kernel has died. */
 async function bareFailure(parts: Using<"link">, step: ProgramStep, attempt: Attempt): Promise<Ran> {
   const durationMs = performance.now() - (attempt.startedAt ?? performance.now());
   const analysis = await parts.link.analyze(step.source);
   const nothing = { probes: {}, copies: [], removed: [], changed: [], effects: [] };
   return { kind: "ran", failed: true, analysis, reads: analysis.reads, durationMs, ...nothing };
-}
-
-/** A dead kernel reports nothing, so a new one is asked. */
-async function afterDeath(parts: Using<"link">, step: ProgramStep, attempt: Attempt): Promise<Ran> {
-  await parts.link.stop();
-  return bareFailure(parts, step, attempt);
 }
 
 /** Starting the step again repeats what it did to the outside, which a `once` step may not. */

@@ -7,7 +7,7 @@ const DISPLAY_FACTOR = 16;
 /** A step's outputs are stored as one JSON string, and V8's strings end at 2^29 characters. */
 const MOST_DISPLAY_CHARS = 2 ** 28;
 
-export type OutputNotice = Exclude<Notice, { kind: "started" | "finished" | "blob" }>;
+export type OutputNotice = Exclude<Notice, { kind: "started" | "finished" | "blob" | "checkpoint" }>;
 export type Logged = Pick<Outputs, "stdout" | "stderr" | "displays" | "order" | "updates" | "widgets">;
 
 const sizeOf = (value: unknown) => JSON.stringify(value).length + 100;

@@ -1,37 +1,47 @@
-import type { Kernel, KernelOptions } from "../../../runtime/kernel.js";
-import type { Analysis, Location, Ran, Requests, ViewChanges } from "../../../runtime/protocol.js";
+import type { Kernel, KernelOptions, RequestHandlers } from "../../../runtime/kernel.js";
+import type { Analysis, Call, Location, Notice, Ran, Reply, Requests, ViewChanges } from "../../../runtime/protocol.js";
 import { startKernel } from "../../../runtime/start.js";
 import { messageOf } from "../../base/errors.js";
 import type { Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
 import { describe, inWorkspace } from "../locations.js";
+import { Held } from "../plan/rebuild-cost.js";
 import type { Timeline } from "../plan/timeline.js";
+import type { Checkpoint, Checkpoints } from "./checkpoints.js";
+
+type CheckpointCall = Extract<Call, { kind: "checkpoint" }>;
+type Shortfall = Extract<Reply<"execute">, { kind: "missing" | "restart" }>;
 
 /** The session's kernel, whichever process that is now, and what that process has been told of the state. */
 export class KernelLink {
   readonly #options: KernelOptions;
   readonly #configuration: Requests["configure"];
   readonly #timeline: Timeline;
+  readonly #checkpoints: Checkpoints;
   readonly #store: Store;
   readonly #warn: (message: string) => void;
   readonly #moved: Set<Location>;
-  readonly #told = new Map<Location, string>();
+  #told = new Map<Location, string>();
   /** Copies whose saved form turned out to be of no use. */
   readonly #unusable = new Set<string>();
   #starting: Promise<Kernel> | undefined;
   #kernel: Kernel | undefined;
   #putAside = false;
   #traced = false;
+  /** The checkpoint that the kernel has been asked to take. */
+  #taking: { readonly checkpoint: Checkpoint; readonly savesMs: number } | undefined;
 
   constructor(
     launch: { options: KernelOptions; configuration: Requests["configure"] },
     timeline: Timeline,
+    checkpoints: Checkpoints,
     store: Store,
     warn: (message: string) => void,
   ) {
     this.#options = launch.options;
     this.#configuration = launch.configuration;
     this.#timeline = timeline;
+    this.#checkpoints = checkpoints;
     this.#store = store;
     this.#warn = warn;
     this.#moved = timeline.watch();
@@ -49,6 +59,10 @@ export class KernelLink {
 
   /** Starts a process if there is none. Call this before `view`. */
   async kernel(): Promise<Kernel> {
+    // After a death, any checkpoint is a better start than a new process.
+    for (const checkpoint of this.#kernel?.alive === false ? this.#checkpoints.betweenSteps : []) {
+      if (await this.resume(checkpoint)) break;
+    }
     if (this.#kernel && !this.#kernel.alive) await this.stop();
     this.#starting ??= this.#start();
     try {
@@ -63,9 +77,8 @@ export class KernelLink {
   async stop(): Promise<void> {
     const starting = this.#starting;
     this.#starting = this.#kernel = undefined;
-    this.#putAside = false;
-    this.#told.clear();
-    for (const location of this.#timeline.slots.keys()) this.#moved.add(location);
+    this.#checkpoints.forget(() => true);
+    this.#startFrom(new Map());
     await (await starting?.catch(() => undefined))?.kill();
   }
 
@@ -73,6 +86,66 @@ export class KernelLink {
   async restart(why: string): Promise<void> {
     this.#warn(`A new kernel was started: ${why}.`);
     await this.stop();
+  }
+
+  /** Why the last checkpoint that was wanted could not be had. */
+  get obstacle(): string | undefined {
+    return this.#checkpoints.obstacle;
+  }
+
+  /** Answers the kernel's offer of a checkpoint before a step. */
+  offered(step: string, isAtHand: boolean, { holdings, reads, irreversible }: CheckpointCall): number | null {
+    const held = new Held(holdings);
+    this.#forgetLost();
+    const savesMs = this.#checkpoints.worth({ step, isAtHand, held, reads, irreversible });
+    return savesMs === undefined ? null : this.#ask({ step, held }, savesMs).number;
+  }
+
+  /** The kernel has done as it was asked. */
+  checkpointTaken({ ms, obstacle }: Extract<Notice, { kind: "checkpoint" }>): void {
+    const taking = this.#taking;
+    this.#taking = undefined;
+    this.#checkpoints.forkTook(ms);
+    if (obstacle) this.#checkpoints.obstacle = `no checkpoint was taken, since ${obstacle}`;
+    else if (taking) this.drop(this.#checkpoints.add(taking.checkpoint, taking.savesMs));
+  }
+
+  drop(checkpoints: readonly Checkpoint[]): void {
+    for (const { number } of checkpoints) this.#kernel?.dropCheckpoint(number);
+    this.#checkpoints.forget((one) => checkpoints.includes(one));
+  }
+
+  /**
+   * The kernel has said that it lacks something, or cannot go on. Resumes a checkpoint if that is the quickest way to
+   * the state at the cursor. `likelyReads` are what the step may turn out to need too, and `tried` grows.
+   */
+  async goBack(need: Shortfall, likelyReads: readonly Location[], tried: Set<Checkpoint>): Promise<boolean> {
+    this.#forgetLost();
+    if (!this.#kernel?.alive || this.#checkpoints.betweenSteps.every((one) => tried.has(one))) return false;
+    const missing = need.kind === "missing" ? need.locations : undefined;
+    const areSaved = missing?.every((location) => this.#timeline.slots.get(location)?.version.blobs) ?? false;
+    if (missing && this.#checkpoints.isCheapToRestore(missing, areSaved)) return false;
+    const holdings = await this.#kernel.request("holdings", {}).catch(() => undefined);
+    const live = new Held(holdings);
+    const needs = [...(missing ?? (likelyReads.length ? [] : live.irreversible)), ...likelyReads];
+    for (;;) {
+      const checkpoint = this.#checkpoints.best(needs, missing && live, tried);
+      if (!checkpoint) return false;
+      tried.add(checkpoint);
+      if (await this.resume(checkpoint)) return true;
+    }
+  }
+
+  /** Undefined if it is refused. If its process dies, so does the kernel. */
+  async resume(checkpoint: Checkpoint, handlers?: RequestHandlers): Promise<Reply<"resume"> | undefined> {
+    const reply = await this.#kernel?.request("resume", { number: checkpoint.number }, handlers).catch(() => undefined);
+    if (reply && reply.kind !== "refused") {
+      this.#startFrom(checkpoint.told);
+      return reply;
+    }
+    this.drop([checkpoint]);
+    if (reply) this.#checkpoints.obstacle = `a checkpoint could not be resumed, since ${reply.why}`;
+    return undefined;
   }
 
   /** What the source alone says; nothing, if the kernel does not survive reading it. */
@@ -96,7 +169,8 @@ export class KernelLink {
   }
 
   /** The kernel has entered its results in its view. If the timeline does not take them, `view` takes them back. */
-  heard({ copies, removed }: Ran): void {
+  heard({ copies, removed, durationMs }: Ran): void {
+    this.#checkpoints.stepsRan(durationMs);
     const entered = [
       ...removed.map((location) => [location, undefined] as const),
       ...copies.flatMap(({ token, members }) => members.map(({ location }) => [location, token] as const)),
@@ -152,6 +226,25 @@ export class KernelLink {
       for (const token of wanted.keys()) giveUp(token, messageOf(error));
     }
     return lost();
+  }
+
+  #ask(about: Pick<Checkpoint, "step" | "held">, savesMs: number): Checkpoint {
+    const checkpoint = { ...about, number: this.#checkpoints.nextNumber(), told: new Map(this.#told) };
+    this.#taking = { checkpoint, savesMs };
+    return checkpoint;
+  }
+
+  #forgetLost(): void {
+    const isLost = ({ number }: Checkpoint) => !this.#kernel?.mayHaveCheckpoint(number);
+    if (this.#checkpoints.all.some(isLost)) this.#checkpoints.obstacle = "a checkpoint was dropped to save memory";
+    this.#checkpoints.forget(isLost);
+  }
+
+  /** The process that serves from now on has been told this view. */
+  #startFrom(told: ReadonlyMap<Location, string>): void {
+    this.#told = new Map(told);
+    this.#putAside = told.size > 0;
+    for (const location of [...this.#timeline.slots.keys(), ...told.keys()]) this.#moved.add(location);
   }
 
   #tell(location: Location, token: string | undefined): void {

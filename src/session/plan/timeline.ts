@@ -15,6 +15,8 @@ export interface Slot {
   readonly version: Version;
   /** The index of the entry that wrote it. */
   readonly at: number;
+  /** What that entry found there. */
+  readonly previous?: Slot;
 }
 
 type Undo = readonly [Location, Slot | undefined, readonly string[] | undefined];
@@ -89,7 +91,11 @@ export class Timeline {
       this.#set(location, slot, taint);
     };
     for (const [location, version] of Object.entries(trace?.writes ?? {})) {
-      change(location, version ? { version, at: this.cursor } : undefined, undefined);
+      change(
+        location,
+        version ? { version, at: this.cursor, previous: this.slots.get(location) } : undefined,
+        undefined,
+      );
     }
     for (const location of taints?.locations ?? []) change(location, this.slots.get(location), taints?.by);
     this.#undo.push(undo);

@@ -5,6 +5,7 @@ import { Events } from "../events.js";
 import { Attempt } from "../execute/attempt.js";
 import { errorOf } from "../execute/recording.js";
 import { Run } from "../execute/run.js";
+import type { Checkpoint } from "../kernel/checkpoints.js";
 import { bounded } from "../outputs.js";
 import type { Parts } from "../parts.js";
 import type { PeekOptions, PeekResult } from "../types.js";
@@ -28,6 +29,7 @@ export async function peek(
 
   /** Returns the locations that only a replay can bring back. */
   const tryOnce = async (): Promise<readonly Location[]> => {
+    const tried = new Set<Checkpoint>();
     for (let round = 0; round < MOST_ROUNDS && !signal.aborted; round++) {
       const attempt = new Attempt(quiet, { id: ID, source, peek: true }, { kind: "new", message: "it is a peek" });
       const reply = await attempt.send(alsoReads, signal).finally(() => undo(attempt));
@@ -35,6 +37,7 @@ export async function peek(
         result = resultOf(attempt, reply, parts.settings.limits.outputChars);
         return [];
       }
+      if ((reply.kind === "missing" || reply.kind === "restart") && (await link.goBack(reply, [], tried))) continue;
       if (reply.kind === "retry") alsoReads.push(...reply.locations);
       else if (reply.kind === "restart") await link.restart(reply.why);
       else {

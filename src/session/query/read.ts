@@ -2,6 +2,7 @@ import type { Location, Requests } from "../../../runtime/protocol.js";
 import { fromWire } from "../../../runtime/values.js";
 import { StepgraphError } from "../../base/errors.js";
 import { Run } from "../execute/run.js";
+import type { Checkpoint } from "../kernel/checkpoints.js";
 import type { Parts } from "../parts.js";
 import type { Entry } from "../plan/timeline.js";
 
@@ -39,12 +40,14 @@ export async function readVariable(
           : " after the last run";
       throw new StepgraphError("UNKNOWN_NAME", `There is no variable \`${name}\`${hint}.`);
     }
+    const tried = new Set<Checkpoint>();
     for (;;) {
       const kernel = await link.kernel();
       const onCall = () => timeline.order();
       const reply = await kernel.request("read", { view: link.view(), name, form }, { onCall });
       if (reply.kind === "unconvertible")
         throw new StepgraphError("UNCONVERTIBLE", `Cannot get \`${name}\`: ${reply.message}`);
+      if (reply.kind !== "value" && (await link.goBack(reply, [], tried))) continue;
       if (reply.kind === "restart") await parts.link.restart(reply.why);
       else if (reply.kind === "missing") {
         const lost = await link.restore(reply.locations);

@@ -19,7 +19,7 @@ PACKAGE = "tempfile"
 
 class Scratch:
     def __init__(self) -> None:
-        self._roots: set[str] = set()
+        self.roots: set[str] = set()
 
     def claim(self, seen: Sightings, *, complete: bool) -> tuple[bool, bool]:
         """Takes its paths out of what a step did to the outside, and says whether the step used and changed any.
@@ -28,8 +28,8 @@ class Scratch:
         """
         if not seen.outside and not seen.probes:
             return False, False
-        self._roots.update(path for path in seen.temporary if path in seen.outside and os.path.lexists(path))
-        roots = self._roots if complete else {os.path.realpath(stdlib("tempfile").gettempdir())}
+        self.roots.update(path for path in seen.temporary if path in seen.outside and os.path.lexists(path))
+        roots = self.roots if complete else {os.path.realpath(stdlib("tempfile").gettempdir())}
         starts = tuple(os.path.join(root, "") for root in roots)
         written = [path for path in seen.outside if os.path.join(path, "").startswith(starts)]
         read = [one for one in seen.probes if os.path.join(one.removeprefix("outside:"), "").startswith(starts)]

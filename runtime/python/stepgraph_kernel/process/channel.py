@@ -7,6 +7,7 @@ import sys
 from _signal import SIGINT, getsignal, signal
 from _struct import unpack
 from _thread import RLock, get_ident
+from fcntl import F_DUPFD_CLOEXEC, fcntl
 from gc import disable, enable, isenabled
 from os import _exit, write
 
@@ -24,6 +25,10 @@ globals()["__builtins__"] = dict(vars(builtins))
 NOTICE_KINDS = {"started": frames.STARTED, "finished": frames.FINISHED}
 # The channel keeps clear of the low descriptors, which steps duplicate onto and close.
 FIRST_PRIVATE_FD = 100
+
+
+def private_copy(descriptor: int) -> int:
+    return fcntl(descriptor, F_DUPFD_CLOEXEC, FIRST_PRIVATE_FD)
 
 
 class Channel:
@@ -54,8 +59,10 @@ class Channel:
             text, parts = self._whole(self._exchange, frames.READY, "null")
             while True:
                 request = from_json(text)
-                reply = to_json(server.handle(request["method"], request["params"], parts))
-                del request, parts
+                answer = server.handle(request["method"], request["params"], parts)
+                # Without one, another process has replied in this one's place.
+                reply = None if answer is None else to_json(answer)
+                del request, parts, answer
                 # The lock is held until the next request, so that other threads speak only while one is open.
                 text, parts = self._whole(self._exchange, frames.REPLY, reply)
         except MemoryError:
@@ -85,8 +92,9 @@ class Channel:
             while rest:
                 rest = rest[write(self._replies, rest) :]
 
-    def _exchange(self, kind: int, text: str, parts: Sequence[Any] = ()) -> tuple[str, list[bytes]]:
-        self._write(kind, text, parts)
+    def _exchange(self, kind: int, text: str | None, parts: Sequence[Any] = ()) -> tuple[str, list[bytes]]:
+        if text is not None:
+            self._write(kind, text, parts)
         read = self._requests.read
         header = read(HEADER.size)
         if len(header) < HEADER.size:

@@ -19,6 +19,7 @@ globals()["__builtins__"] = dict(vars(builtins))
 BOOT, REQUEST, ANSWER, INTERRUPT = range(4)
 READY, REPLY, NOTICE, STARTED, FINISHED, CALL, PACKAGES, FAILURE, DIED, CACHE = range(4, 14)
 TRACE, TRACE_ANSWER = range(14, 16)
+ORDER, LOST = 16, 17
 NOTICES = (NOTICE, STARTED, FINISHED)
 GREETING = b"\0stepgraph kernel\0"
 HEADER = Struct("<BIQ")

@@ -38,7 +38,7 @@ def _lower(kind: int, limit: int) -> None:
         pass
 
 
-def _bytes(report: str, *fields: bytes) -> int:
+def reported_bytes(report: str, *fields: bytes) -> int:
     lines = read_proc(report).splitlines()
     return sum(1024 * int(line.split()[1]) for line in lines if line.startswith(fields))
 
@@ -46,20 +46,19 @@ def _bytes(report: str, *fields: bytes) -> int:
 class MemoryWatch:
     """Run by the supervisor. Counts memory that is in use and that no file backs."""
 
-    def __init__(self, worker: int, memory_mb: float) -> None:
-        self._worker = worker
+    def __init__(self, memory_mb: float) -> None:
         self._limit = memory_mb * MB
         self.next_check = self._next_tree_check = 0.0
 
-    def exceeded(self) -> bool:
+    def exceeded(self, worker: int, *, thoroughly: bool = False) -> bool:
         now = time.monotonic()
         self.next_check = now + CHECK_SECONDS
-        if _bytes(f"{self._worker}/status", b"RssAnon:", b"RssShmem:") > self._limit:
+        if reported_bytes(f"{worker}/status", b"RssAnon:", b"RssShmem:") > self._limit:
             return True
-        if now < self._next_tree_check:
+        if now < self._next_tree_check and not thoroughly:
             return False
         self._next_tree_check = now + TREE_SECONDS
         tree = descendants()
         # Pss counts once what forked processes share.
-        shares = (_bytes(f"{pid}/smaps_rollup", b"Pss_Anon:", b"Pss_Shmem:") for pid in tree)
+        shares = (reported_bytes(f"{pid}/smaps_rollup", b"Pss_Anon:", b"Pss_Shmem:") for pid in tree)
         return len(tree) > 1 and sum(shares) > self._limit

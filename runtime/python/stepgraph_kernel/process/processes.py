@@ -74,14 +74,20 @@ def descendants(sparing: Callable[[int], bool] = lambda pid: False) -> list[int]
     return found[1:]
 
 
-def started_since(start: tuple[int, int], worker: int) -> list[int]:
-    """The live processes that the worker has started since a `moment`, and theirs. Known on Linux only."""
+def started_since(start: tuple[int, int], own: set[int]) -> list[int]:
+    """The live processes that the kernel's `own` have started since a `moment`, and theirs. Known on Linux only."""
 
     def is_spared(pid: int) -> bool:
         fields = _status(pid)
-        return pid != worker and (not fields or fields[0] == b"Z" or (int(fields[19]), pid) <= start)
+        return pid not in own and (not fields or fields[0] == b"Z" or (int(fields[19]), pid) <= start)
 
-    return [pid for pid in descendants(is_spared) if pid != worker]
+    return [pid for pid in descendants(is_spared) if pid not in own]
+
+
+def is_alive(pid: int) -> bool:
+    """A process is not, once it has closed its files. Known on Linux only."""
+    fields = _status(pid)
+    return bool(fields) and (fields[0] != b"Z" or int(fields[17]) > 1)
 
 
 def send(pid: int, number: int) -> bool:

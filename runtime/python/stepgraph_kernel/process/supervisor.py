@@ -1,14 +1,13 @@
 """The parent of a CPython kernel. It runs no step, so it can always hear the host.
 
 It relays frames, turns what the worker and its children write into notices, delivers interrupts, says how the
-worker died, and ends every process below it when the host goes away.
+worker died, keeps its checkpoints, and ends every process below it when the host goes away.
 """
 
 from __future__ import annotations
 
 import _signal
 import codecs
-import fcntl
 import os
 import select
 import sys
@@ -17,9 +16,11 @@ from mmap import mmap
 
 from ..observe import tracer, tracing
 from . import frames, memory, processes
-from .channel import FIRST_PRIVATE_FD
+from .channel import private_copy
 from .frames import HEADER
+from .registry import Registry, open_ends, wide_pipe
 from .worker import SupervisedChannel
+from .workers import Worker, Workers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,11 +58,17 @@ class FrameCutter:
 
 class Supervisor:
     def __init__(
-        self, pid: int, requests: int, replies: int, stdout: int, stderr: int, memory_mb: float | None, trace: int
+        self, first: Worker, registry: Registry, stdout: int, stderr: int, memory_mb: float | None, trace: int
     ) -> None:
         #: Carries the tracer's calls and the host's answers.
         self.trace, self.from_tracer = trace, b""
-        self.pid, self.requests, self.replies = pid, requests, replies
+        self.workers = Workers(first, registry, self)
+        self.worker: Worker | None = first
+        #: Cleared once the worker's pipe has closed.
+        self.hears_worker = True
+        self.order = b""
+        #: Cleared when the worker changes, since an answer may be on its way to the one before.
+        self.has_called = False
         decoder = codecs.getincrementaldecoder("utf-8")
         self.outputs = {stdout: ("stdout", decoder("replace")), stderr: ("stderr", decoder("replace"))}
         self.from_host, self.from_worker = FrameCutter(), FrameCutter()
@@ -73,11 +80,11 @@ class Supervisor:
         self.running = False
         self.interrupted = False
         self.step_start = (0, 0)
-        self.memory = memory.MemoryWatch(pid, memory_mb) if memory_mb else None
+        self.memory = memory.MemoryWatch(memory_mb) if memory_mb else None
         self.out_of_memory = False
         self.notices = 0
         self.next_output = 0.0
-        for fd in requests, replies, stdout, stderr:
+        for fd in stdout, stderr:
             os.set_blocking(fd, False)
 
     def run(self) -> None:
@@ -85,52 +92,101 @@ class Supervisor:
         os.set_blocking(wake, False)
         _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         _signal.signal(_signal.SIGCHLD, lambda number, frame: None)
+        for number in _signal.SIGTERM, _signal.SIGHUP:
+            _signal.signal(number, lambda number, frame: self.end())
         os.write(wake, b"\0")
-        sources = [0, self.replies, wakeup, self.trace]
-        while True:
+        workers = self.workers
+        while self.worker or workers.pool.checkpoints:
+            worker = self.worker
+            sources = [0, wakeup, self.trace, workers.registry.descriptor]
+            sources += [worker.replies] if worker and self.hears_worker else []
             pause = self.next_output - time.monotonic()
+            is_watching = self.memory or (self.running and workers.pool.checkpoints)
             readable, _, _ = select.select(
                 sources if pause > 0 else [*sources, *self.outputs],
-                [self.requests] if self.to_worker else [],
+                [worker.requests] if worker and self.to_worker else [],
                 [],
-                pause if pause > 0 else (memory.CHECK_SECONDS if self.memory else None),
+                pause if pause > 0 else (memory.CHECK_SECONDS if is_watching else None),
             )
+            if worker and worker.replies in readable:
+                self.hear_worker()
+            if workers.registry.descriptor in readable:
+                workers.hear_forks()
             if 0 in readable and not self.hear_host():
                 return
             self.feed_worker()
-            if self.replies in readable and self.hear_worker() == END:
-                sources.remove(self.replies)
             if not self.outputs.keys().isdisjoint(readable):
                 self.drain_output()
             if self.trace in readable:
                 self.hear_tracer()
             if wakeup in readable:
                 os.read(wakeup, 4096)
-                status = processes.reap().get(self.pid)
-                if status is not None:
-                    return self.report_death(status)
+                for pid, status in processes.reap().items():
+                    workers.note_ended(pid, status)
             if self.memory and time.monotonic() >= self.memory.next_check:
                 self.check_memory()
             self.flush()
+            self.check_checkpoints()
+
+    def end(self) -> None:
+        """The worker's death is reported, and then the supervisor ends."""
+        for pid in self.workers.pids:
+            processes.send(pid, _signal.SIGKILL)
 
     def check_memory(self) -> None:
-        if self.memory and self.memory.exceeded():
-            self.out_of_memory = True
-            processes.send(self.pid, _signal.SIGKILL)
+        """Checkpoints count toward the limit, and go before the worker does."""
+        pool, is_first_look = self.workers.pool, True
+        while self.memory and self.worker and self.memory.exceeded(self.worker.pid, thoroughly=not is_first_look):
+            is_first_look = False
+            if not pool.checkpoints:
+                self.out_of_memory = True
+                processes.send(self.worker.pid, _signal.SIGKILL)
+                return
+            pool.evict_largest()
+
+    def check_checkpoints(self) -> None:
+        pool = self.workers.pool
+        if pool.checkpoints and self.worker and self.running and time.monotonic() >= pool.next_check:
+            pool.keep_to_budget(self.worker.pid)
+        if pool.lost:
+            self.tell_host(frames.LOST, pool.lost)
+            pool.lost = []
+            self.flush()
+
+    def switch_to(self, worker: Worker | None) -> None:
+        self.drain_output()
+        self.worker, self.hears_worker, self.from_worker = worker, True, FrameCutter()
+        self.running = self.out_of_memory = self.has_called = False
+        self.to_worker.clear()
+
+    def refuse_resume(self, why: str) -> None:
+        self.tell_host(frames.REPLY, {"kind": "refused", "why": why})
+
+    def tell_host(self, kind: int, body: object) -> None:
+        self.held += frames.encode(kind, frames.to_json(body))
+        if not self.from_worker.remaining:
+            self.release_output()
 
     def step_processes(self) -> list[int]:
-        return processes.started_since(self.step_start, self.pid)
+        self.workers.hear_forks()
+        return processes.started_since(self.step_start, self.workers.pids)
 
     def hear_host(self) -> bool:
         chunk = os.read(0, CHUNK_BYTES if self.from_host.remaining else 1 << 16)
         for first, piece in self.from_host.cut(chunk):
             if self.from_host.kind == frames.TRACE_ANSWER:
                 os.write(self.trace, piece)
+            elif self.from_host.kind == frames.ORDER:
+                self.order += piece
+                if not self.from_host.remaining:
+                    order, self.order = self.order[HEADER.size + 8 :], b""
+                    self.workers.obey(frames.from_json(order.decode()))
             elif self.from_host.kind != frames.INTERRUPT:
-                self.to_worker.append(piece)
-            elif first and self.running:
+                if self.from_host.kind != frames.ANSWER or self.has_called:
+                    self.to_worker.append(piece)
+            elif first and self.running and self.worker:
                 self.interrupted = True
-                for pid in self.pid, *self.step_processes():
+                for pid in self.worker.pid, *self.step_processes():
                     processes.send(pid, _signal.SIGINT)
         return bool(chunk)
 
@@ -145,8 +201,8 @@ class Supervisor:
 
     def feed_worker(self) -> None:
         try:
-            while self.to_worker:
-                self.to_worker[0] = self.to_worker[0][os.write(self.requests, self.to_worker[0]) :]
+            while self.to_worker and self.worker:
+                self.to_worker[0] = self.to_worker[0][os.write(self.worker.requests, self.to_worker[0]) :]
                 if not self.to_worker[0]:
                     del self.to_worker[0]
         except BlockingIOError:
@@ -155,17 +211,24 @@ class Supervisor:
             self.to_worker.clear()
 
     def hear_worker(self) -> memoryview | None:
-        chunk = read_available(self.replies, self.frame_buffer)
+        worker = self.worker
+        chunk = read_available(worker.replies, self.frame_buffer) if worker else None
+        if worker and chunk == END:
+            self.hears_worker = False
+            worker.ask_for_status()
         for first, piece in self.from_worker.cut(chunk or b""):
             if first:
                 self.begin_frame(self.from_worker.kind)
             self.to_host.append(piece)
             if not self.from_worker.remaining:
                 self.release_output()
+        if self.workers.has_stand_in and self.from_worker.kind == frames.REPLY and not self.from_worker.remaining:
+            self.workers.leave()
         return chunk
 
     def begin_frame(self, kind: int) -> None:
         """What was written before a frame goes to the host before it."""
+        self.has_called |= kind == frames.CALL
         if kind == frames.STARTED:
             self.step_start, self.interrupted = processes.moment(), False
         elif kind == frames.FINISHED:
@@ -205,19 +268,31 @@ class Supervisor:
             write_all(self.to_host[0] if len(self.to_host) == 1 else b"".join(self.to_host))
             self.to_host.clear()
 
-    def report_death(self, status: int) -> None:
+    def worker_ended(self, status: int) -> None:
+        workers, worker = self.workers, self.worker
         self.flush()
-        processes.kill_descendants()
-        while self.hear_worker():
+        if workers.has_stand_in:
+            if self.running:
+                processes.kill_all(self.step_processes)
+        elif workers.pool.checkpoints:
+            processes.kill_all(lambda: processes.started_since((0, 0), workers.pids))
+        else:
+            processes.kill_descendants()
+        while self.worker is worker and self.hear_worker():
             self.flush()
+        if self.worker is not worker:
+            return  # A stand-in ends after its reply.
         if self.from_worker.remaining:
+            processes.kill_descendants()
             # The host could not tell a report from the rest of the frame, so the exit status must say it.
             self.flush()
             os._exit(128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
         self.drain_output(final=True)
-        self.to_host += frames.encode(
-            frames.DIED, frames.to_json({**describe_death(status), "outOfMemory": self.out_of_memory})
-        )
+        death = {**describe_death(status), "outOfMemory": self.out_of_memory}
+        workers.leave()
+        if self.worker or workers.pool.checkpoints:
+            death["survivor"] = "worker" if self.worker else "checkpoints"
+        self.tell_host(frames.DIED, death)
         self.flush()
 
 
@@ -247,15 +322,6 @@ def write_all(data: bytes | memoryview) -> None:
             select.select([], [1], [])
 
 
-def wide_pipe() -> tuple[int, int]:
-    ends = os.pipe()
-    try:  # noqa: SIM105 (importing contextlib would slow every start)
-        fcntl.fcntl(ends[0], fcntl.F_SETPIPE_SZ, CHUNK_BYTES)
-    except (AttributeError, OSError):
-        pass
-    return ends
-
-
 def start(workspace: str, memory_mb: float | None, bytecode: bytes, trace_files: bool) -> NoReturn:
     try:
         os.chdir(workspace)
@@ -264,30 +330,29 @@ def start(workspace: str, memory_mb: float | None, bytecode: bytes, trace_files:
     sys.stdout.flush()
     write_all(frames.GREETING)
     requests, replies, stdout, stderr = pipes = [wide_pipe() for _ in range(4)]
+    forks_end, own_end = open_ends()
     handover = tracer.prepare() if trace_files else None
     pid = os.fork()
     if pid == 0:
         null = os.open(os.devnull, os.O_RDONLY)
         for target, fd in enumerate((null, stdout[1], stderr[1])):
             os.dup2(fd, target)
-        reading, writing = (
-            fcntl.fcntl(fd, fcntl.F_DUPFD_CLOEXEC, FIRST_PRIVATE_FD) for fd in (requests[0], replies[1])
-        )
-        for fd in null, *(end for pipe in pipes for end in pipe):
+        reading, writing, registry = map(private_copy, (requests[0], replies[1], forks_end))
+        for fd in null, forks_end, own_end, *(end for pipe in pipes for end in pipe):
             os.close(fd)
         tracing.connect(handover.enter() if handover else None)
         memory.restrict(memory_mb)
-        SupervisedChannel(reading, writing).serve(bytecode)
+        SupervisedChannel(reading, writing, registry).serve(bytecode)
     try:
-        for fd in requests[0], replies[1], stdout[1], stderr[1]:
+        for fd in requests[0], replies[1], stdout[1], stderr[1], forks_end:
             os.close(fd)
         _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
-        for number in _signal.SIGTERM, _signal.SIGHUP:
-            _signal.signal(number, lambda number, frame: processes.send(pid, _signal.SIGKILL))
         os.chdir("/")
         processes.adopt_orphans()
         trace = handover.serve_here() if handover else os.pipe()[0]
-        Supervisor(pid, requests[1], replies[0], stdout[0], stderr[0], memory_mb, trace).run()
+        Supervisor(
+            Worker(pid, requests[1], replies[0]), Registry(own_end), stdout[0], stderr[0], memory_mb, trace
+        ).run()
     except (BrokenPipeError, ConnectionResetError):
         pass
     finally:

@@ -10,13 +10,24 @@ from .run import run
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..interpreter import Interpreter
+    from .checkpoints import Checkpoints
     from .records import Message
 
 
-def execute(interpreter: Interpreter, request: Message) -> Message:
+def execute(interpreter: Interpreter, request: Message, checkpoints: Checkpoints | None) -> Message | None:
+    """None if a stand-in has replied. A worker resumed from a checkpoint returns from here too, to another request."""
+    if checkpoints and checkpoints.forks.broken:
+        return {"kind": "restart", "why": checkpoints.forks.broken}
     prepared = prepare(interpreter, request)
     if isinstance(prepared, dict):
         return prepared
+    is_peek = request.get("peek")
+    if checkpoints and is_peek and checkpoints.stand_in() is False:
+        return None
+    if checkpoints and not is_peek and checkpoints.offer(prepared):
+        return {"kind": "resumed"}
     ran = run(interpreter, prepared)
+    ran.stopped |= bool(is_peek)
     compared = compare(interpreter, prepared, ran)
-    return report(interpreter, prepared, ran, compared)
+    reply = report(interpreter, prepared, ran, compared)
+    return {**reply, **ran.shown} if is_peek else reply

@@ -1,4 +1,7 @@
-"""Large buffers are hashed and stored in chunks, so that a change in one place stores only that chunk again."""
+"""Large buffers are hashed and stored in chunks, so that a change in one place stores only that chunk again.
+
+Where the system tells which pages have been written, only those chunks are hashed again, too.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +14,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ..process.page_watch import PageWatch
+
 CHUNK = 4 * 1024 * 1024
 _THREADS = 1 if sys.platform == "emscripten" else min(os.cpu_count() or 1, 8)
+#: Hashing a smaller buffer again costs less than watching it.
+_WATCHED_BYTES = 2 * CHUNK
 
 
 def chunks_of(buffer: Any) -> list[memoryview]:
@@ -21,8 +28,89 @@ def chunks_of(buffer: Any) -> list[memoryview]:
 
 
 def hash_chunks(buffer: Any) -> list[str]:
-    """On several threads, since hashing releases the interpreter's lock."""
     chunks = chunks_of(buffer)
+    return known_hashes.of(chunks) if sum(map(len, chunks)) >= _WATCHED_BYTES else _hash_all(chunks)
+
+
+class KnownHashes:
+    """The hashes of stretches of memory, each good for as long as its pages have not been written."""
+
+    def __init__(self) -> None:
+        self._watch: PageWatch | None = None
+        self._has_tried = sys.platform != "linux"
+        #: By start and end. No two overlap.
+        self._hashes: dict[tuple[int, int], str] = {}
+
+    @property
+    def descriptors(self) -> tuple[int, ...]:
+        return self._watch.descriptors if self._watch else ()
+
+    def of(self, chunks: list[memoryview]) -> list[str]:
+        """`chunks` lie one after the other."""
+        watch = self._open()
+        if watch is None:
+            return _hash_all(chunks)
+        start = watch.address_of(chunks[0])
+        spans = [(start + at * CHUNK, start + at * CHUNK + len(chunk)) for at, chunk in enumerate(chunks)]
+        # Marking a page hides the writes to it so far, from whatever else has a part of it too.
+        first, last = watch.span(start, spans[-1][1])
+        self._forget_written([span for span in self._hashes if span[0] < last and first < span[1]])
+        hashes = [self._hashes.get(span, "") for span in spans]
+        lacking = [at for at, known in enumerate(hashes) if not known]
+        if lacking:
+            wanted = set(spans)
+            for span in [one for one in self._hashes if one[0] < spans[-1][1] and start < one[1] and one not in wanted]:
+                del self._hashes[span]
+            is_marked = watch.mark(first, last)
+            for at, made in zip(lacking, _hash_all([chunks[at] for at in lacking]), strict=True):
+                hashes[at] = made
+                if is_marked:
+                    self._hashes[spans[at]] = made
+        return hashes
+
+    def before_fork(self) -> None:
+        self._forget_written(list(self._hashes))
+
+    def in_fork(self) -> None:
+        """A fork has no marks, and its descriptors stand for its parent's memory."""
+        if self._watch is None:
+            return
+        for descriptor in self.descriptors:
+            os.close(descriptor)
+        self._watch, self._has_tried = None, False
+        watch, stretches = self._open(), _joined(sorted(self._hashes))
+        marked = [(start, end) for start, end in stretches if watch and watch.mark(start, end)]
+        self._hashes = {span: known for span, known in self._hashes.items() if any(a <= span[0] < b for a, b in marked)}
+
+    def _forget_written(self, spans: list[tuple[int, int]]) -> None:
+        for span in spans:
+            if not (self._watch and self._watch.is_unwritten(*span)):
+                del self._hashes[span]
+
+    def _open(self) -> PageWatch | None:
+        if not self._has_tried:
+            self._has_tried = True
+            try:
+                from ..process.page_watch import PageWatch
+
+                self._watch = PageWatch()
+            except (OSError, ImportError):
+                return None
+        return self._watch
+
+
+known_hashes = KnownHashes()
+
+
+def _joined(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    joined: list[tuple[int, int]] = []
+    for start, end in spans:
+        joined.append((joined.pop()[0] if joined and joined[-1][1] == start else start, end))
+    return joined
+
+
+def _hash_all(chunks: list[memoryview]) -> list[str]:
+    """On several threads, since hashing releases the interpreter's lock."""
     hashes = [""] * len(chunks)
     todo = iter(range(len(chunks)))
 

@@ -1,0 +1,107 @@
+"""Where an execution meets the forks of process/forks.py. The host decides which checkpoints are worth taking."""
+
+from __future__ import annotations
+
+import os
+import sys
+from time import perf_counter
+
+from ..adapters.forking import Pools
+from ..packages import in_stdlib
+from ..process.forks import Forks
+from ..process.shared import stamp
+from ..process.unsafe import UnsafeForkError
+from ..state.places import subject_of
+from ..support import top_level
+from ..values.buffers import known_hashes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..interpreter import Interpreter
+    from ..process.worker import SupervisedChannel
+    from ..values.facts import Facts
+    from .records import Message, Prepared
+
+#: A smaller value that has been saved is restored faster than the host can be asked about a checkpoint.
+_SMALL_BYTES = 1 << 18
+
+
+def _is_costly(facts: Facts) -> bool:
+    return facts.opaque or not facts.savable or bool(facts.buffers) or facts.size > _SMALL_BYTES
+
+
+class Checkpoints:
+    def __init__(self, interpreter: Interpreter, channel: SupervisedChannel, *, forced: bool) -> None:
+        self._interpreter = interpreter
+        self._channel = channel
+        self._forced = forced
+        self._pools = Pools()
+        self.forks = Forks(channel, self)
+
+    def holdings(self) -> Message:
+        interpreter = self._interpreter
+        imports = [(location, subject_of(location)) for location in interpreter.live.of_kind("import")]
+        return {
+            "tokens": [*interpreter.live._copies, *interpreter.package_states.values()],
+            "imports": [one for one, name in imports if name in sys.modules and not in_stdlib(top_level(name))],
+            "irreversible": [f"package:{package}" for package in interpreter.package_states],
+        }
+
+    def offer(self, prepared: Prepared) -> bool:
+        """Before a step that may spoil what is slow to make again. True in a worker resumed from the checkpoint."""
+        reach = prepared.reach
+        roots = [root for root in reach.roots.values() if root.location not in prepared.unchanged]
+        roots += prepared.stage.replaced
+        irreversible = bool(reach.changes_packages())
+        if not (self._forced or irreversible or any(_is_costly(root.facts) for root in roots)):
+            return False
+        reads = sorted(reach.reads | {root.location for root in roots if _is_costly(root.facts)})
+        offer = {"holdings": self.holdings(), "reads": reads, "irreversible": irreversible}
+        return self._take(self._channel.call({"kind": "checkpoint", **offer}))
+
+    def stand_in(self) -> bool | None:
+        """True in a copy that is to run a peek, False once that has replied, and None if there can be no copy."""
+        try:
+            return self.forks.stand_in()
+        except UnsafeForkError:
+            return None
+
+    def _take(self, number: int | None) -> bool:
+        if number is None:
+            return False
+        started, notice = perf_counter(), {"kind": "checkpoint", "number": number}
+        try:
+            if self.forks.checkpoint(number):
+                return True
+        except UnsafeForkError as error:
+            notice["obstacle"] = str(error)
+        self._channel.notify({**notice, "ms": (perf_counter() - started) * 1000})
+        return False
+
+    # What `Forks` asks for.
+
+    def before_fork(self) -> tuple[str, ...]:
+        dispensable = self._pools.stop()
+        known_hashes.before_fork()
+        return dispensable
+
+    def in_fork(self) -> None:
+        known_hashes.in_fork()
+
+    def after_fork(self) -> None:
+        self._pools.restart()
+
+    def own_descriptors(self) -> tuple[int, ...]:
+        return known_hashes.descriptors
+
+    def tracked_files(self) -> set[str]:
+        roots = [*self._interpreter.live.active.values(), *self._interpreter.live._aside]
+        return {path for root in roots for handle in root.facts.handles for path in handle.paths}
+
+    def outside_state(self) -> object:
+        """Of the temporary files that steps have made."""
+        paths = []
+        for root in sorted(self._interpreter.scratch.roots):
+            paths.append(root)
+            paths += [os.path.join(at, name) for at, folders, files in os.walk(root) for name in folders + files]
+        return [(path, stamp(path)) for path in paths]

@@ -1,0 +1,118 @@
+import { describe, expect, type TestContext, test } from "vitest";
+import type { Session, SessionOptions } from "../../src/index.js";
+import { need } from "../support/environment.js";
+import { cpython, open, read, run } from "./support.js";
+
+/** Slow enough for a checkpoint to pay. */
+const SLOW = "import time\ntime.sleep(0.06)";
+const DATABASE = `${SLOW}
+import sqlite3
+db = sqlite3.connect(":memory:")
+db.executescript("CREATE TABLE t (n); INSERT INTO t VALUES (1), (2)")`;
+const NUMBERS = `${SLOW}\nnumbers = (n for n in range(9))`;
+
+async function start(context: TestContext, steps: Record<string, string>, options: SessionOptions = {}) {
+  need(context, process.platform === "linux", "Linux");
+  const session = await open({ ...cpython(context), ...options }, steps);
+  await session.run();
+  return session;
+}
+
+async function edit(session: Session, id: string, source: string): Promise<readonly string[]> {
+  await session.editStep(id, source);
+  return (await session.run()).executed;
+}
+
+describe("going back", () => {
+  test("a checkpoint is resumed any number of times, also after a failure", async (context) => {
+    const session = await start(context, { load: DATABASE, query: "db.execute('SELECT wrong FROM t')" });
+    expect(session.getStep("query").error?.message).toContain("no such column");
+    for (const n of [3, 4, 5]) {
+      const source = `db.execute("INSERT INTO t VALUES (${n})")\ndb.execute("SELECT sum(n) FROM t").fetchone()[0]`;
+      expect(await edit(session, "query", source)).toEqual(["query"]);
+      expect(session.getStep("query").value).toBe(3 + n);
+    }
+  });
+
+  test("without checkpoints the same edit replays", async (context) => {
+    const session = await start(context, { make: NUMBERS, take: "next(numbers)" }, { checkpoints: false });
+    expect(await edit(session, "take", "next(numbers) + 1")).toEqual(["make", "take"]);
+  });
+
+  test.for([
+    ["crashes", "import ctypes\nnext(numbers)\nctypes.string_at(0)", "KernelDied"],
+    ["exits", "import os\nnext(numbers)\nos._exit(3)", "KernelDied"],
+    ["has to be killed", "next(numbers)\nsum(range(10**15))", "TimeoutError"],
+  ])("a checkpoint outlives a worker that %s", async ([, source, type], context) => {
+    const session = await start(context, { make: NUMBERS, take: "next(numbers)" }, { timeoutMs: 700 });
+    expect(await edit(session, "take", source as string)).toEqual(["take"]);
+    expect(session.getStep("take").error?.type).toBe(type);
+    expect(await edit(session, "take", "next(numbers) + 10")).toEqual(["take"]);
+    expect(session.getStep("take").value).toBe(10);
+  });
+
+  test("a value that may not be made again is not left behind", async (context) => {
+    const session = await start(context, { make: NUMBERS, take: "first = next(numbers)" });
+    await session.addStep("unique", "letters = (c for c in 'abc')", { once: true });
+    await session.addStep("both", "first, next(letters)");
+    await session.editStep("both", "first");
+    await run(session);
+    await session.editStep("take", "first = next(numbers) + 5");
+    await session.editStep("both", "[first, next(letters)]");
+    await run(session);
+    expect(session.getStep("both").value).toEqual([5, "a"]);
+  });
+});
+
+describe("a resumed copy does not differ", () => {
+  test("in file offsets, the state of random, or shared memory", async (context) => {
+    const make = `${NUMBERS}
+import mmap, os, random
+open("lines.txt", "w").write("abcdef")
+file = open("lines.txt", "rb", buffering=0)
+memory = mmap.mmap(-1, 10)
+random.seed(1)
+os.register_at_fork(after_in_child=lambda: print("forked"))`;
+    const use = "next(numbers)\nmemory[0] += 1\nprint(file.read(2), memory[0], random.random())";
+    const session = await start(context, { make, use });
+    const { stdout } = session.getStep("use");
+    expect(stdout).toBe("b'ab' 1 0.13436424411240122\n");
+    expect((await session.peek(use)).stdout).toMatch(/^b'cd' 2 /);
+    expect((await session.peek(use)).stdout).toMatch(/^b'cd' 2 /);
+    expect(await edit(session, "use", `${use} # again`)).toEqual(["use"]);
+    expect(session.getStep("use").stdout).toBe(stdout);
+  });
+
+  test("in a file that it writes to", async (context) => {
+    const make = `${NUMBERS}\nlog = open("log.txt", "w", buffering=1)\nprint("start", file=log)`;
+    const session = await start(context, { make, use: "print(next(numbers), 'a', file=log)" });
+    await edit(session, "use", "print(next(numbers), 'b', file=log)");
+    expect(read(session, "log.txt")).toBe("start\n0 b\n");
+  });
+
+  test("in a temporary folder", async (context) => {
+    const make = `${NUMBERS}\nimport os, tempfile\nfolder = tempfile.mkdtemp()`;
+    const use = (name: string) => `next(numbers)\nopen(folder + "/${name}", "w").close()\nos.listdir(folder)`;
+    const session = await start(context, { make, use: use("a") });
+    await edit(session, "use", use("b"));
+    expect(session.getStep("use").value).toEqual(["b"]);
+  });
+
+  test("and a step does not find it among its children", async (context) => {
+    const session = await start(context, { make: NUMBERS, wait: "import os\nnext(numbers)\nos.wait()" });
+    expect(session.getStep("wait").error?.type).toBe("ChildProcessError");
+    expect(await edit(session, "wait", "import os\nnext(numbers)\nos.waitpid(-1, 0)")).toEqual(["wait"]);
+    expect(session.getStep("wait").error?.type).toBe("ChildProcessError");
+  });
+});
+
+test("a peek runs in a copy, which may even crash", async (context) => {
+  const session = await start(context, {});
+  await session.addStep("make", "numbers = (n for n in range(9))", { once: true });
+  await run(session);
+  expect((await session.peek("next(numbers), next(numbers)")).repr).toBe("(0, 1)");
+  expect((await session.peek("import os; os._exit(1)")).error?.type).toBe("KernelDied");
+  await session.addStep("take", "next(numbers)");
+  expect(await run(session)).toEqual(["take"]);
+  expect(session.getStep("take").value).toBe(0);
+});
