@@ -15,7 +15,7 @@ const LAYERS = [
   ["src/tools"],
   ["src/agent"],
   ["src/workflow"],
-  ["src/bench", "src/report", "src/server", "src/mcp-server", "src/cli", "src/index.ts"],
+  ["src/bench", "src/report", "src/server", "src/cli", "src/index.ts"],
 ];
 const PUBLIC_ONLY = ["benchmarks", "examples"];
 

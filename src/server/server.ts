@@ -5,6 +5,7 @@ import { type AddressInfo, isIPv6 } from "node:net";
 import * as z from "zod";
 import { messageOf, StepgraphError } from "../base/errors.js";
 import type { SessionOptions } from "../session/types.js";
+import type { ActionOptions } from "../tools/actions/tools.js";
 import { packageVersion } from "../tools/version.js";
 import { type AccessOptions, accessCheck, rateCheck } from "./http/access.js";
 import { Exchange } from "./http/exchange.js";
@@ -32,6 +33,8 @@ export interface ServerOptions extends AccessOptions {
   readonly stateDir: string;
   readonly session: SessionOptions;
   readonly limits: ServerLimits;
+  /** Offers MCP clients the shell and the file tools. */
+  readonly actions?: ActionOptions;
 }
 
 export interface RunningServer {
@@ -62,6 +65,8 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const dispatch = router(routesOf(sessions), limits.requestBytes);
   const checkAccess = accessCheck(options);
   const checkRate = rateCheck(limits.requestsPerSecond);
+  // The SDK is slow to load, and many servers never see an MCP client.
+  let mcp: Promise<(exchange: Exchange, search: URLSearchParams) => Promise<void>> | undefined;
   let open = 0;
 
   async function answer(exchange: Exchange): Promise<void> {
@@ -74,7 +79,9 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
       checkRate(request.socket.remoteAddress ?? "");
       if (open > MAX_OPEN_REQUESTS) throw new StepgraphError("TOO_MANY", `${MAX_OPEN_REQUESTS} requests are open.`);
     }
-    return dispatch(exchange, path, search);
+    if (path !== "/mcp") return dispatch(exchange, path, search);
+    mcp ??= import("./mcp/http.js").then(({ mcpEndpoint }) => mcpEndpoint(sessions, options.actions));
+    return (await mcp)(exchange, search);
   }
 
   const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS, requestTimeout: UPLOAD_MS }, (request, response) => {

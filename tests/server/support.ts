@@ -1,6 +1,9 @@
+import { execFile } from "node:child_process";
 import { type IncomingMessage, request } from "node:http";
+import { promisify } from "node:util";
 import { expect, onTestFinished, type TestContext } from "vitest";
 import { bubblewrapFault } from "../../runtime/sandbox/bubblewrap.js";
+import { packagePath } from "../../src/base/package-root.js";
 import { DEFAULT_LIMITS, type ServerLimits } from "../../src/server/limits.js";
 import { type ServerOptions, startServer } from "../../src/server/server.js";
 import { Project, until } from "../cli/support.js";
@@ -97,4 +100,13 @@ export async function serveCommand(args: string[], env: Record<string, string> =
   const failed = started.ended.then(({ stderr }) => started.output.stdout || Promise.reject(new Error(stderr)));
   await Promise.race([until(() => started.output.stdout).toContain("\n"), failed]);
   return { ...started, project, api: new Api(started.output.stdout.split("\n")[0] as string) };
+}
+
+/** Runs tests of the Python client, which use the built command. None may be skipped. */
+export async function expectPytestToPass(interpreter: string, ...args: string[]): Promise<void> {
+  const running = promisify(execFile)(interpreter, ["-m", "pytest", "-q", ...args], {
+    cwd: packagePath("clients/python"),
+  });
+  const { stdout, stderr } = await running.catch((error) => error);
+  expect(stdout + stderr).toMatch(/^\d+ passed(, \d+ (deselected|warnings?))* in /m);
 }

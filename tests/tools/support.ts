@@ -2,8 +2,8 @@ import { readFileSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { onTestFinished, type TestContext } from "vitest";
 import { Session, type SessionOptions } from "../../src/index.js";
-import { mcpToolsOn } from "../../src/mcp-server/tools.js";
 import { textOf } from "../../src/models/content.js";
+import { mcpToolsOn } from "../../src/server/mcp/tools.js";
 import { invoke } from "../../src/tools/tool.js";
 import { hasPython, need, python, tempFolder } from "../support/environment.js";
 

@@ -2,7 +2,7 @@ import path from "node:path";
 import type { Command } from "commander";
 import { canRunShell } from "../../../runtime/shell.js";
 import { sandboxLevel } from "../../../runtime/start.js";
-import { serveSteps } from "../../mcp-server/server.js";
+import { serveSteps } from "../../server/mcp/stdio.js";
 import { STEP_TIME_LIMIT_MS } from "../../tools/step-tools.js";
 import { addSessionOptions, containedOptions, type SessionFlags } from "../options.js";
 import { interruption } from "../signals.js";

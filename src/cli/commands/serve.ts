@@ -5,6 +5,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { findInterpreter } from "../../../runtime/cpython/interpreter.js";
+import { canRunShell } from "../../../runtime/shell.js";
 import { sandboxLevel } from "../../../runtime/start.js";
 import { StepgraphError } from "../../base/errors.js";
 import { isLoopback } from "../../server/http/access.js";
@@ -28,6 +29,7 @@ interface ServeFlags extends SessionFlags {
   readonly port: number;
   readonly allowHost?: readonly string[];
   readonly javascript?: boolean;
+  readonly actions?: boolean;
   readonly replayEffects?: boolean;
   readonly attached?: boolean;
   readonly kernels: number;
@@ -58,6 +60,7 @@ export function define(command: Command): void {
     .option("--workspace <dir>", `the folder that the session "${DEFAULT_SESSION}" works in`);
   addKernelOptions(command)
     .option("--javascript", "steps are JavaScript")
+    .option("--actions", "also offer MCP clients shell, read_file, write_file and edit_file")
     .option("--replay-effects", "let a step that acted on the outside execute again to rebuild state")
     .option("--kernels <n>", "how many sessions have a live kernel", positiveInteger, limits.kernels)
     .option(
@@ -123,6 +126,7 @@ async function serve(flags: ServeFlags): Promise<void> {
       ...{ host: flags.host, port: flags.port, allowedHosts: flags.allowHost ?? [], token },
       stateDir: root,
       limits: limitsOf(flags),
+      actions: flags.actions ? { shell: canRunShell({ runtime, sandbox, launcher }), timeoutMs } : undefined,
       session: {
         ...options,
         timeoutMs,

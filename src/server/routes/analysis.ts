@@ -13,7 +13,7 @@ const ABANDONED_MS = 3_600_000;
 
 const id = z.string();
 const before = id.optional();
-const pair = z.tuple([z.string(), text]);
+const pair = z.array(text).length(2);
 const node = z
   .object({
     ...{ id, source: z.string(), status, reads: strings, writes: strings, mutates: strings },
@@ -93,7 +93,7 @@ export function analysisRoutes(): Route[] {
       path: "/analysis/edges",
       body: z.strictObject({ steps: z.array(pair), language: language.optional() }),
       result: z.array(pair),
-      handle: ({ body }) => inferEdges(body.steps, body),
+      handle: ({ body }) => inferEdges(body.steps as [string, string][], body),
     }),
     route({
       name: "createGraph",

@@ -1,11 +1,11 @@
 // The tools of an MCP server: the step tools, two for a client that has no host to ask, and the actions if wanted.
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
-import { type ActionOptions, actionToolsOn } from "../tools/actions/tools.js";
-import { Journal } from "../tools/journal.js";
-import { checkedTool, type StepTool, stepToolsOn, type WithSession } from "../tools/step-tools.js";
-import { NO_NOTES, updateNotes } from "../tools/steps/notes.js";
-import { invoke, ToolResult } from "../tools/tool.js";
+import { type ActionOptions, actionToolsOn } from "../../tools/actions/tools.js";
+import { Journal } from "../../tools/journal.js";
+import { checkedTool, type StepTool, stepToolsOn, type WithSession } from "../../tools/step-tools.js";
+import { NO_NOTES, updateNotes } from "../../tools/steps/notes.js";
+import { invoke, ToolResult } from "../../tools/tool.js";
 
 /** The owner of the actions' entries in the journal. */
 const ACTIONS = "actions";

@@ -1,11 +1,11 @@
 // Offers tools on an MCP server, whatever its transport.
 import { type CallToolResult, McpServer, type ServerContext } from "@modelcontextprotocol/server";
-import { isRecord, textOf } from "../models/content.js";
-import { asShown } from "../tools/output-text.js";
-import type { StepTool } from "../tools/step-tools.js";
-import { oneLine } from "../tools/text.js";
-import { invoke } from "../tools/tool.js";
-import { packageVersion } from "../tools/version.js";
+import { isRecord, textOf } from "../../models/content.js";
+import { asShown } from "../../tools/output-text.js";
+import type { StepTool } from "../../tools/step-tools.js";
+import { oneLine } from "../../tools/text.js";
+import { invoke } from "../../tools/tool.js";
+import { packageVersion } from "../../tools/version.js";
 
 /** Well below the 60 s after which the official client gives up on a silent call. */
 const PROGRESS_MS = 1000;

@@ -1,8 +1,8 @@
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import { Queues } from "../base/waiting.js";
-import { Session } from "../session/session.js";
-import type { SessionOptions } from "../session/types.js";
-import type { ActionOptions } from "../tools/actions/tools.js";
+import { Queues } from "../../base/waiting.js";
+import { Session } from "../../session/session.js";
+import type { SessionOptions } from "../../session/types.js";
+import type { ActionOptions } from "../../tools/actions/tools.js";
 import { createStepServer } from "./register.js";
 import { mcpToolsOn } from "./tools.js";
 
