@@ -5,6 +5,7 @@ import os from "node:os";
 import path from "node:path";
 import { parseArgs } from "node:util";
 import { IPYKERNEL, PYTHON, STEPGRAPH, withContenders } from "./contenders.mjs";
+import { crowd, imports } from "./files.mjs";
 import { graph, store } from "./growth.mjs";
 import { history } from "./history.mjs";
 import { markdown } from "./measure.mjs";
@@ -23,6 +24,8 @@ const BENCHMARKS = {
   store: { run: store, needs: ["numpy"] },
   pipeline: { run: pipeline, rounds: 2, needs: DATA_PACKAGES },
   history: { run: history, rounds: 1, needs: DATA_PACKAGES },
+  crowd: { run: crowd, rounds: 21 },
+  imports: { run: imports, rounds: 9, needs: DATA_PACKAGES },
   graph: { run: graph, rounds: 1 },
 };
 

@@ -53,3 +53,9 @@ export function openElsewhere(files: ReadonlySet<string>, except: number | undef
   }
   return found;
 }
+
+/** Whether this process has a POSIX lock on a file with that inode. */
+export function holdsLock(inode: bigint): boolean {
+  const locks = ifPresent(() => fs.readFileSync("/proc/locks", "latin1")) ?? "";
+  return new RegExp(`POSIX .* ${process.pid} \\w+:\\w+:${inode} `).test(locks);
+}

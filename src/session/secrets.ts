@@ -1,6 +1,7 @@
 import fs from "node:fs";
 import type { Location } from "../../runtime/protocol.js";
-import { readAt, withFile } from "../store/io.js";
+import { readAt } from "../store/io.js";
+import { reading } from "../store/reading.js";
 import { kindOf, subjectOf } from "./locations.js";
 import { Needles } from "./needles.js";
 
@@ -51,7 +52,7 @@ export class Secrets {
 
   withinFile(file: string): boolean {
     if (!this.anyExposed) return false;
-    return withFile(file, "r", (descriptor) => {
+    return reading(file, (descriptor) => {
       const { size } = fs.fstatSync(descriptor);
       for (let at = 0; at < size; at += PIECE_BYTES) {
         if (this.within(readAt(descriptor, at, Math.min(PIECE_BYTES + this.#needles.longest, size - at)))) return true;

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { bufferOf, hashFile, readAt, sha256, withFile, writeAt } from "./io.js";
+import { bufferOf, hashFile, readStart, sha256, withFile, writeAt } from "./io.js";
+import { copyFile } from "./reading.js";
 import { type Database, storageError } from "./sqlite.js";
 
 /** Smaller blobs are rows, which cost less than a file each. */
@@ -63,9 +64,8 @@ export class Blobs {
       if (data && sha256(data) === hash) this.#record(hash, size, data);
       return;
     }
-    if (!fs.existsSync(source)) return;
     this.#write(hash, (temporary) => {
-      fs.copyFileSync(source, temporary, fs.constants.COPYFILE_FICLONE);
+      copyFile(source, temporary);
       fs.chmodSync(temporary, 0o600);
       fs.truncateSync(temporary, size);
     });
@@ -163,5 +163,5 @@ export class Blobs {
 }
 
 function readIfThere(file: string, size: number): Uint8Array | undefined {
-  return fs.existsSync(file) ? withFile(file, "r", (descriptor) => readAt(descriptor, 0, size)) : undefined;
+  return fs.existsSync(file) ? readStart(file, size) : undefined;
 }

@@ -1,6 +1,7 @@
 // Node hashes, reads and writes at most 2 GiB in one call, and a saved value may be larger.
 import { createHash } from "node:crypto";
 import fs from "node:fs";
+import { eachPiece, reading } from "./reading.js";
 
 const PIECE_BYTES = 1 << 30;
 
@@ -42,16 +43,13 @@ export function writeAt(descriptor: number, position: number, data: Uint8Array):
   }
 }
 
-/** The size is of what was hashed, even if the file grows meanwhile. */
-export function hashFile(file: string): { hash: string; size: number } {
-  let size = 0;
+/** Of the first `limit` bytes at most. The size is of what was hashed, even if the file grows meanwhile. */
+export function hashFile(file: string, limit = Infinity): { hash: string; size: number } {
   const hash = createHash("sha256");
-  withFile(file, "r", (descriptor) => {
-    const buffer = Buffer.allocUnsafe(Math.min(fs.fstatSync(descriptor).size + 1, 1 << 20));
-    for (let n = fs.readSync(descriptor, buffer); n > 0; n = fs.readSync(descriptor, buffer)) {
-      hash.update(buffer.subarray(0, n));
-      size += n;
-    }
-  });
+  const size = reading(file, (descriptor) => eachPiece(descriptor, (piece) => hash.update(piece), limit));
   return { hash: hash.digest("hex"), size };
 }
+
+/** Up to `size` bytes from the start of a file. */
+export const readStart = (file: string, size: number): Buffer =>
+  reading(file, (descriptor) => readAt(descriptor, 0, size));

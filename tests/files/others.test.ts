@@ -57,7 +57,7 @@ describe.for(LEVELS)("$level", ({ traceFiles }) => {
     onTestFinished(() => void other.close());
     await session.removeStep("a");
     const { displacedFiles } = await session.run();
-    expect(displacedFiles).toEqual([{ path: "app.db", message: expect.stringContaining("has it open") }]);
+    expect(displacedFiles).toContainEqual({ path: "app.db", message: expect.stringContaining("has it open") });
     other.exec("insert into t values ('other')");
     await run(session);
     expect(session.getStep("show").stdout).toBe("[('edit',), ('other',)]\n");

@@ -108,7 +108,7 @@ describe.for(["python", "javascript"] as const)("%s", (language) => {
     const steps = {
       temporary: shell(language, "f=$(mktemp); echo 1 > $f; cat $f; rm $f"),
       outside: shell(language, `echo 1 > ${tempFolder()}/f`),
-      network: shell(language, `bash -c 'exec 3<>/dev/tcp/127.0.0.1/${new URL(server.url).port}'`),
+      network: shell(language, `bash --norc -c 'exec 3<>/dev/tcp/127.0.0.1/${new URL(server.url).port}'`),
     };
     const session = await openTraced(context, language, {}, steps);
     await run(session);

@@ -1,10 +1,9 @@
 // Turns what a kernel reported, and what happened on disk, into a stored trace.
 import { randomUUID } from "node:crypto";
-import fs from "node:fs";
 import type { Location, Ran } from "../../../runtime/protocol.js";
 import { ifPresent } from "../../base/paths.js";
 import { contentOf } from "../../store/file-version.js";
-import { bufferOf } from "../../store/io.js";
+import { bufferOf, readStart } from "../../store/io.js";
 import { actsOutside, sha256, type Trace, type Version } from "../../store/records.js";
 import type { FileChange } from "../files/attribution.js";
 import { fileLocation } from "../files/managed.js";
@@ -257,7 +256,7 @@ function savesWorkspacePath(
   return (
     ran.copies.some((copy) => copy.blobs?.some(inBlob)) ||
     [...changes].some(([file, { after }]) =>
-      holds(contentOf(after)?.size, () => ifPresent(() => fs.readFileSync(disk.absolute(file)))),
+      holds(contentOf(after)?.size, () => ifPresent(() => readStart(disk.absolute(file), contentOf(after)?.size ?? 0))),
     )
   );
 }

@@ -1,11 +1,10 @@
-import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import ignore from "ignore";
 import { StepgraphError } from "../../base/errors.js";
 import { ifPresent } from "../../base/paths.js";
 import { ABSENT, contentOf, fileVersion, folderVersion, permissionsOf } from "../../store/file-version.js";
-import { readAt, withFile } from "../../store/io.js";
+import { hashFile, readStart } from "../../store/io.js";
 import type { Version } from "../../store/records.js";
 import { storageError } from "../../store/sqlite.js";
 import type { Store } from "../../store/store.js";
@@ -14,7 +13,6 @@ import { Hashes } from "./hashes.js";
 const NEVER_TRACKED = new Set([".stepgraph", "__pycache__"]);
 /** A scan leaves out these and virtual environments. A step that is seen to open a file in one still depends on it. */
 const NOT_SCANNED = new Set([".git", "node_modules", ".ipynb_checkpoints"]);
-const PIECE_BYTES = 1 << 24;
 
 export interface DiskOptions {
   /** Absolute paths. */
@@ -112,8 +110,7 @@ export class Disk {
   /** The first bytes of a file, or fewer if it has none. */
   head(file: string, size: number): string {
     if (!this.stat(file)?.isFile()) return "";
-    const read = () => withFile(this.absolute(file), "r", (descriptor) => readAt(descriptor, 0, size));
-    return ifPresent(read)?.toString("latin1") ?? "";
+    return ifPresent(() => readStart(this.absolute(file), size))?.toString("latin1") ?? "";
   }
 
   /** Whether the file still has all of that content, and at most more after it. */
@@ -121,15 +118,7 @@ export class Disk {
     const content = contentOf(version);
     const stats = this.stat(file);
     if (!content || !stats?.isFile() || stats.size < content.size) return false;
-    const hash = createHash("sha256");
-    ifPresent(() =>
-      withFile(this.absolute(file), "r", (descriptor) => {
-        for (let at = 0; at < content.size; at += PIECE_BYTES) {
-          hash.update(readAt(descriptor, at, Math.min(PIECE_BYTES, content.size - at)));
-        }
-      }),
-    );
-    return hash.digest("hex") === content.hash;
+    return ifPresent(() => hashFile(this.absolute(file), content.size))?.hash === content.hash;
   }
 
   /** The tracked entries of a folder, each with its kind. */

@@ -1,9 +1,9 @@
 // Files that are changed in place, such as logs and databases, and that another program may be using too.
 import { openElsewhere } from "../../../runtime/linux.js";
+import { releaseDescriptors, SQLITE_HEADER } from "../../store/reading.js";
 import type { Disk } from "./disk.js";
 
 const SIDECAR = /-(journal|wal|shm)$/;
-const SQLITE = "SQLite format 3\0";
 
 /** What SQLite keeps beside a database, and that may hold part of its content. */
 export const logsOf = (database: string): string[] => [`${database}-journal`, `${database}-wal`];
@@ -20,13 +20,16 @@ export class Sharing {
 
   /** The SQLite database that a file is or belongs to. These files are undone together or not at all. */
   databaseOf(file: string): string | undefined {
-    return [file.replace(SIDECAR, ""), file].find((one) => this.#disk.head(one, SQLITE.length) === SQLITE);
+    return [file.replace(SIDECAR, ""), file].find(
+      (one) => this.#disk.head(one, SQLITE_HEADER.length) === SQLITE_HEADER,
+    );
   }
 
   /** Those that another program can write to, and the databases that one has open at all. */
   inUse(files: readonly string[]): Set<string> {
     const kernel = this.#kernel();
     if (files.length === 0 || (kernel && kernel.pid === undefined)) return new Set();
+    releaseDescriptors();
     const disk = this.#disk;
     const mains = new Map(files.map((file) => [file, this.databaseOf(file) ?? file]));
     const open = openElsewhere(new Set([...mains.values()].map((one) => disk.absolute(one))), kernel?.pid);

@@ -2,6 +2,7 @@ import fs from "node:fs";
 import path from "node:path";
 import { ifPresent } from "../../base/paths.js";
 import { contentOf, linkTarget } from "../../store/file-version.js";
+import { copyFile } from "../../store/reading.js";
 import type { Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
 import type { Secrets } from "../secrets.js";
@@ -67,7 +68,7 @@ export class Trash {
     const copied = this.#store.withRoom(() => {
       if (known) return true;
       if (link !== undefined) fs.symlinkSync(link, target);
-      else if (source) fs.copyFileSync(source, target, fs.constants.COPYFILE_FICLONE);
+      else if (source) copyFile(source, target);
       else return this.#store.files.copyTo(content?.hash as string, target);
       return true;
     });

@@ -1,7 +1,9 @@
 import path from "node:path";
 import type { Location } from "../../../runtime/protocol.js";
 import { ABSENT, contentOf, sameContent, sameContentAndMode } from "../../store/file-version.js";
+import { releaseDescriptors } from "../../store/reading.js";
 import type { Version } from "../../store/records.js";
+import { storageError } from "../../store/sqlite.js";
 import type { Store } from "../../store/store.js";
 import { kindOf, subjectOf } from "../locations.js";
 import type { Timeline } from "../plan/timeline.js";
@@ -118,8 +120,13 @@ export class Workspace {
     if (!content || this.#store.files.has(content.hash)) return;
     const source = this.disk.absolute(file);
     const isCache = this.managed.isMade(file, version);
-    if (isCache && (!this.#store.hasRoomFor(content.size) || this.#secrets.withinFile(source))) return;
-    this.#store.files.putFile(content.hash, content.size, source, !isCache);
+    try {
+      if (isCache && (!this.#store.hasRoomFor(content.size) || this.#secrets.withinFile(source))) return;
+      this.#store.files.putFile(content.hash, content.size, source, !isCache);
+    } catch (error) {
+      // Someone may have removed it meanwhile.
+      if (this.disk.stat(file)) throw storageError(error, source);
+    }
   }
 
   /** Whether a path can be given this version again, from the store or by a replay. */
@@ -231,6 +238,7 @@ export class Workspace {
     this.#unattributed.clear();
     this.#incomplete = false;
     this.disk.hashes.persist();
+    releaseDescriptors();
   }
 
   /** What has happened to files since the last call. */

@@ -320,10 +320,10 @@ def _signed(argument: int) -> int:
 
 
 def _is_import(last_stats: tuple[str, int], folder: str, thread: int) -> bool:
-    """Whether a child Python lists its current folder only to look for modules: it has then just asked twice for the
-    folder's status. The modules that it finds there are inputs, but not every other name.
+    """Whether a child Python lists its current folder only to look for modules: it has then just asked for the folder's
+    status more than once. The modules that it finds there are inputs, but not every other name.
     """
-    return last_stats == (folder, 2) and linux.path_of(AT_FDCWD, thread) == folder
+    return last_stats[0] == folder and last_stats[1] >= 2 and linux.path_of(AT_FDCWD, thread) == folder
 
 
 class Handover:
