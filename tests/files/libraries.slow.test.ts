@@ -10,7 +10,7 @@ import { openIn, openTraced } from "./support.js";
 const READERS = {
   polars: "import polars as pl\nprint(pl.scan_csv('../data/*.csv').select(pl.col('x').sum()).collect().item())",
   pyarrow: "import pyarrow.dataset as ds\nprint(sum(ds.dataset('../data', format='csv').to_table()['x'].to_pylist()))",
-  duckdb: "import duckdb\nprint(duckdb.connect().sql(\"select sum(x) from '../data/*.csv'\").fetchone()[0])",
+  duckdb: "import duckdb\nprint(duckdb.connect().sql(\"select sum(x) from '../data/*.csv'\").fetchall()[0][0])",
 };
 
 for (const openSession of [openTraced, openIn]) {
@@ -44,7 +44,7 @@ test("parquet files and a DuckDB database that stays open are undone", async (co
     frame: "import pandas as pd\npd.DataFrame({'x': [1, 2]}).to_parquet('in.parquet')",
     connect: "import duckdb\ndb = duckdb.connect('store.duckdb')",
     fill: "db.execute(\"create table t as from 'in.parquet'\");",
-    show: "print(db.sql('select sum(x) from t').fetchone()[0]); db.close()",
+    show: "print(db.sql('select sum(x) from t').fetchall()[0][0]); db.close()",
   };
   const session = await openTraced(context, "python", { python: fullPython }, steps);
   await run(session);
