@@ -174,8 +174,7 @@ export interface Requests {
       /** Relative to the workspace. */
       readonly cwd?: string;
       readonly magics?: boolean;
-      /** The last step will call `__magic__.end_program`. */
-      readonly ends?: boolean;
+      readonly history?: boolean;
     };
     /** Packages to trust as having no state of their own, beside the built-in list. */
     readonly stateless: readonly string[];
@@ -229,7 +228,8 @@ export type Reply<M extends Method> = z.infer<(typeof replies)[M]>;
 export const notice = z.discriminatedUnion("kind", [
   /** The step's own code starts now. Output counts, and an interrupt is heeded, from here until `finished`. */
   z.object({ kind: z.literal("started") }),
-  z.object({ kind: z.literal("finished") }),
+  /** With `background`, a supervisor keeps what is printed from now on for the next step. */
+  z.object({ kind: z.literal("finished"), background: z.boolean().optional() }),
   z.object({ kind: z.literal("output"), stream: z.enum(["stdout", "stderr"]), text: z.string() }),
   /** With `result`, it is the step's trailing expression. */
   z.object({ kind: z.literal("display"), display, result: z.boolean().optional() }),

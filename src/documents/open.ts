@@ -1,16 +1,24 @@
 import path from "node:path";
 import { Session } from "../session/session.js";
 import type { SessionOptions, StepDefinition } from "../session/types.js";
+import { usesHistory } from "./magics/across-cells.js";
 import { type Parsed, parse, readContent, toDocument } from "./read.js";
 import type { Document } from "./types.js";
 
 /** What a session needs to know in order to run the document's steps as its file would run. */
 export function documentOptions(parsed: Parsed, given: SessionOptions): SessionOptions {
   const { path: file, layout, language, hasMagics } = parsed;
+  const history = layout.kind === "notebook" && usesHistory(layout.pieces.map(({ text }) => text));
   return {
     ...given,
     workspace: given.workspace ?? path.dirname(file),
-    document: { ...given.document, path: file, kind: layout.kind, ...(hasMagics && { magics: true }) },
+    document: {
+      ...given.document,
+      path: file,
+      kind: layout.kind,
+      ...(hasMagics && { magics: true }),
+      ...(history && { history }),
+    },
     ...(language === "javascript" && { runtime: "javascript" }),
   };
 }

@@ -49,7 +49,7 @@ const sessionOptions = z
       path: text,
       kind: z.enum(["script", "cells", "notebook"]),
       cwd: filled.refine(isBelow, "expected a relative path inside the workspace").optional(),
-      ...{ magics: z.boolean().optional(), ends: z.boolean().optional() },
+      ...{ magics: z.boolean().optional(), history: z.boolean().optional(), ends: z.boolean().optional() },
       lineOf: z.custom((value) => typeof value === "function", "expected a function").optional(),
     }),
     limits: z.strictObject(Object.fromEntries(limitNames.map((name) => [name, positive.optional()]))),

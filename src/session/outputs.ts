@@ -3,10 +3,11 @@ import type { Store } from "../store/store.js";
 import type { Secrets } from "./secrets.js";
 import type { Display, Output, Reason, StepError, WidgetState } from "./types.js";
 
-/** An output, as a reference to where its content is: a stream up to an offset, one of `displays`, or `repr`. */
+/** An output, as a reference to where its content is: a stream up to an offset, or one of `displays`. */
 export type OrderEntry =
   | { readonly stream: "stdout" | "stderr"; readonly end: number }
-  | { readonly display?: number; readonly result?: true }
+  | { readonly display: number; readonly result?: true }
+  | { readonly resultText: string }
   | { readonly error: StepError };
 
 /** What a step shows, stored beside its trace and loaded only when asked for. */
@@ -41,7 +42,6 @@ export function listOutputs(outputs: Partial<Outputs>): Output[] {
   const texts = { stdout, stderr };
   const order = outputs.order ?? usualOrder(texts, displays, repr);
   const at = { stdout: 0, stderr: 0 };
-  const plainResult: Output[] = repr === undefined ? [] : [{ type: "result", data: { "text/plain": repr } }];
   const list = order.flatMap((entry): Output[] => {
     if ("error" in entry) return [{ type: "error", error: entry.error }];
     if ("stream" in entry) {
@@ -49,10 +49,12 @@ export function listOutputs(outputs: Partial<Outputs>): Output[] {
       at[entry.stream] = entry.end;
       return text ? [{ type: "stream", stream: entry.stream, text }] : [];
     }
-    const display = displays[entry.display ?? -1];
-    return display ? [{ type: entry.result ? "result" : "display", ...display }] : plainResult;
+    if ("resultText" in entry) return [{ type: "result", data: { "text/plain": entry.resultText } }];
+    const display = displays[entry.display];
+    return display ? [{ type: entry.result ? "result" : "display", ...display }] : [];
   });
-  if (!list.some(({ type }) => type === "result")) list.push(...plainResult);
+  const lacksResult = repr !== undefined && !list.some(({ type }) => type === "result");
+  if (lacksResult) list.push({ type: "result", data: { "text/plain": repr } });
   return error ? [...list, { type: "error", error }] : list;
 }
 

@@ -43,8 +43,8 @@ export function assemble(settings: Settings, store: Store): Parts {
   const events = new Events();
   const timeline = new Timeline();
   const progress = new Progress();
-  const dialect = [document?.kind, document?.cwd].filter(Boolean).join(" in ");
-  const end = document?.ends ? END_STEP : undefined;
+  const dialect = [document?.kind, document?.history && "history", document?.cwd].filter(Boolean).join(" in ");
+  const end = settings.document?.ends ? END_STEP : undefined;
   const program = new Program(store, dialect, (index) => progress.invalidateFrom(index), end);
   const secrets = new Secrets(options.env);
   for (const { reads } of store.allTraces()) secrets.expose(Object.keys(reads));

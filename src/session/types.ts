@@ -52,6 +52,8 @@ export interface SessionOptions {
     readonly cwd?: string;
     /** A script has magics, and so runs on IPython as a notebook does, if the interpreter has that. */
     readonly magics?: boolean;
+    /** On IPython, keep `In`, `Out`, `_3` and `__`. Every step then depends on all those before it. */
+    readonly history?: boolean;
     /** After the last step of a Python script, wait for its threads and run its `atexit` handlers. */
     readonly ends?: boolean;
     /** The line of the file that holds a step's line, for log records. */

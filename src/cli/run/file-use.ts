@@ -12,6 +12,8 @@ export interface FileUse {
   readonly reads: ReadonlySet<string>;
   readonly listings: ReadonlySet<string>;
   readonly writes: ReadonlySet<string>;
+  /** By step, the paths of `reads` and `listings` that are its own. */
+  readonly byStep: ReadonlyMap<string, ReadonlySet<string>>;
   /** Those of `reads` that lie outside the workspace, where writes are not recorded by path. */
   readonly outside: readonly string[];
   readonly mayWriteOutside: boolean;
@@ -20,15 +22,19 @@ export interface FileUse {
 export function fileUse({ workspace, stateDir }: { workspace: string; stateDir: string }): FileUse {
   const [reads, listings, writes] = [new Set<string>(), new Set<string>(), new Set<string>()];
   const outside: string[] = [];
+  const byStep = new Map<string, Set<string>>();
   let mayWriteOutside = false;
   const store = isStateFolder(stateDir) ? new Store(stateDir, { readOnly: true }) : undefined;
   try {
     for (const [id, state] of store?.stepStates.all() ?? []) {
+      const own = new Set<string>();
+      byStep.set(id, own);
       for (const trace of store?.traces(id).filter((one) => one.id === state.trace || one.id === state.good) ?? []) {
         for (const location of Object.keys(trace.reads)) {
           const [kind, file] = [kindOf(location), path.resolve(workspace, subjectOf(location))];
-          if (kind === "dir") listings.add(file);
-          else if (["file", "stat", "time", "outside"].includes(kind)) reads.add(file);
+          if (!["dir", "file", "stat", "time", "outside"].includes(kind)) continue;
+          (kind === "dir" ? listings : reads).add(file);
+          own.add(file);
           if (kind === "outside") outside.push(file);
         }
         for (const location of Object.keys(trace.writes)) {
@@ -40,7 +46,7 @@ export function fileUse({ workspace, stateDir }: { workspace: string; stateDir: 
   } finally {
     store?.close();
   }
-  return { reads, listings, writes, outside, mayWriteOutside };
+  return { reads, listings, writes, byStep, outside, mayWriteOutside };
 }
 
 /** Whether the one reads what only the other writes. */
@@ -48,6 +54,13 @@ export const readsFrom = (reader: FileUse, writer: FileUse): boolean =>
   [...writer.writes].some(
     (file) => !reader.writes.has(file) && (reader.reads.has(file) || reader.listings.has(path.dirname(file))),
   );
+
+/** The steps of the one that may have read what the other writes. */
+export function stepsReading({ byStep, listings }: FileUse, writer: FileUse): string[] {
+  const folders = [...writer.writes].map((file) => path.dirname(file)).filter((folder) => listings.has(folder));
+  const paths = [...writer.writes, ...folders];
+  return [...byStep].flatMap(([id, own]) => (paths.some((file) => own.has(file)) ? [id] : []));
+}
 
 export const writeSameFile = (a: FileUse, b: FileUse): boolean => [...a.writes].some((file) => b.writes.has(file));
 

@@ -1,6 +1,8 @@
 import { StepgraphError } from "../../base/errors.js";
+import { documentOptions } from "../../documents/open.js";
 import type { Parsed } from "../../documents/read.js";
 import { type FileRun, passed, tally } from "../../report/outcome.js";
+import type { SessionOptions } from "../../session/types.js";
 import * as files from "../file-session.js";
 import { foldersOf } from "../options.js";
 import { printJson, row } from "../output.js";
@@ -21,6 +23,10 @@ function endingOf({ report, steps }: FileRun): Ending {
   const errors = steps.filter(({ id }) => report.failed.includes(id)).map(({ error }) => error);
   return errors.some((error) => ABSENT.test(`${error?.type} ${error?.message}`)) ? "missing-input" : "failed";
 }
+
+/** Whether a session that was opened with the one can run the other. A notebook is on IPython with or without magics. */
+const runsAlike = ({ document: a }: SessionOptions, { document: b }: SessionOptions) =>
+  a?.kind === b?.kind && a?.history === b?.history && (a?.kind === "notebook" || a?.magics === b?.magics);
 
 /** One call of `stepgraph run`. */
 export class Runner {
@@ -87,7 +93,7 @@ export class Runner {
 
   async #round(): Promise<void> {
     const { names } = this.#found;
-    const ran = this.#several ? await this.#runAll() : [await this.#run(names[0] as string, writeNow, false)];
+    const ran = this.#several ? await this.#runAll() : [await this.#run(names[0] as string, writeNow)];
     const runs = this.#flags.verify ? await this.#verifyAll(ran) : ran;
     const skipped = names.filter((name) => !runs.some(({ file }) => file === name));
     if (skipped.length > 0) process.stderr.write(row("not run", skipped.join(", ")));
@@ -113,11 +119,11 @@ export class Runner {
         else if (holds) note("start", name);
         const output: Parameters<Write>[] = [];
         held.set(name, output);
-        const run = await this.#run(name, holds ? (...piece) => void output.push(piece) : writeNow, again);
+        const run = await this.#run(name, holds ? (...piece) => void output.push(piece) : writeNow, again?.force);
         const earlier = runs.get(name)?.report;
         runs.set(name, earlier ? withEarlier(run, earlier) : run);
         if (holds) note("end", `${name}: ${tally(run)}`);
-        return { ending: endingOf(run), executed: run.report.executed.length > 0 };
+        return { ending: endingOf(run), executed: run.report.executed };
       },
     });
     let order = names;
@@ -129,9 +135,10 @@ export class Runner {
     return order.flatMap((name) => runs.get(name) ?? []);
   }
 
-  #run(name: string, write: Write, again: boolean): Promise<FileRun> {
+  #run(name: string, write: Write, forcedAgain?: readonly string[]): Promise<FileRun> {
     return this.#withFile(name, (opened) => {
-      const options = { ...this.#runOptions(opened), ...(again && { force: [] }) };
+      const mayRepeat = (id: string) => opened.program.steps.some((step) => step.id === id && !step.once);
+      const options = { ...this.#runOptions(opened), ...(forcedAgain && { force: forcedAgain.filter(mayRepeat) }) };
       return runFile(opened, options, this.#flags, write);
     });
   }
@@ -174,11 +181,7 @@ export class Runner {
 
   async #openFile(name: string, parsed: Parsed): Promise<files.FileSession> {
     const kept = this.#open.get(name);
-    const magics = kept?.options.document?.magics ?? false;
-    if (
-      kept?.document.kind === parsed.layout.kind &&
-      (magics === parsed.hasMagics || kept.document.kind === "notebook")
-    ) {
+    if (kept && runsAlike(kept.options, documentOptions(parsed, {}))) {
       return kept.reload(parsed);
     }
     this.#open.delete(name);

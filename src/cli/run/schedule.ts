@@ -1,9 +1,14 @@
 // Runs several files so that one that reads another's output comes after it. That is known from their last runs.
 // Where a run shows something new, the reader runs again, which executes only the steps that read the output.
-import { type FileUse, outsideChanges, readsFrom, writeSameFile } from "./file-use.js";
+import { type FileUse, outsideChanges, readsFrom, stepsReading, writeSameFile } from "./file-use.js";
 
 /** A file that is `missing-input` failed for want of a file, which another may yet write. */
 export type Ending = "ok" | "failed" | "missing-input";
+
+interface Ended {
+  readonly ending: Ending;
+  readonly executed: readonly string[];
+}
 
 export interface ScheduleOptions {
   readonly jobs: number;
@@ -11,14 +16,15 @@ export interface ScheduleOptions {
   readonly afterFailure: "stop" | "skip-readers" | "go-on";
   readonly signal: AbortSignal;
   use(name: string): FileUse;
-  run(name: string, again: boolean): Promise<{ ending: Ending; executed: boolean }>;
+  /** A file that runs again gets the steps that must execute, since they ran while their input was being written. */
+  run(name: string, again?: { readonly force: readonly string[] }): Promise<Ended>;
 }
 
 interface Job {
   readonly name: string;
   use: FileUse;
   runs: number;
-  last?: { ending: Ending; executed: boolean; startedAt: number; endedAt: number };
+  last?: Ended & { startedAt: number; endedAt: number };
 }
 
 export class Schedule {
@@ -71,7 +77,7 @@ export class Schedule {
   #start(job: Job): void {
     const run = async () => {
       const startedAt = Date.now();
-      const result = await this.#options.run(job.name, job.runs++ > 0);
+      const result = await this.#options.run(job.name, job.runs++ > 0 ? { force: this.#racedSteps(job) } : undefined);
       job.last = { ...result, startedAt, endedAt: Date.now() };
       job.use = this.#options.use(job.name);
     };
@@ -83,6 +89,14 @@ export class Schedule {
       job,
       running.finally(() => this.#running.delete(job)),
     );
+  }
+
+  #racedSteps({ last, use }: Job): string[] {
+    const beside = this.#jobs.filter(
+      (other) => last && other.last && other.last.startedAt < last.endedAt && other.last.endedAt >= last.startedAt,
+    );
+    const readers = beside.flatMap((other) => (readsFrom(use, other.use) ? stepsReading(use, other.use) : []));
+    return last?.executed.filter((id) => readers.includes(id)) ?? [];
   }
 
   /** Directly. Two files that write one path keep the order given. */
@@ -106,7 +120,7 @@ export class Schedule {
     return this.#jobs.some((other) => {
       if (other === job || !other.last || other.last.endedAt <= last.startedAt) return false;
       if (readsFrom(use, other.use)) return !this.#needs(other, job);
-      if (!other.last.executed || !other.use.mayWriteOutside) return false;
+      if (other.last.executed.length === 0 || !other.use.mayWriteOutside) return false;
       // A change while it ran may be its own, if it writes outside too.
       const since = Math.max(other.last.startedAt, use.mayWriteOutside ? last.endedAt : last.startedAt);
       const wroteOnce = job.runs === 1 || !use.mayWriteOutside;

@@ -1,6 +1,8 @@
 // What a Python step needs added because of the other steps in its file.
 
+import { isBinding, variablesIn } from "../../../analyzers/syntax/names.js";
 import { isExpression, pythonStatements } from "../../../analyzers/syntax/python-lines.js";
+import { parseSource } from "../../../analyzers/syntax/tree.js";
 import { codeStart } from "../script.js";
 import type { Translation } from "./translate.js";
 
@@ -21,6 +23,15 @@ export function keepDocstring(steps: readonly Translation[]): readonly Translati
     if (index === 0 || !/^[(\s]*[ru]?["']/i.test(step.source.slice(at))) return step;
     return { ...step, source: `${step.source.slice(0, at)}None; ${step.source.slice(at)}`, additions: ["None; "] };
   });
+}
+
+/** Whether a notebook reads IPython's `In`, `Out`, `_3`, `__` or `___`, and does not bind that name itself. */
+export function usesHistory(cells: readonly string[]): boolean {
+  const name = /(?<![\w.])(?:In|Out|_\d+|___?)(?!\w)/g;
+  const candidates = cells.filter((cell) => bare(cell).match(name) && !/^\s*%%/m.test(cell));
+  const variables = candidates.flatMap((cell) => variablesIn(parseSource(cell, "python")));
+  const bound = new Set(variables.filter(isBinding).map(({ text }) => text));
+  return variables.some(({ text }) => text.match(name)?.[0] === text && !bound.has(text));
 }
 
 /**

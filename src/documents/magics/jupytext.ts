@@ -3,6 +3,7 @@ import { logicalLines } from "../../../analyzers/syntax/python-lines.js";
 import type { Decoded } from "../encoding.js";
 import { commonPairs } from "../ids.js";
 import { MARKER, parseMarker } from "../markers.js";
+import { newlineOf } from "../text.js";
 
 const HEADER = /^(?:#.*\r?\n)*?# ---\r?\n(?:#.*\r?\n)*?# +jupytext:.*\r?\n(?:#.*\r?\n)*?# ---/;
 const CODE = String.raw`(?:[A-Za-z_]\w*\s*=\s*[%!]+[A-Za-z]|%{1,2}[A-Za-z]|!\s*[A-Za-z.~$\\/{])`;
@@ -16,9 +17,7 @@ function uncommented(text: string): string[] {
   const statements = logicalLines(text);
   const lines = linesOf(text);
   const hasCells = lines.some((line) => MARKER.test(line.trimEnd()));
-  // Without `# %%` markers, prose is written as comments too, and only `# +` and `# -` enclose what is surely code.
   let cell: "code" | "text" | "foreign" = "code";
-  let opening = "";
   let continued = false;
   let offset = 0;
   return lines.map((line) => {
@@ -30,11 +29,11 @@ function uncommented(text: string): string[] {
       const language = /\blanguage="(\w+)"/.exec(line)?.[1];
       const options = JSON.parse(/\bmagic_args=("(?:[^"\\]|\\["\\nt])*")/.exec(line)?.[1] ?? '""');
       cell = parseMarker(line.trimEnd()).type !== "code" ? "text" : language ? "foreign" : "code";
-      opening = cell === "foreign" ? `%%${language} ${options}`.trimEnd() : "";
-      return opening ? `${line}${opening}\n` : line;
+      const opening = cell === "foreign" ? `%%${language} ${options}`.trimEnd() : "";
+      return opening ? `${line}${opening}${newlineOf(line)}` : line;
     }
     if (cell === "foreign") return line.replace(/^# ?/, "");
-    // A cell magic has no body where each statement is a step, and `![` starts an image in Markdown.
+    // A cell magic has no body where each statement is a step.
     if (cell === "text" || (!hasCells && /^\s*# ?%%/.test(line))) return line;
     const code = line.replace(continued ? /^([ \t]*)# ?/ : COMMENTED, "$1");
     continued = code !== line && /\\\s*$/.test(line);

@@ -48,12 +48,12 @@ export class OutputLog {
   /** False if the display is left out. */
   show(display: Display, isResult: boolean): boolean {
     this.#beforeOutput();
-    // The text of a trailing expression comes with the reply, and is a display only if there is more to it.
-    if (isResult && Object.keys(display.data).every((type) => type === "text/plain")) {
-      this.#order.push({ result: true });
+    if (!this.#fits(display)) return false;
+    // A result is among the displays only if there is more to it than text.
+    if (isResult && display.id === undefined && Object.keys(display.data).every((type) => type === "text/plain")) {
+      this.#order.push({ resultText: display.data["text/plain"] ?? "" });
       return false;
     }
-    if (!this.#fits(display)) return false;
     this.update(display);
     this.#order.push({ display: this.#displays.push(display) - 1, ...(isResult && { result: true }) });
     return true;

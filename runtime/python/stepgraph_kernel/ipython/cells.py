@@ -13,6 +13,7 @@ from importlib import import_module
 
 from ..step.source import Source, remember
 from ..values.library import is_library_path
+from . import history
 from .messages import messages
 from .state import SHELL_MODULE, SHELL_STATE, ShellState, start_inline_backend
 from .tracking import track
@@ -30,7 +31,8 @@ _SETS_UP_FIGURES = re.compile(r"InlineBackend|set_matplotlib_(?:formats|close)")
 
 
 class Cells:
-    def __init__(self, channel: Channel, settings: dict[str, Setting]) -> None:
+    def __init__(self, channel: Channel, settings: dict[str, Setting], *, keeps_history: bool) -> None:
+        self._keeps_history = keeps_history
         self._channel = channel
         self._shell: Any = None
         settings[SHELL_STATE] = ShellState()
@@ -50,6 +52,8 @@ class Cells:
             self._shell = import_module(SHELL_MODULE).shell
         finally:
             sys.path[:] = path
+        if self._keeps_history:
+            history.install()
         preset["_dh"] = self._shell.user_ns["_dh"]
 
     def parse(self, text: str, file: str, bound: Container[str]) -> Source:
@@ -62,7 +66,12 @@ class Cells:
         if code.count("\n") > text.count("\n") + 1:
             remember(file, code)
         uses_shell = re.search(r"get_ipython|user_\w*(?:ns|module)|run_(?:cell|line_magic)", code)
-        source = Source(code, file, bound, (lambda tree: track(tree, self._transform)) if uses_shell else None)
+
+        def rewrite(tree: ast.Module) -> ast.Module:
+            tree = track(tree, self._transform) if uses_shell else tree
+            return history.declare(tree) if self._keeps_history else tree
+
+        source = Source(code, file, bound, rewrite)
         source.needs += [SHELL_STATE]
         if not is_variable and word and f"run_line_magic('{word}'" in code:
             source.needs += [f"name:{word}"]
@@ -76,11 +85,15 @@ class Cells:
         result = ExecutionResult(ExecutionInfo(source.text, False, False, True, None))
         traits = _class_traits(shell)
         messages.begin(step, self._channel.notify)
+        if self._keeps_history:
+            history.add_input(shell.user_ns, source.text)
         try:
             shell.events.trigger("pre_execute")
             shell.events.trigger("pre_run_cell", result.info)
             try:
                 result.result = self._run_code(source, evaluate)
+                if self._keeps_history:
+                    history.add_output(shell.user_ns, result.result)
             except Exception as error:
                 result.error_in_exec = error
                 raise

@@ -77,6 +77,8 @@ class Supervisor:
         self.to_host: list[bytes | memoryview] = []
         # Output that came while a frame of the worker's was partly relayed.
         self.held: list[bytes | memoryview] = []
+        # Output that came between steps, for the next one. None unless the last step left something that may print.
+        self.carried: list[bytes | memoryview] | None = None
         self.running = False
         self.interrupted = False
         self.step_start = (0, 0)
@@ -220,6 +222,8 @@ class Supervisor:
             if first:
                 self.begin_frame(self.from_worker.kind)
             self.to_host.append(piece)
+            if self.from_worker.kind == frames.FINISHED and not self.from_worker.remaining:
+                self.carried = self.carried if b"background" in bytes(piece) else None
             if not self.from_worker.remaining:
                 self.release_output()
         if self.workers.has_stand_in and self.from_worker.kind == frames.REPLY and not self.from_worker.remaining:
@@ -244,15 +248,20 @@ class Supervisor:
         if kind in (frames.STARTED, frames.FINISHED, frames.REPLY):
             self.running = kind == frames.STARTED
             self.notices = 0
+        if kind == frames.STARTED:
+            self.held += self.carried or []
+        if kind in (frames.STARTED, frames.FINISHED):
+            self.carried = None if self.running else []
 
     def drain_output(self, final: bool = False) -> None:
         for fd, (stream, decoder) in list(self.outputs.items()):
             chunk = read_available(fd, self.output_buffer)
             if chunk == END:
                 del self.outputs[fd]
-            if self.running and (text := decoder.decode(chunk or b"", final)):
+            kept = self.held if self.running else self.carried
+            if kept is not None and (text := decoder.decode(chunk or b"", final)):
                 notice = {"kind": "output", "stream": stream, "text": text}
-                self.held += frames.encode(frames.NOTICE, frames.to_json(notice))
+                kept += frames.encode(frames.NOTICE, frames.to_json(notice))
                 self.notices += 1
         if self.notices > EAGER_NOTICES:
             self.next_output = time.monotonic() + GATHER_SECONDS

@@ -92,7 +92,7 @@ class Checkpoints:
         self._pools.restart()
 
     def own_descriptors(self) -> tuple[int, ...]:
-        return known_hashes.descriptors
+        return (*known_hashes.descriptors, *self._interpreter.evaluator.descriptors)
 
     def tracked_files(self) -> set[str]:
         roots = [*self._interpreter.live.active.values(), *self._interpreter.live._aside]

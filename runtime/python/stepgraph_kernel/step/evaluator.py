@@ -55,7 +55,7 @@ class Evaluator:
         if wants_ipython and sys.platform != "emscripten" and is_library("IPython"):
             from ..ipython import cells
 
-            self._cells = cells.Cells(channel, self.settings)
+            self._cells = cells.Cells(channel, self.settings, keeps_history=bool(document.get("history")))
         if self._kind in ("script", "cells"):
             self.program_end = ProgramEnd()
             self.settings |= self.program_end.settings
@@ -70,6 +70,11 @@ class Evaluator:
     @property
     def uses_ipython(self) -> bool:
         return self._cells is not None
+
+    @property
+    def descriptors(self) -> list[int]:
+        """The kernel's own, which a copy of the process may share."""
+        return self._loop.descriptors
 
     def install(self, after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
         """`after_import` calls a function with a module, as soon as that has been imported."""

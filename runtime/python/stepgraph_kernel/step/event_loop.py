@@ -50,6 +50,12 @@ class EventLoop:
         if mark := getattr(sys.modules.get("asyncio.events"), "_set_running_loop", None):
             mark(None)
 
+    @property
+    def descriptors(self) -> list[int]:
+        """The two sockets by which other threads wake the loop."""
+        sockets = [getattr(self._loop, name, None) for name in ("_ssock", "_csock")]
+        return [one.fileno() for one in sockets if one is not None]
+
     def pending_tasks(self) -> set[Any]:
         return sys.modules["asyncio"].all_tasks(self._loop) if self._loop else set()
 
@@ -72,7 +78,10 @@ class EventLoop:
 
     def _get(self) -> Any:
         if self._loop is None or self._loop.is_closed():
-            self._loop = stdlib("asyncio").new_event_loop()
+            asyncio = stdlib("asyncio")
+            # The default, epoll, keeps its state outside the process, and so would rule out checkpoints.
+            selector = stdlib("selectors").PollSelector() if sys.platform == "linux" else None
+            self._loop = asyncio.SelectorEventLoop(selector) if selector else asyncio.new_event_loop()
         return self._loop
 
     def _hide_idle_loop(self, events: Any) -> None:
