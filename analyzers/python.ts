@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { MessageChannel, receiveMessageOnPort, Worker } from "node:worker_threads";
 import { messageOf, StepgraphError } from "../src/base/errors.js";
 import { packagePath } from "../src/base/package-root.js";
-import type { Analyzer, Outcome } from "./analysis.js";
-import { type Described, decode, isFailure, shapeOf } from "./python-shapes.js";
+import type { Analyzer } from "./analysis.js";
+import { type Described, decode } from "./python-decode.js";
 import type { Reply, Request, WorkerData } from "./python-worker.js";
 
 const BATCH_STEPS = 2000;
@@ -72,21 +72,9 @@ export async function startPythonAnalyzer(): Promise<Analyzer> {
     return [...ask(sources.slice(0, half), trustBuiltins), ...ask(sources.slice(half), trustBuiltins)];
   }
 
-  function analyze(sources: readonly string[], trustBuiltins: boolean): Outcome[] {
-    const shapes = sources.map(shapeOf);
-    const texts = [...new Set(shapes.map((shape) => shape.text))];
-    const answers = [...batches(texts)].flatMap((batch) => ask(batch, trustBuiltins));
-    const described = new Map(texts.map((text, at) => [text, answers[at] as Described]));
-    return shapes.map(({ text, names }, at) => {
-      const [source, answer] = [sources[at] as string, described.get(text) as Described];
-      // Only the source itself can be said not to parse: `1.e5` is a number, and its shape is not.
-      if (isFailure(answer) && text !== source) return decode(ask([source], trustBuiltins)[0] as Described);
-      return decode(answer, names);
-    });
-  }
-
   return {
-    analyze,
+    analyze: (sources, trustBuiltins) =>
+      [...batches(sources)].flatMap((batch) => ask(batch, trustBuiltins).map(decode)),
     isBuiltin: (name) => builtins.has(name),
     isStateless: (module) => STATELESS.has(module),
   };

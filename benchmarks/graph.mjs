@@ -7,7 +7,6 @@ const language = process.argv[3] ?? "python";
 if (!Number.isInteger(steps) || steps < 20) throw new Error("STEPS must be a whole number, 20 or more.");
 const [append, guard] = language === "python" ? ["append", "if c:"] : ["push", "if (c)"];
 
-// Python sources that differ only in numbers share one analysis. In `distinct`, each needs its own.
 const SHAPES = {
   chain: (at) => (at ? `v${at} = v${at - 1} + 1` : "v0 = 0"),
   distinct: (at) => (at ? `v${at} = v${at - 1} + "${at}"` : 'v0 = ""'),

@@ -1,4 +1,4 @@
-"""Analyses as JSON, for the host. analyzers/python-shapes.ts reads this form."""
+"""Analyses as JSON, for the host. analyzers/python-decode.ts reads this form."""
 
 from __future__ import annotations
 
