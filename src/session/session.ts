@@ -5,7 +5,9 @@ import { fromWire, toWire } from "../../runtime/values.js";
 import { StepgraphError } from "../base/errors.js";
 import { anySignal } from "../base/signals.js";
 import { collect, storedBytes } from "../store/gc.js";
+import type { FileEdit } from "../store/records.js";
 import { Run } from "./execute/run.js";
+import { applies, editFiles, reversed } from "./files/edits.js";
 import { enterVariant } from "./files/variants.js";
 import { Folders } from "./folders.js";
 import { collectStateFolder } from "./gc.js";
@@ -110,6 +112,21 @@ export class Session {
     await this.#change(({ program }) => program.replaceAll(checked));
   }
 
+  /** @internal For the patcher: `setSteps` and edits of workspace modules, as one change that `undo` takes back. */
+  async setStepsAndFiles(steps: readonly types.StepDefinition[], files: readonly FileEdit[]): Promise<void> {
+    const checked = steps.map((step) => checkStep(step, this.#limits));
+    await this.#write(({ program, settings }) => {
+      // On record first, so that a file's old text outlives a crash.
+      program.replaceAll(checked, files);
+      try {
+        editFiles(settings.workspace, files);
+      } catch (error) {
+        program.undo();
+        throw error;
+      }
+    });
+  }
+
   /** Gives a variable a value before the first step. Changing it makes its readers stale. */
   async set(name: string, value: unknown): Promise<void> {
     checkName(name);
@@ -131,7 +148,14 @@ export class Session {
 
   /** Takes back the last change to the steps or inputs; false if there is none. The next run brings its results back. */
   undo(): Promise<boolean> {
-    return this.#write(({ program }) => program.undo());
+    return this.#write(({ program, settings: { workspace }, events }) => {
+      const change = program.undo();
+      for (const edit of change?.files?.map(reversed) ?? []) {
+        if (applies(workspace, edit)) editFiles(workspace, [edit]);
+        else events.warn(`${edit.path} has changed since it was patched, so the undo left it as it is.`);
+      }
+      return change !== undefined;
+    });
   }
 
   /** Every source that a step has had, oldest first. It outlives the step. */

@@ -19,10 +19,19 @@ export const inputRowId = (name: string): string => INPUT_PREFIX + name;
 export const inputNameOf = (rowId: string): string | undefined =>
   rowId.startsWith(INPUT_PREFIX) ? rowId.slice(1) : undefined;
 
+/** A change to the text of a source file. `path` is relative to the workspace. */
+export interface FileEdit {
+  readonly path: string;
+  readonly before: string;
+  readonly after: string;
+}
+
 /** A change to the program. Its inverse is one too. */
 export interface Change {
   readonly put: readonly StepRow[];
   readonly remove: readonly string[];
+  /** The edits of workspace modules that were made with the change that this one undoes. */
+  readonly files?: readonly FileEdit[];
 }
 
 /** Where the last run left a step. */

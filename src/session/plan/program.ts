@@ -1,6 +1,7 @@
 import { StepgraphError } from "../../base/errors.js";
 import {
   type Change,
+  type FileEdit,
   inputNameOf,
   inputRowId,
   type StepRow,
@@ -145,7 +146,7 @@ export class Program {
     this.#commit({ put: [], remove: [this.get(id).id] });
   }
 
-  replaceAll(steps: readonly StepDefinition[]): void {
+  replaceAll(steps: readonly StepDefinition[], files?: readonly FileEdit[]): void {
     const ids = new Set<string>();
     for (const { id } of steps) {
       if (ids.has(id)) throw new StepgraphError("DUPLICATE_STEP", `The step ${JSON.stringify(id)} is given twice.`);
@@ -156,6 +157,7 @@ export class Program {
     this.#commit({
       put: steps.map((step, at) => rowOf(step, sameOrder ? this.get(step.id).position : at + 1)),
       remove: old.map(({ id }) => id).filter((id) => !ids.has(id)),
+      files,
     });
   }
 
@@ -165,14 +167,15 @@ export class Program {
     this.#commit({ put: [{ id, position, source }], remove: [] });
   }
 
-  undo(): boolean {
+  /** Returns what it did, if there was a change to undo. Putting its `files` back is left to the caller. */
+  undo(): Change | undefined {
     const change = this.#store.transaction(() => {
       const last = this.#store.popUndo();
       if (last) this.#write(last);
       return last;
     });
     if (change) this.#apply(change);
-    return change !== undefined;
+    return change;
   }
 
   /** The rows that put `step` before another, or last. Inputs have the positions below 0. */
@@ -203,10 +206,10 @@ export class Program {
     return this.has(id) ? this.get(id) : undefined;
   }
 
-  #commit({ put, remove }: Change): void {
+  #commit({ put, remove, files }: Change): void {
     const change = { put: put.filter((row) => !sameRow(this.#find(row.id), row)), remove };
     const touched = [...change.put.map(({ id }) => id), ...remove];
-    if (touched.length === 0) return;
+    if (touched.length === 0 && !files?.length) return;
     if (this.#store.readOnly) {
       this.#apply(change);
       return;
@@ -215,6 +218,7 @@ export class Program {
       this.#store.pushUndo({
         put: touched.flatMap((id) => this.#find(id) ?? []).map((old) => rowOf(old, old.position)),
         remove: touched.filter((id) => !this.has(id)),
+        ...(files?.length && { files }),
       });
       this.#write(change);
     });
