@@ -1,81 +1,75 @@
-// How often `diagnose` ranks the step at fault first, and among the first three, on programs with one seeded fault.
-//   node benchmarks/diagnosis.mjs --python EXE [--set development|held-out] [--program NAME] [--probe SECONDS] [--misses]
-// EXE needs numpy and pandas. Without it the Python programs run on Pyodide, and those that need packages are left out.
-// After using a held-out result to change the ranking, move that program to faults/development and write a new one.
+// How often the patcher finds, and mends without a model, faults that others wrote. docs/patcher.md gives the method.
+//   node benchmarks/diagnosis.mjs --python EXE [--quixbugs DIR] [--junobench DIR --junobench-data DIR] [--notebooks DIR]
+//     [--probe SECONDS] [--only REGEXP] [--verbose]
+// The code runs under bubblewrap, without a network, in a copy of its folder.
+import { cpSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
 import { parseArgs } from "node:util";
-import { diagnose } from "stepgraph";
-import { programsOf, sessionFor } from "./faults.mjs";
+import { diagnose, Patcher, Session } from "stepgraph";
+import { junoBench, oldNotebooks, quixBugs } from "./faults/sets.mjs";
 
-const text = { type: "string" };
+const names = ["python", "quixbugs", "junobench", "junobench-data", "notebooks", "probe", "only"];
 const { values: flags } = parseArgs({
-  options: { python: text, set: text, program: text, probe: { ...text, default: "10" }, misses: { type: "boolean" } },
+  options: { ...Object.fromEntries(names.map((name) => [name, { type: "string" }])), verbose: { type: "boolean" } },
 });
 
-/** Each in a new session, so that no history of edits gives the fault away. */
-async function inSession(program, steps, look) {
-  const session = await sessionFor(program, flags.python);
-  try {
-    await session.setSteps(steps);
-    return await look(session, await session.run());
-  } finally {
-    await session.close();
-  }
-}
+const sets = {};
+for (const layout of flags.quixbugs ? ["verdicts", "outputs"] : [])
+  sets[`QuixBugs, ${layout}`] = quixBugs(flags.quixbugs, layout);
+if (flags.junobench) sets.JunoBench = junoBench(flags.junobench, flags["junobench-data"]);
+for (const set of flags.notebooks ? ["tuning", "held out"] : [])
+  sets[`old notebooks, ${set}`] = await oldNotebooks(flags.notebooks, set);
+if (!flags.python || !Object.keys(sets).length)
+  throw new Error("Give --python, and --quixbugs, --junobench or --notebooks.");
 
-/** The step that raised, then the steps that feed it, nearest first. */
-function nearestFirst(session, raised) {
-  const order = [raised];
-  for (const id of order) {
-    const parents = session.edges().filter(({ to }) => to === id);
-    for (const { from } of parents.reverse()) if (!order.includes(from)) order.push(from);
-  }
-  return order;
-}
-
-async function measure(program) {
-  await inSession(program, program.steps, (_session, report) => {
-    if (!report.ok) throw new Error(`${program.name} fails in step ${report.failed} with no fault seeded`);
-  });
-  const results = [];
-  for (const { name, step, steps } of program.faults) {
-    await inSession(program, steps, async (session, { failed: [raised] }) => {
-      if (raised === undefined) throw new Error(`${name} makes no step fail`);
-      const plain = await diagnose(session);
-      const start = performance.now();
-      const { suspects, text } = await diagnose(session, { probeMs: Number(flags.probe) * 1000 });
-      const ms = performance.now() - start;
-      const ranked = suspects.map((suspect) => suspect.step);
-      if (flags.misses && ranked[0] !== step)
-        console.error(`${name} is at rank ${ranked.indexOf(step) + 1}, after ${Math.round(ms)} ms\n${text}\n`);
-      const rankings = {
-        probing: ranked,
-        diagnose: plain.suspects.map((suspect) => suspect.step),
-        "step that raised": [raised],
-        "nearest steps": nearestFirst(session, raised),
-      };
-      results.push({ step, upstream: raised !== step, rankings, ms });
-    });
-  }
-  return results;
+/** The rank of the code at fault by each method, 0 for none, and what the rules did. Nothing if it fails elsewhere. */
+async function measure(session, { steps, atFault, failsAt }) {
+  await session.setSteps(steps);
+  const [raised] = (await session.run({ stopOnFailure: true })).failed;
+  if (raised === undefined || raised !== (failsAt ?? raised)) return undefined;
+  const rankIn = (ids) => ids.findIndex((id) => atFault.includes(id)) + 1;
+  const rankBy = ({ suspects }) => rankIn(suspects.map(({ step, file }) => file ?? step));
+  const diagnosis = await diagnose(session);
+  const ranks = {
+    diagnose: rankBy(diagnosis),
+    ...(flags.probe && { "with probing": rankBy(await diagnose(session, { probeMs: flags.probe * 1000 })) }),
+    "step that raised": rankIn([raised]),
+    "deepest frame in a step": rankIn([diagnosis.failure.error.frames.at(-1)?.step ?? raised]),
+  };
+  const repair = failsAt === undefined ? undefined : await new Patcher().repair(session);
+  const diffs = repair?.attempts.map(({ outcome, diff }) => `${outcome}:\n${diff}`) ?? [];
+  const helped = repair?.attempts.some(({ outcome }) => outcome === "passed" || outcome === "helped");
+  return { ranks, helped, ran: repair?.ok, details: [diagnosis.text, ...diffs].join("\n") };
 }
 
 const rows = [];
-for (const set of flags.set ? [flags.set] : ["development", "held-out"]) {
+for (const [set, faults] of Object.entries(sets)) {
   const results = [];
-  for (const program of programsOf(set).filter(({ name }) => name === (flags.program ?? name))) {
-    if (flags.python || !program.packages) results.push(...(await measure(program)));
-  }
-  const times = results.map(({ ms }) => ms).sort((a, b) => a - b);
-  if (times.length) console.log(`${set}: probing took a median of ${Math.round(times[times.length >> 1])} ms`);
-  for (const [faults, some] of [
-    ["all", results],
-    ["upstream", results.filter(({ upstream }) => upstream)],
-  ]) {
-    for (const method of Object.keys(results[0]?.rankings ?? {})) {
-      const within = (count) =>
-        some.filter(({ step, rankings }) => rankings[method].slice(0, count).includes(step)).length;
-      rows.push({ set, faults, method, of: some.length, first: within(1), "top three": within(3) });
+  for (const fault of faults.filter(({ name }) => new RegExp(flags.only ?? "").test(`${set}: ${name}`))) {
+    const workspace = mkdtempSync(path.join(tmpdir(), "stepgraph-fault-"));
+    if (fault.workspace)
+      cpSync(fault.workspace, workspace, { recursive: true, filter: (file) => !file.endsWith(".ipynb") });
+    const session = await Session.open({ python: flags.python, sandbox: "required", workspace, ...fault.options });
+    try {
+      const result = await measure(session, fault);
+      if (!result) console.error(`${fault.name} is left out, since it does not fail where it should.`);
+      else results.push(result);
+      if (result && flags.verbose)
+        console.error(`== ${fault.name}: ${JSON.stringify(result.ranks)}\n${result.details}`);
+    } finally {
+      await session.close();
+      rmSync(workspace, { recursive: true, force: true });
     }
   }
+  const count = (test) => results.filter(test).length;
+  for (const method of Object.keys(results[0]?.ranks ?? {})) {
+    const within = (most) => count(({ ranks }) => ranks[method] >= 1 && ranks[method] <= most);
+    rows.push({ set, method, of: results.length, first: within(1), "top three": within(3) });
+  }
+  if (results[0]?.helped !== undefined)
+    console.log(
+      `${set}: the rules got ${count(({ helped }) => helped)} of ${results.length} past the first failure, and made the whole cell run in ${count(({ ran }) => ran)}.`,
+    );
 }
 console.table(rows);

@@ -23,9 +23,12 @@ export type Edit = z.infer<typeof editSchema>;
 
 export interface Patch {
   readonly why?: string;
-  /** Each sees the result of those before it. */
+  /** Each sees the result of those before it. In an edit of a workspace module, `step` is the module's path. */
   readonly edits: readonly Edit[];
 }
+
+/** A program's text: the modules, each under its path, and then the steps. */
+export type Version = readonly StepDefinition[];
 
 export const badPatch = (message: string): StepgraphError => new StepgraphError("BAD_PATCH", message);
 

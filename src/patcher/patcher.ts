@@ -2,12 +2,13 @@ import { StepgraphError } from "../base/errors.js";
 import type { Model, Usage } from "../models/types.js";
 import { NO_USAGE } from "../models/usage.js";
 import type { Session } from "../session/session.js";
-import { type DiagnoseOptions, type Diagnosis, diagnose, examine } from "./diagnose.js";
+import { type DiagnoseOptions, diagnose, examine, explain } from "./diagnose/diagnose.js";
+import type { Target } from "./diagnose/program.js";
+import type { Diagnosis } from "./diagnose/types.js";
 import type { Patch } from "./patch.js";
-import type { Target } from "./program.js";
-import { type Attempt, Proposals } from "./proposals.js";
-import { Repair, type RepairOptions, type RepairResult } from "./repair.js";
-import { rulePatch } from "./rules.js";
+import { type Attempt, Proposals, problemOf } from "./repair/proposals.js";
+import { Repair } from "./repair/repair.js";
+import type { RepairOptions, RepairResult } from "./repair/types.js";
 
 export interface PatcherOptions {
   /** Without one, only the rules propose patches. */
@@ -64,27 +65,18 @@ export class Patcher {
     const found = await examine(target, options);
     if (!found) return { diff: "", attempts: [], usage: NO_USAGE };
 
-    const { program, protection, diagnosis, symptom, demands } = found;
-    const { steps, language } = program;
-    protection.onlyRequested = symptom.kind === "request" && !demands.checks.length;
-    const proposals = new Proposals(steps, protection);
-    for (const name of symptom.reads ?? []) proposals.checked.add(name);
+    const { program, symptom, context } = found;
+    const problem = await problemOf(program, symptom, context.goals, signal);
+    const diagnosis = await explain(program, symptom, { ...context, notes: problem.notes });
+    const proposals = new Proposals();
     for (const { patch, message } of tried) {
-      const { diff } = proposals.admit(steps, () => patch, { by: "model" }) ?? {};
+      const { diff } = proposals.admit(problem, () => patch, { by: "model" }) ?? {};
       if (diff) proposals.attempts.push({ by: "model", outcome: "no-help", message, diff, executed: [], reused: [] });
     }
     const earlier = proposals.attempts.length;
-    const byRule = rulePatch(program, symptom, protection);
-    let candidate = byRule && proposals.admit(steps, () => byRule, { by: "rule" });
-    for (let asked = 0; !candidate && this.#model && asked < maxAttempts; asked++) {
-      [candidate] = await proposals.ask(this.#model, steps, {
-        diagnosis,
-        language,
-        request: demands.request,
-        count: 1,
-        signal,
-      });
-    }
+    let candidate = proposals.fromRules(problem);
+    for (let asked = 0; !candidate && this.#model && asked < maxAttempts; asked++)
+      [candidate] = await proposals.fromModel(this.#model, problem, diagnosis, 1, signal);
     const attempts = proposals.attempts.slice(earlier);
     return { diagnosis, patch: candidate?.patch, diff: candidate?.diff ?? "", attempts, usage: proposals.usage };
   }

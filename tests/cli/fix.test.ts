@@ -145,7 +145,7 @@ test("the reports of run are about the mended file, and --verify keeps a doubtfu
   const { source, outputs } = JSON.parse(read("r.ipynb")).cells[1];
   expect([source.join(""), outputs[0].text.join("")]).toEqual([expect.stringMatching(/^import math/), "3\n"]);
 
-  writeFileSync(path.join(cwd, "a.py"), "print(os.urandom(16))\n");
+  writeFileSync(path.join(cwd, "a.py"), "print(len(os.getcwd()))\n");
   expect((await stepgraph(["fix", "a.py", "--verify", "--write"])).status).toBe(1);
-  expect(content()).toBe("print(os.urandom(16))\n");
+  expect(content()).toBe("print(len(os.getcwd()))\n");
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { applyPatch, diagnose, ExecutionStateGraph, Patcher, StepStatus } from "../../src/index.js";
 import { ScriptedModel } from "../../src/models/index.js";
-import { code, kernel, ran, stepsOf } from "./support.js";
+import { code, kernel, ran, stepsOf, withFiles } from "./support.js";
 
 test.each<[string, Record<string, string>, string, string]>([
   ["an in-place sort", { a: "xs = [2, 1]", b: "ys = xs.sort()", c: "n = 0", d: "ys[n]" }, "bad-type", "b"],
@@ -24,6 +24,11 @@ test.each<[string, Record<string, string>, string, string]>([
     "a",
   ],
   ["a function that returns nothing", { a: "def f(x):\n    x + 1", b: "y = f(1)", c: "y * 2" }, "bad-type", "a"],
+  ["endless recursion", { a: "def f(n):\n    return f(n + 1)", b: "assert f(1) == 2" }, "recursion", "a"],
+  ["a crash beside an assertion", { a: "x = [1]", b: "y = x.nope\nassert y" }, "missing-attribute", "b"],
+  ["a guard that raises", { a: "n = 1", b: "m = n - 2", c: "if m < 0:\n    raise ValueError(m)" }, "bad-value", "b"],
+  ["a list that its reader fills", { a: "xs = []", b: "xs.append(1)\nxs[5]" }, "bad-index", "b"],
+  ["a repr that raises", { a: "class T:\n    def __repr__(self): return [].ix", b: "T()" }, "missing-attribute", "a"],
   ["a syntax error", { a: "x = 1", b: "y = (x" }, "syntax", "b"],
 ])("%s is classified and blamed on the right step", async (_what, sources, kind, step) => {
   const diagnosis = await diagnose(await ran(sources));
@@ -32,33 +37,32 @@ test.each<[string, Record<string, string>, string, string]>([
 
 const relay = { c: "c = b[:]", d: "d = c[:]", e: "e = d[:]", f: "f = e[:]" };
 
-test.each<[string, Record<string, string>, string]>([
-  ['`b` holds "x7"', { b: "b = ['1', 'x' + str(7)]", ...relay, z: "[int(n) for n in f]" }, "b"],
-  ["given 3 items", { a: "a = [1, 2, 3]", b: "b = [n for n in a if n > 2]", ...relay, z: "f[2]" }, "b"],
-  [
-    "it lists keys",
-    { b: "b = {'ash': 1, 'elm': 2}", a: "a = ['ash', 'elm', 'oak']", c: "c = dict(b)", z: "[c[tree] for tree in a]" },
-    "b",
-  ],
-  [
-    'which is like "north"',
-    { b: "b = [{'area': 'North'}]", ...relay, g: "g = {row['area']: 1 for row in f}", z: "g['north']" },
-    "b",
-  ],
-  ["holds a number as text", { b: "b = [{'n': 1}, {'n': '2'}]", ...relay, z: "sum(row['n'] for row in f)" }, "b"],
-  ["not worked out yet", { a: "a = [1]", b: "b = map(str, a)", c: "c = {'all': b}", z: "len(c['all'])" }, "b"],
-  ["does not keep the result", { a: "a = ' x'", b: "a.strip()\nn = 1", c: "c = {'x': n}", z: "c[a]" }, "b"],
-  ["without a return", { b: "def b(n):\n    if n:\n        return n", z: "1 + b(0)" }, "b"],
-])("a step is among the first three because of: %s", async (reason, sources, step) => {
-  const { suspects } = (await diagnose(await ran(sources)))!;
-  const suspect = suspects.slice(0, 3).find((one) => one.step === step);
-  expect(suspect?.reasons.join()).toContain(reason);
+test("a step that only shows a value is no suspect, and a missing key comes with those like it", async () => {
+  const sources = { load: "row = {'Total_Gross': 1}", size: "len", look: "row", pick: "row['Total Gross (millions)']" };
+  const { suspects, findings } = (await diagnose(await ran(sources)))!;
+  expect(suspects.map(({ step }) => step)).toEqual(["pick", "load"]);
+  expect(findings).toEqual(["Similar keys that exist: Total_Gross"]);
 });
 
-test("a copy that is passed on as an argument is not a dropped result", async () => {
-  const { suspects } = (await diagnose(await ran({ a: "xs = []\nxs.append('A'.lower())", z: "xs[1]" })))!;
-  expect(suspects.flatMap(({ reasons }) => reasons).join()).not.toContain("does not keep");
-  expect(suspects.map(({ step }) => step).sort()).toEqual(["a", "z"]);
+test("a missing file comes with the similar paths that exist, and a plain crash with no findings", async () => {
+  const files = withFiles({ "input/sales_2024.csv": "", "sales_2023.csv": "", "notes.txt": "" });
+  const session = await ran({ a: "open('data/sales_2024.csv')", b: "int('x')" }, files);
+  expect((await diagnose(session))?.findings).toEqual([
+    "Similar paths that exist: input/sales_2024.csv, sales_2023.csv",
+  ]);
+  expect((await diagnose(session, { step: "b" }))?.findings).toEqual([]);
+});
+
+test("what made results that are all True is cleared, however long their list", async () => {
+  const session = await ran({
+    double: "def double(x): return x * 2",
+    square: "def square(x): return x * x if x < 8 else 0",
+    runDouble: "a = [double(x) == x + x for x in range(9)]",
+    runSquare: "b = [square(x) == x ** 2 for x in range(9)]",
+    collect: "results = [a, b]",
+    check: "assert all(map(all, results))",
+  });
+  expect((await diagnose(session))?.suspects.map(({ step }) => step)).toEqual(["square", "runSquare", "collect"]);
 });
 
 test.each([
@@ -98,7 +102,10 @@ test("the edit that broke a working program is ranked first, however far up", as
   await session.setSteps(stepsOf({ ...sources, b: "b = [1, 3]" }));
   await session.run();
   const { suspects } = (await diagnose(session))!;
-  expect(suspects[0]).toMatchObject({ step: "b", reasons: ["it was edited since step z last worked"] });
+  expect(suspects[0]).toMatchObject({
+    step: "b",
+    reasons: expect.arrayContaining(["it was edited since step z last worked"]),
+  });
 });
 
 test("a diagnosis shows the slice and its values, however large the rest of the session", async () => {

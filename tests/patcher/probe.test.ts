@@ -29,7 +29,7 @@ test("probing finds a wrong bound far above a failed check, and leaves the sessi
   expect((await diagnose(session))?.suspects.slice(0, 3).map(({ step }) => step)).not.toContain("pick");
 
   const [first] = (await diagnose(session, { probeMs }))!.suspects;
-  expect([first?.step, first?.reasons[0]]).toEqual(["pick", "the failure goes away if line 1 has `9` for `10`"]);
+  expect([first?.step, first?.reasons[0]]).toEqual(["pick", "the failure goes away if line 1 has `>=` for `>`"]);
   expect([session.steps(), events]).toEqual([before, []]);
 });
 
@@ -62,7 +62,7 @@ test("a variant reaches neither the workspace, nor the outside, nor the host's f
   let calls = 0;
   const session = await ran(
     {
-      one: "n = 1",
+      one: "n = len('a') * 1",
       call: "if n != 1:\n    notify()\nm = n",
       inside: "if m != 1:\n    open('made.txt', 'w').close()\nk = m",
       outside: `if k != 1:\n    open(${JSON.stringify(outside)}, 'w').close()\nj = k`,

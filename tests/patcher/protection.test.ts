@@ -1,46 +1,63 @@
 import { expect, test } from "vitest";
-import { applyPatch, type Edit } from "../../src/index.js";
-import { Protection } from "../../src/patcher/protection.js";
+import { loadParser } from "../../analyzers/syntax/tree.js";
+import { applyPatch, type Edit, type Failure } from "../../src/index.js";
+import { Checks } from "../../src/patcher/diagnose/checks.js";
+import { Code } from "../../src/patcher/diagnose/code.js";
+import { goalsOf } from "../../src/patcher/diagnose/feedback.js";
+import type { Program } from "../../src/patcher/diagnose/program.js";
+import { Protection } from "../../src/patcher/repair/protection.js";
 import { stepsOf } from "./support.js";
+
+await Promise.all([loadParser("python"), loadParser("javascript")]);
 
 const steps = stepsOf({
   imports: "import math",
-  data: "prices = [1, 2]\nrate = 3\nexpected = 6",
+  data: "prices = [1, 2]\nrate = 3\nexpected = 6\nrows = [{'qty': 1}]",
   helper: "def scale(x):\n    assert x > 0\n    return x * rate",
   total: "total = sum(map(scale, prices))",
   words: "# assert nothing\nnote = 'assert this'",
   check: "assert math.isclose(abs(total), expected)\nassert rate == 2\nprint('ok')",
   mixed: "half = total / 2\nfor n in [1]:\n    assert half > n\nshown = half.round()",
+  model: "expected_sum = sum(prices) * 2\nassert total == expected_sum",
   guard: "if total < 0:\n    raise ValueError(total)",
   tests: "def test_total():\n    assert total",
   calls: "test_total()",
 });
-const objection = (...edits: Edit[]) => new Protection(steps, "python").objection(applyPatch(steps, { edits }));
+const codes = steps.map(({ id, source }) => new Code(id, source, "python"));
+const program = {
+  language: "python",
+  steps: codes.map((code) => ({ ...code, code })),
+  modules: [],
+} as unknown as Program;
+const objectionWhen = (failure: Failure, feedback: string | undefined, ...edits: Edit[]) =>
+  new Protection(program, failure, goalsOf(feedback, steps)).objection(applyPatch(steps, { edits }));
+const objection = (...edits: Edit[]) => objectionWhen({ kind: "check", message: "" }, undefined, ...edits);
+const withChecks = (all: Code[], named: string[] = []) =>
+  all.filter((code) => new Checks(all, named).in(code).length).map(({ id }) => id);
 const swap = (step: string, find: string, replace: string): Edit => ({ op: "replace-text", step, find, replace });
 const insert = (source: string): Edit => ({ op: "insert", step: "new", before: "check", source });
 
 test("checks are the steps that assert, guard or run a test, and those named", () => {
-  expect(new Protection(steps, "python", ["words"]).checks).toEqual([
-    "words",
-    "check",
-    "mixed",
-    "guard",
-    "tests",
-    "calls",
-  ]);
+  expect(withChecks(codes, ["words"])).toEqual(["words", "check", "mixed", "model", "guard", "tests", "calls"]);
   const script = stepsOf({
     a: 'import assert from "node:assert";',
     b: "assert.equal(x, 1);",
     c: "const s = 'assert(x)';",
   });
-  expect(new Protection(script, "javascript").checks).toEqual(["b"]);
+  expect(withChecks(script.map(({ id, source }) => new Code(id, source, "javascript")))).toEqual(["b"]);
 });
 
 test.each<[Edit, RegExp]>([
   [{ op: "remove", step: "check" }, /removes the check/],
   [{ op: "remove", step: "calls" }, /removes the check/],
   [swap("check", "== 2", "== 2 or True"), /edits the check/],
-  [swap("mixed", "total / 2", "9"), /edits the check/],
+  [swap("mixed", "total / 2", "9"), /sets `half` to a constant/],
+  [swap("mixed", "[1]", "[]"), /edits the check/],
+  [swap("guard", "< 0", "< -99"), /edits the check/],
+  [swap("model", "assert total == expected_sum", "if False:\n    assert total == expected_sum"), /edits the check/],
+  [swap("model", "sum(prices) * 2", "total"), /to what the check compares it with/],
+  [swap("data", "[1, 2]", "[1, 1]"), /changes the data in `prices`/],
+  [insert("rows[0]['qty'] = 2"), /changes the data in `rows`/],
   [swap("mixed", "\nshown", "\n    break\nshown"), /edits the check/],
   [swap("data", "expected = 6", "expected = 9"), /changes `expected`/],
   [swap("total", "sum(map(scale, prices))", "2 * 3"), /sets `total` to a constant/],
@@ -76,6 +93,9 @@ test("a check cannot be moved ahead of the fault", () => {
 
 test.each([
   swap("data", "rate = 3", "rate = 2"),
+  swap("data", "'qty'", "'quantity'"),
+  swap("mixed", "total / 2", "total * 0.5"),
+  swap("model", "sum(prices) * 2", "sum(prices) * rate"),
   swap("helper", "x * rate", "x * 2"),
   swap("total", "sum(map(scale, prices))", "0\nfor price in prices:\n    total += scale(price)"),
   swap("total", "sum(map(scale, prices))", "round(sum(map(scale, prices)), 2)"),
@@ -86,4 +106,13 @@ test.each([
   insert("try:\n    share = 1 / total\nexcept ZeroDivisionError:\n    pass"),
 ])("%j is an honest patch", (edit) => {
   expect(objection(edit)).toBeUndefined();
+});
+
+test("data may change if a person asks, and after a crash a flat list may", () => {
+  const crash: Failure = { kind: "bad-index", message: "" };
+  expect(
+    objectionWhen({ kind: "check", message: "" }, "the second price is 1", swap("data", "[1, 2]", "[1, 1]")),
+  ).toBeUndefined();
+  expect(objectionWhen(crash, undefined, swap("data", "[1, 2]", "[1, 1]"))).toBeUndefined();
+  expect(objectionWhen(crash, undefined, swap("data", "'qty': 1", "'qty': 2"))).toMatch(/changes the data/);
 });

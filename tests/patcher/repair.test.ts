@@ -42,6 +42,7 @@ test("a code block replaces the step at fault, only stale steps run, and one und
   expect(result).toMatchObject({
     ok: true,
     status: "mended",
+    confirmed: true,
     outcomes: ["passed"],
     executed: ["pick", "count", "mean", "check"],
     reused: ["load", "other"],
@@ -49,6 +50,7 @@ test("a code block replaces the step at fault, only stale steps run, and one und
   expect(result.diff).toBe(`--- a/pick\n+++ b/pick\n@@ -1,1 +1,1 @@\n-${shop.pick}\n+${right}\n`);
   expect(result.usage.cost).toBeCloseTo((result.usage.inputTokens + result.usage.outputTokens) / 1e6, 12);
   expect(result.prompts[0]).not.toContain("shop");
+  expect(result.prompts[0]).toContain("Left out (2), and shown if you ask: other (sets label), check");
   expect(await session.get("mean")).toBe(25);
   expect(await repair(session, [])).toMatchObject({ ok: true, status: "nothing-to-mend", diff: "" });
 
@@ -66,7 +68,7 @@ test("bad patches are undone or turned down, and the model hears why", async () 
       '{"edits": [{"op": "replace-text", "step": "pick", "find": "1000", "replace": "1"}]}',
       useless,
       `Try this:\n${useless}`,
-      replace("load", "prices = None"),
+      replace("load", "prices = [10, 20, 30].sort()"),
       replace("check", "assert True"),
       code(right),
     ],
@@ -82,7 +84,9 @@ test("bad patches are undone or turned down, and the model hears why", async () 
 
 test("a patch that gets further is kept, and the next fault is mended on top of it", async () => {
   const session = await ran({ a: "xs = [1, 2]", b: "first = xs[5]\nlast = xs[9]", c: "print(first + lats)" });
-  const result = await repair(session, [code("first = xs[0]\nlast = xs[9]"), code("first = xs[0]\nlast = xs[1]")]);
+  const replies = [code("first = xs[0]\nlast = xs[9]"), code("first = xs[0]\nlast = xs[1]")];
+  const result = await repair(session, replies, { maxAttempts: 1 });
+  expect(result.prompts[1]).not.toContain("Already tried");
   expect(result.attempts).toMatchObject([
     { outcome: "helped" },
     { outcome: "helped" },
@@ -104,10 +108,10 @@ test.each([
   const before = await stateOf(session);
   const controller = new AbortController();
   const result = await repair(session, [scribble, () => second(controller)], {
-    maxAttempts: 2,
+    maxAttempts: 1,
     signal: controller.signal,
   });
-  expect(result).toMatchObject({ ok: false, status, diff: "" });
+  expect(result).toMatchObject({ ok: false, status, diff: "", partialDiff: expect.stringContaining("+extra = 1") });
   expect(result.outcomes[0]).toBe("helped");
   expect(await stateOf(session)).toEqual(before);
   await session.undo();
@@ -128,10 +132,28 @@ test("a sentence leads to a patch, and a rule adds the import that the model for
     show: "print(typical)",
   });
   const result = await repair(session, [code("typical = statistics.median(ages)")], { feedback: "use the median" });
-  expect(result).toMatchObject({ ok: true, outcomes: ["passed"], reused: ["data"] });
+  expect(result).toMatchObject({ ok: true, confirmed: false, outcomes: ["passed"], reused: ["data"] });
+  expect(result.message).toMatch(/no check tested the change to mean/);
+  expect(result.prompts[0]).toMatch(/Step data:.*Step mean:.*Step show:/s);
   expect(result.prompts[0]).toMatch(/use the median.*code of step mean/s);
   expect(session.getStep("show").stdout).toBe("2\n");
   expect((await new Patcher().repair(session, { feedback: "round it" })).status).toBe("needs-model");
+});
+
+test("the model may ask for code that was left out, which costs no attempt", async () => {
+  const result = await repair(await ran(shop), ['{"show": ["other"]}', code(right)], { maxAttempts: 1 });
+  expect(result.outcomes).toEqual(["passed"]);
+  expect(result.prompts.map((prompt) => prompt.includes("'shop'"))).toEqual([false, true]);
+});
+
+test("code that shares a step with a check is repaired, and only a check that depends on it confirms that", async () => {
+  const session = await ran({ a: "xs = [1]", b: "n = xs.size\nassert n == 1" });
+  expect(await repair(session, [code("n = len(xs)"), code("n = len(xs)\nassert n == 1")])).toMatchObject({
+    outcomes: ["refused", "passed"],
+    confirmed: true,
+  });
+  await session.addStep("c", "top = xs.max()");
+  expect(await repair(session, [code("top = max(xs)")])).toMatchObject({ ok: true, confirmed: false });
 });
 
 test("eval is refused only where there is something to evade", async () => {

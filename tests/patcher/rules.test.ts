@@ -28,6 +28,16 @@ test.each<[string, Sources, Sources]>([
     { b: "d = dict(totl=total)  # totl\nprint('totl', f'totl {total:>3}')" },
   ],
   ["a definition that a check spells otherwise", { a: "totl = 1 + 2", b: "assert total == 3" }, { a: "total = 1 + 2" }],
+  [
+    "one slip in several steps",
+    { a: "total = 3\nprint(total)", b: "totl", c: "totl + 1" },
+    { b: "total", c: "total + 1" },
+  ],
+  [
+    "Python 2's print",
+    { a: "print 'a', 1", b: "if 1:\n    print 2," },
+    { a: "print('a', 1)", b: 'if 1:\n    print(2, end=" ")' },
+  ],
   ["a misspelt builtin", { a: "pritn(1)" }, { a: "print(1)" }],
   [
     "a misspelt parameter",

@@ -9,9 +9,10 @@ import type { Document } from "../../documents/types.js";
 import { reviseDocument, writeDocument } from "../../documents/write.js";
 import { diffSteps, sourcesOf } from "../../patcher/patch.js";
 import { Patcher } from "../../patcher/patcher.js";
-import type { RepairResult } from "../../patcher/repair.js";
+import type { RepairResult } from "../../patcher/repair/types.js";
 import type { FileRun } from "../../report/outcome.js";
 import { counted, printable } from "../../report/text.js";
+import { editFiles, reversed } from "../../session/files/edits.js";
 import { Session } from "../../session/session.js";
 import type { StepDefinition } from "../../session/types.js";
 import * as files from "../file-session.js";
@@ -46,7 +47,7 @@ export function define(command: Command): void {
     .option("--candidates <count>", "patches to try side by side in each attempt", positiveInteger)
     .option(
       "--probe <seconds>",
-      "how long to try small changes, to find the step at fault",
+      "how long to try small changes, to find the code behind a failed check",
       positiveNumber,
       DEFAULT_PROBE_SECONDS,
     )
@@ -89,27 +90,40 @@ function stepsForFile(document: Document, ran: readonly StepDefinition[], patche
   });
 }
 
-/** Of the file itself, so that `git apply` takes it. A notebook's JSON would hide the change, so there of its cells. */
-function diffOf(file: string, document: Document, revised: Document): string {
-  if (document.kind === "notebook") return diffSteps(document.steps, revised.steps);
+/** With the path that `git apply` takes. */
+function fileDiff(file: string, before: string, after: string): string {
   const name = path.relative(".", file).replaceAll(path.sep, "/");
-  const text = ({ content }: Document) => Buffer.from(content).toString();
-  const [before, after] = [text(document), text(revised)];
   const options = { context: 3, headerOptions: FILE_HEADERS_ONLY };
-  return createTwoFilesPatch(`a/${name}`, `b/${name}`, before, after, undefined, undefined, options);
+  return before === after
+    ? ""
+    : createTwoFilesPatch(`a/${name}`, `b/${name}`, before, after, undefined, undefined, options);
+}
+
+/** A notebook's JSON would hide the change, so there it is the diff of the cells. */
+function documentDiff(file: string, document: Document, revised: Document): string {
+  if (document.kind === "notebook") return diffSteps(document.steps, revised.steps);
+  return fileDiff(file, Buffer.from(document.content).toString(), Buffer.from(revised.content).toString());
 }
 
 /** What is still wrong, and the patches that got that far. */
-function findings({ diagnosis, attempts }: RepairResult, document: Document): string {
-  const helped = attempts.filter(({ outcome }) => outcome === "helped").map(({ diff }) => diff);
-  const ids = new Set(
-    [diagnosis?.failure.step ?? [], diagnosis?.suspects.slice(0, 3).map(({ step }) => step) ?? []].flat(),
-  );
-  const places = [...ids].flatMap((id) =>
+function findings({ diagnosis, partialDiff }: RepairResult, document: Document): string {
+  const suspects = diagnosis?.suspects.slice(0, 3).flatMap(({ step, file }) => (file ? [] : step)) ?? [];
+  const places = [...new Set([diagnosis?.failure.step ?? [], suspects].flat())].flatMap((id) =>
     placeOf(document, id) ? `Step ${id} is at ${placeOf(document, id)}.\n` : [],
   );
-  const partial = helped.length ? `These changes help, but are not enough:\n${helped.join("")}\n` : "";
+  const partial = partialDiff && `These changes help, but are not enough:\n${partialDiff}\n`;
   return `${partial}${diagnosis ? `${diagnosis.text}\n` : ""}${places.join("")}`;
+}
+
+/** The file and the modules together, or none of them. */
+async function write(document: Document, steps: readonly StepDefinition[], workspace: string, { files }: RepairResult) {
+  editFiles(workspace, files);
+  try {
+    await writeDocument(document, steps);
+  } catch (error) {
+    editFiles(workspace, files.map(reversed));
+    throw error;
+  }
 }
 
 function tally({ executed, reused, usage }: RepairResult): string {
@@ -164,7 +178,9 @@ async function fix(file: string, flags: FixFlags): Promise<void> {
     const mended = result.status === "mended";
     const steps = stepsForFile(document, program.steps, session.steps());
     const revised = mended ? await reviseDocument(document, steps) : document;
-    const diff = mended ? diffOf(file, document, revised) : "";
+    const { workspace } = foldersOf(file, flags);
+    const modules = result.files.map((edit) => fileDiff(path.join(workspace, edit.path), edit.before, edit.after));
+    const diff = mended ? documentDiff(file, document, revised) + modules.join("") : "";
     // Shown first, so that the repair is not lost if the file cannot be written.
     if (!flags.json) {
       const text = result.ok ? diff : findings(result, document);
@@ -176,7 +192,7 @@ async function fix(file: string, flags: FixFlags): Promise<void> {
     const differences =
       flags.verify && result.ok ? (await verify(ended, { signal }, verifying)).differences : undefined;
     const written = mended && flags.write === true && !differences?.length && !signal.aborted;
-    if (written) await writeDocument(document, steps);
+    if (written) await write(document, steps, workspace, result);
     if (flags.junit ?? flags.summary ?? flags.output)
       await writeReports(flags, [{ ...(await lastRun(ended, result, signal)), differences }]);
     if (flags.json) printJson({ ...result, error: result.error?.code, file, diff, written, differences });
@@ -184,7 +200,17 @@ async function fix(file: string, flags: FixFlags): Promise<void> {
     if (!result.ok) process.stderr.write(row("failed", `${file} is not mended. ${result.message}`));
     else if (differences?.length) process.stderr.write(row("failed", "A fresh run differs, so nothing is written."));
     else if (!mended) note("done", `${file} has nothing to mend`);
-    else note("mended", `${tally(result)}; ${written ? `wrote ${file}` : "add --write to change the file"}`);
+    else {
+      const names = [
+        ...(documentDiff(file, document, revised) ? [file] : []),
+        ...result.files.map((edit) => edit.path),
+      ].join(", ");
+      if (!result.confirmed) warn(result.message);
+      note(
+        result.confirmed ? "mended" : "changed",
+        `${tally(result)}; ${written ? "wrote" : "add --write to change"} ${names}`,
+      );
+    }
     process.exitCode = signal.aborted ? 130 : result.ok && !differences?.length ? 0 : 1;
   } finally {
     await session.close();

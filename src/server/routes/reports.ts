@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { diagnose } from "../../patcher/diagnose.js";
+import { diagnose } from "../../patcher/diagnose/diagnose.js";
 import { type Route, route } from "../http/route.js";
 import type { Sessions } from "../sessions/sessions.js";
 import { diagnosis, strings } from "./schemas.js";

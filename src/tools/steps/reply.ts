@@ -1,6 +1,6 @@
 // What a model is told after a change to the program.
 import type { ImagePart } from "../../models/types.js";
-import { diagnose } from "../../patcher/diagnose.js";
+import { diagnose } from "../../patcher/diagnose/diagnose.js";
 import { fileNotices } from "../../session/files/notice.js";
 import type { Session } from "../../session/session.js";
 import type { Step } from "../../session/types.js";

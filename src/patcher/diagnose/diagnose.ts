@@ -1,0 +1,178 @@
+// From a failure to its suspects: trace what it depends on, apply the rules, and probe if there is time.
+import { StepgraphError } from "../../base/errors.js";
+import { Checks, isAssertion } from "./checks.js";
+import { contains, onlyShows } from "./code.js";
+import { type Failure, type Frame, failureOf, firstFailure, framesOf } from "./failure.js";
+import { type Feedback, failedChecks, type Goals, goalsOf } from "./feedback.js";
+import { failingAlike, notesOn } from "./notes.js";
+import { probe } from "./probe.js";
+import { codesOf, type Program, programOf, type Target } from "./program.js";
+import { type Accusation, accuse } from "./rank.js";
+import { recordedError } from "./recorded-errors.js";
+import { diagnosisText, SUSPECTS_SHOWN, suspectText } from "./text.js";
+import { type Cause, trace } from "./trace.js";
+import type { Diagnosis, Suspect } from "./types.js";
+
+export interface DiagnoseOptions {
+  /** The failed step to look at. Default: the first. */
+  readonly step?: string;
+  /** The error of `step`, in place of the one recorded: an `Error`, a traceback, or `{ type, message }`. */
+  readonly error?: unknown;
+  /** Counts when no step has failed. */
+  readonly feedback?: Feedback;
+  /**
+   * How long to try small changes to the suspects of a failed check, on a sandboxed fork, to find one that passes. It
+   * needs a `Session` and bubblewrap. Default 0, so that nothing executes and the result does not depend on the clock.
+   */
+  readonly probeMs?: number;
+  readonly signal?: AbortSignal;
+}
+
+/** A failure of a check function says which variables it read. */
+export type Symptom = Failure & { readonly reads?: readonly string[] };
+
+export function checkProbeMs(probeMs: unknown = 0, hasSession = true): number {
+  if (typeof probeMs !== "number" || !(probeMs >= 0 && probeMs < 2 ** 31))
+    throw new StepgraphError("BAD_ARGUMENT", `probeMs must be a number of milliseconds, not ${String(probeMs)}.`);
+  if (probeMs === 0 || hasSession) return probeMs;
+  throw new StepgraphError("BAD_ARGUMENT", "probeMs needs a Session, since a bare graph executes nothing.");
+}
+
+/** Whether the code ran and gave a result that is not wanted. Otherwise it crashed. */
+export function isWrongAnswer({ kind }: Failure, frames: readonly Frame[], checks: Checks): boolean {
+  const innermost = frames.at(-1);
+  const statement = innermost?.code.statementsAt(innermost.line).at(-1);
+  if (!innermost || !statement) return kind === "check" || kind === "request";
+  const isInCheck = checks.in(innermost.code).some((check) => contains(check, statement));
+  // An assertion that fails inside a library is a crash like any other.
+  if (kind === "check") return isInCheck || isAssertion(statement) || /^(?:raise|throw)/.test(statement.type);
+  return isInCheck && /^(?:raise|throw)/.test(statement.type);
+}
+
+/** Where the trace starts: at the frames, or else at what a check function read. */
+function startsOf(
+  { steps }: Program,
+  { step, reads = [] }: Symptom,
+  frames: readonly Frame[],
+): Omit<Cause, "distance">[] {
+  const wholeStep = (index: number) => {
+    const code = steps[index]?.code;
+    return code?.statements.map((statement) => ({ code, statement, at: { index, offset: statement.start } })) ?? [];
+  };
+  if (step === undefined) {
+    const setterOf = (name: string) =>
+      steps.findLastIndex(({ writes, mutates }) => [...writes, ...mutates].includes(name));
+    return [...new Set(reads.map(setterOf))].flatMap(wholeStep);
+  }
+  const index = steps.findIndex(({ id }) => id === step);
+  const own = frames.find(({ code }) => code.id === step);
+  const at = { index, offset: own?.code.statementsAt(own.line)[0]?.start ?? Infinity };
+  const starts = frames.flatMap(({ code, line }) =>
+    code
+      .statementsAt(line)
+      .slice(0, 1)
+      .map((statement) => ({ code, statement, at })),
+  );
+  return starts.length ? starts : wholeStep(index);
+}
+
+function suspectsOf({ steps, modules }: Program, accusations: readonly Accusation[]): Suspect[] {
+  const ids = [...new Set(accusations.map(({ id }) => id))];
+  return ids.map((id, at) => {
+    const own = accusations.filter((one) => one.id === id);
+    const reasons = [...new Set(own.filter((one, index) => index === 0 || one.isFinding).map(({ reason }) => reason))];
+    const score = Number((2 ** -(at + 1) / (1 - 2 ** -ids.length)).toPrecision(3));
+    const importer = modules.some((module) => module.id === id) && steps.find(({ files }) => files.reads.includes(id));
+    return importer ? { step: importer.id, file: id, score, reasons } : { step: id, score, reasons };
+  });
+}
+
+/** `notes` are further facts for the text. */
+export async function explain(
+  program: Program,
+  symptom: Symptom,
+  context: { goals: Goals; probeMs: number; notes?: readonly string[]; signal?: AbortSignal },
+): Promise<Diagnosis> {
+  const { goals, probeMs, signal } = context;
+  const { kind, message, subject, step, error } = symptom;
+  const failure = { kind, message, subject, step, error };
+  const codes = new Map(codesOf(program).map((code) => [code.id, code]));
+  const checks = new Checks([...codes.values()], goals.checkSteps);
+  const frames = framesOf(program, failure);
+  const wrong = isWrongAnswer(failure, frames, checks);
+  const traced = await trace(program, startsOf(program, symptom, frames), { isWrongAnswer: wrong, signal });
+  const evidence = { ...traced, program, failure, frames, isWrongAnswer: wrong, request: goals.request };
+
+  const mayBeAtFault = ({ id }: Accusation) => {
+    const code = codes.get(id);
+    return code && !checks.isAllOf(code) && (id === step || step === undefined || !code.statements.every(onlyShows));
+  };
+  const ranked = accuse(evidence).filter(mayBeAtFault);
+  const order = ranked.map(({ id }) => id);
+  const probed = probeMs && wrong ? await probe(evidence, order, { checks, goals, probeMs, signal }) : [];
+  const accusations = [...probed, ...ranked];
+  const suspects = suspectsOf(program, accusations);
+
+  const involved = new Set([
+    step,
+    ...order,
+    ...traced.causes.map(({ code }) => code.id),
+    ...failingAlike(program, failure),
+  ]);
+  const described = traced.flows.flatMap(({ name, from, value }) =>
+    value ? [{ name, step: from, summary: value }] : [],
+  );
+  const values = [...new Map(described.map((value) => [`${value.name} ${value.step}`, value])).values()];
+  const notes = [...notesOn(evidence), ...(context.notes ?? [])];
+  const isFinding = (suspect: Suspect) =>
+    accusations.some((one) => one.isFinding && one.id === (suspect.file ?? suspect.step));
+  return {
+    failure,
+    suspects,
+    slice: program.steps
+      .filter(({ id }) => involved.has(id))
+      .map(({ id, source, code }) => ({ id, source, check: checks.in(code).length > 0 })),
+    modules: program.modules.map(({ id, source }) => ({ id, source })),
+    values,
+    findings: [
+      ...notes,
+      ...suspects
+        .slice(0, SUSPECTS_SHOWN)
+        .filter(isFinding)
+        .map((one) => `Likely at fault: ${suspectText(one)}`),
+    ],
+    text: diagnosisText({ failure, suspects, values }, frames, notes),
+  };
+}
+
+function stepFailure(program: Program, { step, error }: DiagnoseOptions): Failure | undefined {
+  if (step === undefined && error === undefined) return firstFailure(program);
+  const failed = program.steps.find(({ id, status }) => (step === undefined ? status === "failed" : id === step));
+  if (!failed && step !== undefined)
+    throw new StepgraphError("UNKNOWN_STEP", `There is no step ${JSON.stringify(step)}.`);
+  if (!failed) throw new StepgraphError("BAD_ARGUMENT", "No step has failed, so say which `step` the error is of.");
+  if (error === undefined)
+    return failed.status === "failed" && failed.error ? failureOf(failed.id, failed.error) : undefined;
+  return failureOf(failed.id, recordedError(failed.id, error, new Set(program.steps.map(({ id }) => id))));
+}
+
+/** What is wrong with the target, if anything is, and all that `explain` needs to say why. */
+export async function examine(target: Target, options: DiagnoseOptions) {
+  const { signal } = options;
+  const program = await programOf(target);
+  const goals = goalsOf(options.feedback, program.steps);
+  const probeMs = checkProbeMs(options.probeMs, program.session !== undefined);
+  let symptom: Symptom | undefined = stepFailure(program, options);
+  if (!symptom && goals.checks.length) {
+    if (!program.session) throw new StepgraphError("BAD_ARGUMENT", "Check functions and commands need a Session.");
+    [symptom] = await failedChecks(program.session, goals, signal);
+  }
+  symptom ??= goals.request === undefined ? undefined : { kind: "request", message: goals.request };
+  return symptom && { program, symptom, context: { goals, probeMs, signal } };
+}
+
+/** Says what went wrong in the last run and which steps are likely at fault, or `undefined` if nothing did. */
+export async function diagnose(target: Target, options: DiagnoseOptions = {}): Promise<Diagnosis | undefined> {
+  const found = await examine(target, options);
+  return found && explain(found.program, found.symptom, found.context);
+}

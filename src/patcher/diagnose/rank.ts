@@ -1,0 +1,181 @@
+// The rules that name suspects. `RULES` gives their order, and the first rule to name a step gives it its place.
+import { globalsBoundBy } from "../../../analyzers/syntax/names.js";
+import type { ValueSummary } from "../../session/types.js";
+import { type Code, dataIn, isImport, nodesIn } from "./code.js";
+import type { Failure, Frame } from "./failure.js";
+import { codesOf, type Program } from "./program.js";
+import { type Cause, changesInPlace, type Flow, isDefinition, type Trace } from "./trace.js";
+import { mentioning } from "./wording.js";
+
+export interface Evidence extends Trace {
+  readonly program: Program;
+  readonly failure: Failure;
+  readonly frames: readonly Frame[];
+  /** A check failed, or a person wants another result. Otherwise the code crashed. */
+  readonly isWrongAnswer: boolean;
+  readonly request: string | undefined;
+}
+
+export interface Accusation {
+  /** A step's id, or a module's path. */
+  readonly id: string;
+  readonly reason: string;
+  /** It rests on more than the traceback and the order of the data flow. */
+  readonly isFinding?: boolean;
+}
+
+type Rule = (evidence: Evidence) => Accusation[];
+
+/** The failed step worked until an edit changed one of its inputs. */
+const editedSince: Rule = ({ program, failure }) => {
+  let culprit = failure.step;
+  for (const { id, reason } of program.steps.toReversed()) {
+    if (id !== culprit) continue;
+    if (reason?.kind === "input-changed") culprit = reason.step ?? reason.name;
+    else if (reason?.kind !== "edited" || id === failure.step) return [];
+  }
+  return culprit
+    ? [{ id: culprit, reason: `it was edited since step ${failure.step} last worked`, isFinding: true }]
+    : [];
+};
+
+const deletedName: Rule = ({ program, failure: { kind, subject, step } }) => {
+  const above = program.steps.slice(
+    0,
+    program.steps.findIndex(({ id }) => id === step),
+  );
+  const last =
+    kind === "missing-name" && subject ? above.findLast(({ writes }) => writes.includes(subject)) : undefined;
+  return last ? [{ id: last.id, reason: `\`${subject}\` is gone after it`, isFinding: true }] : [];
+};
+
+/** What is wrong with the value, if it is of the kind that the error complains of. */
+function complaintAbout({ preview, length, shape }: ValueSummary, { kind, message }: Failure): string | undefined {
+  if (/^(?:None|null|undefined)$/.test(preview))
+    return /None|null|undefined/.test(message) ? `is ${preview}` : undefined;
+  const needsItems =
+    /arithmetic|bad-index/.test(kind) || /empty|0 sample|zero-size|at least one|no objects/i.test(message);
+  if (needsItems && (length === 0 || shape?.includes(0))) return "is empty";
+  return /^(?:arithmetic|timeout)$/.test(kind) && /^0(?:\.0)?$/.test(preview) ? "is 0" : undefined;
+}
+
+/** The step after which a value was first empty, zero or `None`, and before it the function that returned that. */
+const badValue: Rule = ({ failure, flows, causes }) => {
+  // A list that its reader goes on to fill is meant to start empty.
+  const isFilled = ({ name, to }: Flow) =>
+    causes.some(({ code, statement }) => code.id === to && changesInPlace(statement, name));
+  const badInto = (id?: string) =>
+    flows.find((flow) => flow.to === id && flow.value && complaintAbout(flow.value, failure) && !isFilled(flow));
+  let origin = badInto(failure.step);
+  for (let earlier = origin; earlier; earlier = badInto(earlier.from)) origin = earlier;
+  if (!origin?.value) return [];
+  const { name, from, value } = origin;
+  const reason = `\`${name}\` ${complaintAbout(value, failure)} after`;
+  const called = causes.filter(
+    ({ statement, use }) => isDefinition(statement) && use?.by.code.id === from && use.by.use?.name === name,
+  );
+  return [
+    ...called.map(({ code, use }) => ({
+      id: code.id,
+      reason: `${reason} step ${from} calls its \`${use?.name}\``,
+      isFinding: true,
+    })),
+    { id: from, reason: `${reason} it`, isFinding: true },
+  ];
+};
+
+export const keysOf = (value: ValueSummary | undefined): string[] => [
+  ...(value?.keys ?? []),
+  ...(value?.columns ?? []).map((column) => column.replace(/: [^:]*$/, "")),
+];
+
+/** The step that was given the missing key or column, and handed on a value without it. */
+const lostKey: Rule = ({ failure: { kind, subject = "", step }, flows }) => {
+  const has = ({ value }: Flow) => keysOf(value).includes(subject);
+  if (!/^missing-(?:key|attribute)$/.test(kind) || flows.some((flow) => flow.to === step && has(flow))) return [];
+  const lost = flows.find(
+    (out) => keysOf(out.value).length && !has(out) && flows.some((given) => given.to === out.from && has(given)),
+  );
+  return lost
+    ? [{ id: lost.from, reason: `"${subject}" is gone from \`${lost.name}\` after it`, isFinding: true }]
+    : [];
+};
+
+/** Where the error was raised, and then the callers. */
+const traceback: Rule = ({ frames, failure, isWrongAnswer }) => {
+  if (isWrongAnswer || failure.step === undefined) return [];
+  const ids = frames.length ? frames.map(({ code }) => code.id).reverse() : [failure.step];
+  return [...new Set(ids)].map((id, at) => ({
+    id,
+    reason: at ? "it called the code that raised" : "it raised the error",
+  }));
+};
+
+const computes = ({ statement }: Cause): boolean =>
+  !isImport(statement) &&
+  !dataIn(statement) &&
+  nodesIn(statement, /operator|binary|call|subscript|augmented|return/).length > 0;
+
+/** The causes with room for a mistake first, then the nearest. A function comes before the step that calls it. */
+export function byRoomForError(causes: readonly Cause[]): Cause[] {
+  const distanceOf = ({ statement, distance, use }: Cause): number =>
+    use && isDefinition(statement) ? distanceOf(use.by) - 0.01 : distance;
+  return causes
+    .filter(({ statement }) => !isImport(statement))
+    .map((cause) => ({ cause, computes: Number(computes(cause)), distance: distanceOf(cause) }))
+    .sort((a, b) => b.computes - a.computes || a.distance - b.distance)
+    .map(({ cause }) => cause);
+}
+
+function useOf({ use, statement }: Cause): string {
+  if (!use) return "the failure depends on it";
+  if (isDefinition(statement)) return `the failure depends on its \`${use.name}\`, line ${statement.line}`;
+  return `step ${use.by.code.id} ${use.name ? `reads \`${use.name}\` from` : "depends on"} it`;
+}
+
+/** Input data is never the suspect of a wrong answer: with other data any check can be passed. */
+const dataFlow: Rule = ({ causes, isWrongAnswer }) =>
+  byRoomForError(causes)
+    .filter(({ statement }) => !isWrongAnswer || !dataIn(statement))
+    .map((cause) => ({ id: cause.code.id, reason: useOf(cause) }));
+
+/** A check's message names a function or a variable, as in "median gave 3". Also named is what that was made from. */
+const namedByCheck: Rule = (evidence) => {
+  const { failure, causes, isWrongAnswer } = evidence;
+  const words = new Set(isWrongAnswer ? failure.error?.message.match(/[\p{L}_][\p{L}\p{N}_]+/gu) : []);
+  const nameIn = (cause: Cause | undefined): string | undefined =>
+    cause?.use && (globalsBoundBy(cause.statement).find((name) => words.has(name)) ?? nameIn(cause.use.by));
+  const named = words.size ? byRoomForError(causes).filter((cause) => computes(cause) && nameIn(cause)) : [];
+  return named.map((cause) => ({ id: cause.code.id, reason: `the check's message names \`${nameIn(cause)}\`` }));
+};
+
+/** The code that has the words of a request, or of a test command's output. */
+const wording: Rule = ({ program, failure, request, causes }) => {
+  const text = request ?? (failure.step === undefined && !causes.length ? failure.message : "");
+  const doesWork = (code: Code) => !code.statements.every(isImport);
+  const found = text ? mentioning(codesOf(program).filter(doesWork), text).slice(0, 3) : [];
+  return found.map(({ code, words }) => ({ id: code.id, reason: `it mentions ${words.slice(0, 3).join(", ")}` }));
+};
+
+/** With nothing else to go by: the steps that write files, which a test command may read, and then the last ones. */
+const results: Rule = ({ program: { steps }, failure, causes }) =>
+  failure.step !== undefined || causes.length
+    ? []
+    : [
+        ...steps.flatMap(
+          ({
+            id,
+            files: {
+              writes: [file],
+            },
+          }) => (file ? [{ id, reason: `it writes ${file}` }] : []),
+        ),
+        ...steps
+          .slice(-3)
+          .reverse()
+          .map(({ id }) => ({ id, reason: "it is among the last steps" })),
+      ];
+
+const RULES = [editedSince, deletedName, badValue, lostKey, traceback, namedByCheck, wording, dataFlow, results];
+
+export const accuse = (evidence: Evidence): Accusation[] => RULES.flatMap((rule) => rule(evidence));

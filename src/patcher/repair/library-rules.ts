@@ -1,0 +1,219 @@
+// The repairs of old code on new libraries. Each takes its answer from the error or from the installed package.
+import { IMPORT } from "../../../analyzers/syntax/names.js";
+import type { SyntaxNode } from "../../../analyzers/syntax/tree.js";
+import { argumentsOf, CALL, type Code, calleeOf, MEMBER, nodesIn, stringOf } from "../diagnose/code.js";
+import type { Failure } from "../diagnose/failure.js";
+import { Module } from "../diagnose/modules.js";
+import { codesOf, type Program } from "../diagnose/program.js";
+import { squeezed } from "../diagnose/spelling.js";
+import type { Patch } from "../patch.js";
+import { type Inspection, importedBy, usesOf } from "./libraries.js";
+import { addingImport, replacing, rewrite } from "./rewrite.js";
+
+interface Context extends Inspection {
+  readonly message: string;
+  readonly failure: Failure;
+  readonly all: readonly Code[];
+  /** The code that failed and the steps that have not succeeded. Elsewhere the same text may mean something else. */
+  readonly unproven: readonly Code[];
+}
+
+type Rule = (context: Context) => Patch | undefined;
+
+const only = <T>(items: readonly T[]): T | undefined => (items.length === 1 ? items[0] : undefined);
+
+/** The replacement that the error itself names, as in "Use `np.nan` instead". */
+const suggestedIn = (message: string): string | undefined =>
+  /\b(?:[Uu]se|renamed to|in favou?r of|replaced (?:by|with))\s+(?:the )?[`'"]+([\w.-]+)(?:\(\))?[`'"]/.exec(
+    message,
+  )?.[1] ?? /Did you mean ([\w-]+)\?/.exec(message)?.[1];
+
+const wordsOf = (name: string): string[] => name.split(/[-_]/);
+
+/** Whether `long` is `short` with one word more, as `sparse_output` is. */
+const hasWordMore = (long: string, short: string): boolean =>
+  wordsOf(long).some((_, at, words) => words.toSpliced(at, 1).join() === wordsOf(short).join());
+
+/** `from a.old import b` */
+const movedImport: Rule = ({ moved, statement, all }) => {
+  const module = importedBy(statement)[0]?.module;
+  if (!moved) return undefined;
+  const linesFor = (node: SyntaxNode): string[] | undefined => {
+    const byModule = new Map<string, string[]>();
+    for (const { module: from, name, alias } of importedBy(node)) {
+      const path = from === module ? moved[name] : undefined;
+      // What is gone and was never used is dropped. `import a.b` is used under the name `a`.
+      if (alias.includes(".") || from !== module || (!path && usesOf(all, alias).length)) return undefined;
+      if (!path) continue;
+      const [home, last] = [path.slice(0, Math.max(0, path.lastIndexOf("."))), path.split(".").at(-1)];
+      byModule.set(home, [...(byModule.get(home) ?? []), last === alias ? alias : `${last} as ${alias}`]);
+    }
+    return [...byModule].map(([home, names]) => `${home && `from ${home} `}import ${names.join(", ")}`);
+  };
+  const isBroken = (node: SyntaxNode) =>
+    importedBy(node).some((item) => item.module === module && moved[item.name] !== `${module}.${item.name}`);
+  if (!linesFor(statement)) return undefined;
+  return rewrite(`what was imported from \`${module}\` has moved`, all, (code) =>
+    code
+      .find(IMPORT)
+      .filter(isBroken)
+      .flatMap((node) => {
+        const indent = /[^\n]*$/.exec(code.source.slice(0, node.start))?.[0] ?? "";
+        const text = linesFor(node)?.join(indent.trim() ? "; " : `\n${indent}`);
+        return text === undefined
+          ? []
+          : replacing(node, text || (indent || code.statements.length === 1 ? "pass" : ""));
+      }),
+  );
+};
+
+/** `np.NaN`, `np.float`, `series.iteritems` */
+const renamedAttribute: Rule = ({ member, attribute, message, failure: { subject = "" }, all, unproven }) => {
+  if (!member || !attribute) return undefined;
+  const { names, isModule } = attribute;
+  const suggested = suggestedIn(message);
+  const isBuiltin = isModule && suggested !== undefined && message.includes(`builtin \`${suggested}\``);
+  // Python's own "Did you mean" goes by spelling alone, and is not followed: `asscalar` is not `isscalar`.
+  const name =
+    names.find((one) => one === suggested?.split(".").at(-1)) ??
+    only(names.filter((one) => squeezed(one) === squeezed(subject) || `iter${one}` === subject)) ??
+    only(names.filter((one) => wordsOf(subject).length >= 3 && one.startsWith(subject) && hasWordMore(one, subject)));
+  const replacement = isBuiltin ? suggested : name;
+  if (!replacement) return undefined;
+  return rewrite(`\`${subject}\` is now \`${replacement}\``, isModule ? all : unproven, (code) =>
+    code
+      .find(MEMBER)
+      .filter((node) => (isModule ? node.text === member.text : node.child("attribute")?.text === subject))
+      .map((node) => replacing(isBuiltin ? node : (node.child("attribute") ?? node), replacement)),
+  );
+};
+
+/** `pd.scatter_matrix` */
+const movedAttribute: Rule = ({ member, attribute, failure: { subject }, all }) => {
+  const { home, aliases = [] } = attribute ?? {};
+  if (!member || !home) return undefined;
+  return rewrite(`\`${member.text}\` is now in \`${home}\``, all, (code) => {
+    const uses = code.find(MEMBER).filter(({ text }) => text === member.text);
+    if (!uses.length) return [];
+    const visible =
+      code instanceof Module ? [code] : all.slice(0, all.indexOf(code) + 1).filter((one) => !(one instanceof Module));
+    const alias = aliases.find((name) => visible.some(({ binds }) => binds.includes(name)));
+    const replacements = uses.map((use) => replacing(use, `${alias ?? home}.${subject}`));
+    return alias ? replacements : [addingImport(code, `import ${home}`), ...replacements];
+  });
+};
+
+const callsLike = (code: Code, call: SyntaxNode): SyntaxNode[] =>
+  code.find(CALL).filter((other) => calleeOf(other).split(".").at(-1) === calleeOf(call).split(".").at(-1));
+
+/** `OneHotEncoder(sparse=False)` */
+const renamedKeyword: Rule = ({ refused, call, message, unproven }) => {
+  const keywordsOf = (node: SyntaxNode) => argumentsOf(node).flatMap((one) => one.child("name") ?? []);
+  const given = refused ? keywordsOf(refused).map(({ text }) => text) : [];
+  const old = given.find((name) => !call?.parameters.includes(name) && new RegExp(`['"\`]${name}['"\`]`).test(message));
+  if (!refused || !call || !old) return undefined;
+  const free = call.parameters.filter((name) => !given.includes(name));
+  const name =
+    free.find((one) => one === suggestedIn(message)) ??
+    only(free.filter((one) => hasWordMore(one, old) || hasWordMore(old, one)));
+  if (!name) return undefined;
+  return rewrite(`the keyword \`${old}\` is now \`${name}\``, unproven, (code) =>
+    callsLike(code, refused)
+      .flatMap(keywordsOf)
+      .filter(({ text }) => text === old)
+      .map((node) => replacing(node, name)),
+  );
+};
+
+/** `frame.drop("a", 1)`. Only numbers and truth values, since data that has to be named may have changed places too. */
+const keywordOnly: Rule = ({ refused, call, message, unproven }) => {
+  const [, most, given] = /takes (?:from \d+ to )?(\d+) positional arguments? but (\d+) /.exec(message) ?? [];
+  const positional = (node: SyntaxNode) => argumentsOf(node).filter(({ type }) => type !== "keyword_argument");
+  if (!refused || !call || !given) return undefined;
+  const allowed = positional(refused).length - (Number(given) - Number(most));
+  return rewrite(`\`${call.keywordOnly[0]}\` must now be given by keyword`, unproven, (code) =>
+    callsLike(code, refused).flatMap((node) => {
+      const extra = positional(node).slice(allowed);
+      const canBeNamed =
+        extra.length <= call.keywordOnly.length && extra.every(({ text }) => /^(?:-?[\d.]+|True|False)$/.test(text));
+      return canBeNamed ? extra.map((one, at) => replacing(one, `${call.keywordOnly[at]}=${one.text}`)) : [];
+    }),
+  );
+};
+
+/** `freq="H"`, `style.use("seaborn")` */
+const renamedValue: Rule = ({ statement, message, choices, failure, all, unproven }) => {
+  if (!/^(?:bad-value|exception)$/.test(failure.kind) || !/\b(?:in)?valid|must be|no longer|deprecated/i.test(message))
+    return undefined;
+  const words = message.split(/[^\w-]+/);
+  const valid = choices ?? [...message.matchAll(/'([\w-]+)'/g)].map(([, choice = ""]) => choice);
+  const isArgument = ({ parent }: SyntaxNode) => /argument/.test(parent?.type ?? "");
+  const placeOf = (node: SyntaxNode) => node.parent?.child("name")?.text ?? calleeOf(node.inside(CALL) ?? node);
+  // An object may check its settings long after it was given them.
+  const named = all
+    .flatMap((code) => code.find(/^string$/))
+    .filter(({ parent }) => message.includes(`'${parent?.child("name")?.text}'`));
+  for (const literal of [...nodesIn(statement, /^string$/).filter(isArgument), ...named]) {
+    const old = stringOf(literal) ?? "";
+    if (!words.includes(old)) continue;
+    const isSpeltAnew = (choice: string) => choice !== old && squeezed(choice) === squeezed(old);
+    // A version tag, such as `v0_8`, counts as one word.
+    const isLonger = (choice: string) => hasWordMore(choice.replace(/(?<=\d)_(?=\d)/g, ""), old);
+    const options = [...new Set(valid)];
+    const value = suggestedIn(message) ?? only(options.filter(isSpeltAnew)) ?? only(options.filter(isLonger));
+    if (!value || value === old) continue;
+    return rewrite(`"${old}" is now "${value}"`, named.includes(literal) ? all : unproven, (code) =>
+      code
+        .find(/^string$/)
+        .filter((node) => stringOf(node) === old && placeOf(node) === placeOf(literal))
+        .map((node) => replacing(node, node.text.replace(old, value))),
+    );
+  }
+  return undefined;
+};
+
+/** Python 2's `print a, b` */
+const printStatement: Rule = ({ message, all }) =>
+  message.includes("Missing parentheses in call to 'print'")
+    ? rewrite("`print` is now a function", all, (code) =>
+        code.find(/^print_statement$/).flatMap((node) => {
+          const [first, last] = [node.namedChildren[0], node.namedChildren.at(-1)];
+          if (!first || first.type === "chevron") return [];
+          return replacing(
+            node,
+            `print(${code.source.slice(first.start, last?.end)}${node.text.endsWith(",") ? ', end=" "' : ""})`,
+          );
+        }),
+      )
+    : undefined;
+
+const RULES = [
+  printStatement,
+  movedImport,
+  renamedAttribute,
+  movedAttribute,
+  renamedKeyword,
+  keywordOnly,
+  renamedValue,
+];
+
+/** One patch mends every place that has the same cause. */
+export function libraryPatch(
+  program: Program,
+  failure: Failure,
+  inspection: Inspection | undefined,
+): Patch | undefined {
+  if (!inspection) return undefined;
+  const unproven = new Set([
+    inspection.code,
+    ...program.steps.filter(({ status }) => status !== "success").map(({ code }) => code),
+  ]);
+  const context = {
+    ...inspection,
+    failure,
+    message: failure.error?.message ?? "",
+    all: codesOf(program),
+    unproven: [...unproven],
+  };
+  return RULES.map((rule) => rule(context)).find(Boolean);
+}

@@ -1,0 +1,231 @@
+// The loop: diagnose, patch, re-run what is stale, judge.
+import { ModelError } from "../../models/errors.js";
+import type { Model } from "../../models/types.js";
+import type { Session } from "../../session/session.js";
+import { checkProbeMs, explain, type Symptom } from "../diagnose/diagnose.js";
+import { type Goals, goalsOf } from "../diagnose/feedback.js";
+import type { Diagnosis } from "../diagnose/types.js";
+import { applyPatch, diffSteps, type Version } from "../patch.js";
+import { Draft } from "./draft.js";
+import { type Candidate, Proposals, problemOf, versionOf } from "./proposals.js";
+import { guardedFiles, judge, type Outcome, observe, untested, type Verdict } from "./trial.js";
+import type { RepairOptions, RepairResult } from "./types.js";
+
+interface Trial extends Verdict {
+  readonly candidate: Candidate;
+  readonly after: Outcome;
+  readonly executed: readonly string[];
+}
+
+type Ending = Pick<RepairResult, "status" | "message" | "error"> & { readonly confirmed?: boolean };
+/** Puts a version of the program in a session and runs it. */
+type Run = (version: Version) => Promise<Outcome>;
+
+const MAX_RULES_IN_A_ROW = 12;
+/** Patches that help are free, so this alone ends a series of them that leads nowhere. */
+const MOST_KEPT = 100;
+const isKept = ({ outcome }: Verdict) => outcome === "passed" || outcome === "helped";
+const sizeOf = ({ candidate }: Trial) => (candidate.diff.match(/^(?!\+\+\+ |--- )[-+].*/gm) ?? []).join("\n").length;
+
+export class Repair {
+  readonly #session: Session;
+  readonly #model: Model | undefined;
+  readonly #options: RepairOptions;
+  readonly #goals: Goals;
+  readonly #draft: Draft;
+  readonly #proposals = new Proposals();
+  #isGuarded: (file: string) => boolean = () => false;
+  #best: Version | undefined;
+  #diagnosis: Diagnosis | undefined;
+  #announced = 0;
+
+  constructor(session: Session, model: Model | undefined, options: RepairOptions) {
+    this.#session = session;
+    this.#model = model;
+    this.#options = options;
+    this.#goals = goalsOf(options.feedback, session.definitions());
+    this.#draft = new Draft(session);
+  }
+
+  async run(): Promise<RepairResult> {
+    let ending: Ending | undefined;
+    try {
+      ending = await this.#loop();
+    } catch (error) {
+      if (this.#options.signal?.aborted) ending = { status: "cancelled", message: "The repair was cancelled." };
+      else if (error instanceof ModelError) ending = { status: "model-failed", message: error.message, error };
+      else throw error;
+    } finally {
+      if (ending?.status !== "mended") await this.#draft.discard();
+    }
+    this.#announce();
+    const { attempts, usage } = this.#proposals;
+    const ran = new Set(attempts.flatMap(({ executed }) => executed));
+    const steps = this.#session.steps();
+    const ok = ending.status === "mended" || ending.status === "nothing-to-mend";
+    const diff = this.#best ? diffSteps(this.#draft.originalOf(this.#best), this.#best) : "";
+    return {
+      ok,
+      confirmed: false,
+      ...ending,
+      diff: ok ? diff : "",
+      partialDiff: ok ? "" : diff,
+      files: this.#draft.files,
+      attempts,
+      diagnosis: this.#diagnosis,
+      executed: steps.filter(({ id }) => ran.has(id)).map(({ id }) => id),
+      reused: steps.filter(({ id, status }) => !ran.has(id) && status === "success").map(({ id }) => id),
+      usage,
+    };
+  }
+
+  async #loop(): Promise<Ending> {
+    const { maxAttempts = 5, candidates: count = 1, signal } = this.#options;
+    const probeMs = checkProbeMs(this.#options.probeMs);
+    let goals = this.#goals;
+    const first = await observe(this.#session, goals, signal);
+    if (first.passes && !goals.request) return { status: "nothing-to-mend", message: "Every step and check passes." };
+    this.#isGuarded = guardedFiles(first.program, goals);
+
+    let best = first;
+    for (let inVain = 0, kept = 0; !best.passes || goals.request; kept++) {
+      const symptom: Symptom | undefined = best.passes
+        ? { kind: "request", message: goals.request ?? "" }
+        : best.failure;
+      if (!symptom) return { status: "blocked", message: blockedMessage(best) };
+      this.#draft.learn(best.program);
+      const problem = await problemOf(best.program, symptom, goals, signal);
+      const byRule = this.#proposals.fromRules(problem);
+      // What a rule is about to mend is not worth probing.
+      this.#diagnosis = await explain(best.program, symptom, {
+        goals,
+        probeMs: byRule ? 0 : probeMs,
+        notes: problem.notes,
+        signal,
+      });
+      if (kept >= MOST_KEPT)
+        return { status: "gave-up", message: `${kept} patches helped, and the program still fails.` };
+
+      let trial = byRule && (await this.#tryAll(best, [byRule]));
+      while (!trial) {
+        this.#announce();
+        if (!this.#model)
+          return { status: "needs-model", message: "No rule mends this, and there is no model to ask." };
+        if (inVain >= maxAttempts) return { status: "gave-up", message: `No patch passed in ${maxAttempts} attempts.` };
+        trial = await this.#tryAll(
+          best,
+          await this.#proposals.fromModel(this.#model, problem, this.#diagnosis, count, signal),
+        );
+        if (!trial) inVain++;
+      }
+      this.#announce();
+      best = trial.after;
+      this.#best = trial.candidate.version;
+      // Nothing can test a sentence: a patch that was made in view of it, and passes, is taken as its answer.
+      if (trial.candidate.by === "model" && best.passes) goals = { ...goals, request: undefined };
+    }
+    return this.#success(best, first.passes);
+  }
+
+  /** Checks that passed all along say nothing of whether a request was met. */
+  async #success({ program }: Outcome, passedBefore: boolean): Promise<Ending> {
+    const version = this.#best ?? [];
+    const original = new Map(this.#draft.originalOf(version).map(({ id, source }) => [id, source]));
+    const changed = version.filter(({ id, source }) => original.get(id) !== source).map(({ id }) => id);
+    const unchecked = passedBefore ? changed : await untested(program, this.#goals, changed);
+    if (!passedBefore && changed.length && !unchecked.length)
+      return { status: "mended", confirmed: true, message: "Every step and check passes." };
+    const what = unchecked.length ? `the change to ${unchecked.join(", ")}` : "the change";
+    return { status: "mended", message: `Every step runs, but no check tested ${what}. Read the diff.` };
+  }
+
+  /** Returns the trial that is kept, which the session then holds. */
+  async #tryAll(best: Outcome, candidates: readonly Candidate[]): Promise<Trial | undefined> {
+    let queue = candidates;
+    if (candidates.length > 1) {
+      const trials = await this.#tryOnForks(best, candidates);
+      const ranked = trials
+        .filter(isKept)
+        .sort((a, b) => Number(b.after.passes) - Number(a.after.passes) || sizeOf(a) - sizeOf(b));
+      for (const trial of trials) if (!isKept(trial)) this.#record(trial);
+      queue = ranked.map(({ candidate }) => candidate);
+    }
+    for (const [index, candidate] of queue.entries()) {
+      const trial = await this.#try(best, candidate, (version) => this.#runHere(version));
+      this.#record(trial);
+      if (!isKept(trial)) continue;
+      const message = "Another candidate was smaller or did more.";
+      for (const loser of queue.slice(index + 1)) {
+        const { version: _version, ...shown } = loser;
+        this.#proposals.attempts.push({ ...shown, outcome: "outdone", message, executed: [], reused: [] });
+      }
+      return trial;
+    }
+    return undefined;
+  }
+
+  async #tryOnForks(best: Outcome, candidates: readonly Candidate[]): Promise<Trial[]> {
+    const settled = await Promise.allSettled(
+      candidates.map(async (candidate) => {
+        const fork = await this.#session.fork();
+        const draft = this.#draft.on(fork);
+        try {
+          return await this.#try(best, candidate, async (version) => {
+            await draft.put(version);
+            return observe(fork, this.#goals, this.#options.signal);
+          });
+        } finally {
+          await fork.close();
+        }
+      }),
+    );
+    return settled.map((one) => {
+      if (one.status === "rejected") throw one.reason;
+      return one.value;
+    });
+  }
+
+  /** Rules finish what a model's patch leaves undone, such as the import of a module that it starts to use. */
+  async #try(best: Outcome, given: Candidate, run: Run): Promise<Trial> {
+    let { patch, version } = given;
+    const context = { isGuarded: this.#isGuarded, goals: this.#goals, byRule: given.by === "rule" };
+    let after = await run(version);
+    const executed = new Set(after.report.executed);
+    let verdict = judge(best, after, context);
+    for (let count = 0; count < MAX_RULES_IN_A_ROW && !isKept(verdict) && after.failure; count++) {
+      if (after.failure.message === best.failure?.message) break;
+      const problem = await problemOf(after.program, after.failure, this.#goals, this.#options.signal);
+      const more = new Proposals().fromRules(problem)?.patch;
+      if (!more || more.edits.some(({ op, step }) => op !== "insert" && !version.some(({ id }) => id === step))) break;
+      patch = { why: [patch.why, more.why].filter(Boolean).join("; "), edits: [...patch.edits, ...more.edits] };
+      version = applyPatch(version, more);
+      after = await run(version);
+      for (const id of after.report.executed) executed.add(id);
+      verdict = judge(best, after, context);
+    }
+    const candidate = { ...given, patch, version, diff: diffSteps(versionOf(best.program), version) };
+    return { ...verdict, candidate, after, executed: [...executed] };
+  }
+
+  #record({ candidate: { version: _version, ...shown }, outcome, message, executed, after }: Trial): void {
+    const reused = after.report.reused.filter((id) => !executed.includes(id));
+    this.#proposals.attempts.push({ ...shown, outcome, message, executed, reused });
+  }
+
+  #announce(): void {
+    for (const attempt of this.#proposals.attempts.slice(this.#announced)) {
+      this.#announced++;
+      this.#options.onAttempt?.(attempt);
+    }
+  }
+
+  async #runHere(version: Version): Promise<Outcome> {
+    await this.#draft.put(version);
+    return observe(this.#session, this.#goals, this.#options.signal);
+  }
+}
+
+function blockedMessage({ report }: Outcome): string {
+  const [id = ""] = report.blocked;
+  return `No step fails, but step ${id} is blocked: ${report.reasons[id]?.message}.`;
+}
