@@ -4,6 +4,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { parseArgs } from "node:util";
+import { client } from "./client.mjs";
 import { IPYKERNEL, PYTHON, STEPGRAPH, withContenders } from "./contenders.mjs";
 import { crowd, imports } from "./files.mjs";
 import { graph, store } from "./growth.mjs";
@@ -17,6 +18,7 @@ const DATA_PACKAGES = ["numpy", "pandas", "scikit-learn"];
 const BENCHMARKS = {
   start: { run: start, rounds: 5 },
   append: { run: append, rounds: 5 },
+  client: { run: client, rounds: 5, needs: [IPYKERNEL] },
   cpu: { run: cpu, rounds: 5 },
   peek: { run: peek, rounds: 5, needs: ["numpy"] },
   mutate: { run: mutate, rounds: 5, needs: ["numpy"] },

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
 import { packagePath } from "../src/base/package-root.js";
 
@@ -7,17 +7,28 @@ export type PythonSources = Readonly<Record<string, { readonly file: string; rea
 
 export const BOOT_MODULE = "stepgraph_kernel.process.boot";
 
+/** Each folder, and the name of the package that it is, if it is one. */
+const ROOTS = [
+  ["analyzers/python", ""],
+  ["runtime/python", ""],
+  // It lies in the client so that that can be installed alone.
+  ["clients/python/src/stepgraph_wire", "stepgraph_wire"],
+] as const;
+
 let sources: PythonSources | undefined;
 
 export function pythonSources(): PythonSources {
   sources ??= Object.fromEntries(
-    [packagePath("analyzers", "python"), packagePath("runtime", "python")].filter(existsSync).flatMap((root) =>
-      readdirSync(root, { recursive: true, encoding: "utf8" })
+    ROOTS.flatMap(([root, prefix]) =>
+      readdirSync(packagePath(root), { recursive: true, encoding: "utf8" })
         .filter((name) => name.endsWith(".py"))
         .sort()
         .map((name) => {
-          const file = path.join(root, name);
-          const module = name.replace(/([\\/]__init__)?\.py$/, "").replaceAll(path.sep, ".");
+          const file = packagePath(root, name);
+          const module = path
+            .join(prefix, name)
+            .replace(/([\\/]__init__)?\.py$/, "")
+            .replaceAll(path.sep, ".");
           return [module, { file, text: readFileSync(file, "utf8") }];
         }),
     ),

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -130,7 +131,37 @@ class Marimo:
         self.queues.close_queues()
 
 
+class Client:
+    """stepgraph's own client, on a private server that the built command runs."""
+
+    def open(self) -> None:
+        root = Path(__file__).parents[2]
+        sys.path.insert(0, str(root / "clients/python/src"))
+        from stepgraph import Session
+
+        command = Path("stepgraph").absolute()
+        command.write_text(f'#!/bin/sh\nexec node {shlex.quote(str(root / "dist/src/cli/main.js"))} "$@"\n')
+        command.chmod(0o755)
+        os.environ["PATH"] = f"{command.parent}{os.pathsep}{os.environ['PATH']}"
+        self.session = Session.open()
+        self.steps = 0
+
+    def append(self, source: str) -> Result:
+        self.steps += 1
+        start = time.perf_counter()
+        step = self.session.add_step(f"s{self.steps}", source)
+        report = self.session.run()
+        ms = since(start)
+        if not report.ok:
+            raise RuntimeError(report)
+        return {"ms": ms, "stdout": self.session.get_step(step).stdout}
+
+    def close(self) -> None:
+        self.session.close()
+
+
 CONTENDERS = {
+    "stepgraph from Python": Client,
     "Python": Plain,
     "ipykernel": lambda: Jupyter("ipykernel_launcher"),
     "ipyflow": lambda: Jupyter("ipyflow.kernel"),

@@ -13,7 +13,7 @@ from .step.prepare import NO_NAMES
 from .step.run import hide_own_frames
 from .step.source import Source
 from .support import RECURSION_LIMIT
-from .values.convert import UnconvertibleError, summarize, to_wire
+from .values.convert import UnconvertibleError, summarize, to_python_wire, to_wire
 from .values.parts import parts_of
 
 TYPE_CHECKING = False
@@ -95,7 +95,8 @@ class Server:
         value = live.keeper(location).get(location)
         try:
             show = {"summary": summarize, "parts": parts_of}.get(params["form"])
-            shown = show(value) if show else to_wire(value, self._interpreter.nesting)
+            convert = to_python_wire if params["form"] == "python" else to_wire
+            shown = show(value) if show else convert(value, self._interpreter.nesting)
         except UnconvertibleError as error:
             return {"kind": "unconvertible", "message": f"{error}."}
         except RecursionError:

@@ -8,6 +8,8 @@ from collections import deque
 from itertools import islice
 from types import FunctionType
 
+import stepgraph_wire
+
 from ..support import stdlib
 from . import library
 
@@ -105,6 +107,21 @@ def _records(table: Any) -> Any:
     return [dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None)]
 
 
+def to_python_wire(value: Any, depth: int) -> Any:
+    """The form that keeps Python's types, for a client in Python."""
+    try:
+        return {"$": "python", "v": stepgraph_wire.encode(value, depth)}
+    except stepgraph_wire.UnconvertibleError as error:
+        raise UnconvertibleError(str(error)) from None
+
+
+def _import(name: str) -> Any:
+    if name in sys.stdlib_module_names:
+        return stdlib(name)
+    __import__(name)
+    return sys.modules[name]
+
+
 def from_wire(wire: Any) -> Any:
     if isinstance(wire, list):
         return [from_wire(item) for item in wire]
@@ -113,6 +130,8 @@ def from_wire(wire: Any) -> Any:
     if "$" not in wire:
         return {key: from_wire(item) for key, item in wire.items()}
     tag, content = wire["$"], wire.get("v", "")
+    if tag == "python":
+        return stepgraph_wire.decode(content, _import)
     if tag == "set":
         return {_hashable(from_wire(item)) for item in content}
     if tag in ("map", "object"):
