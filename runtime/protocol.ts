@@ -152,8 +152,11 @@ export const replies = {
   ]),
   settle: z.object({}),
   holdings,
+  statements: z.object({ lastLines: z.array(z.number().int()) }),
   resume: z.discriminatedUnion("kind", [
     z.object({ kind: z.literal("resumed") }),
+    /** The checkpoint was in the middle of a step, which has now ended there. */
+    ran,
     /** The worker is as it was. */
     z.object({ kind: z.literal("refused"), why: z.string() }),
   ]),
@@ -203,6 +206,8 @@ export interface Requests {
     readonly mayRaise?: boolean;
     /** Show the trailing expression, in a script too, and then roll back as after a failure. */
     readonly peek?: boolean;
+    /** For tracebacks, if `source` is only the lower part of the step. */
+    readonly wholeSource?: string;
   };
   /** The parts are the blobs of the copies, in order. Only the members that the view still gives to a copy are bound. */
   readonly restore: { readonly copies: readonly { readonly token: string; readonly blobs: number }[] };
@@ -215,8 +220,10 @@ export interface Requests {
   /** The run is over: forget the copies that were put aside. */
   readonly settle: { readonly view: ViewChanges };
   readonly packages: Record<string, never>;
-  /** This and the next are only for a kernel that has taken a checkpoint. */
+  /** This and the next two are only for a kernel that has taken a checkpoint. */
   readonly holdings: Record<string, never>;
+  /** The lines below which the source could go on from a checkpoint. */
+  readonly statements: { readonly source: string };
   /** A new copy of the checkpoint takes the place of the worker. Its view is the one that the checkpoint had. */
   readonly resume: { readonly number: number };
 }
@@ -286,6 +293,8 @@ export const call = z.discriminatedUnion("kind", [
    * Answer: a number for a checkpoint to take first, or `null`.
    */
   z.object({ kind: z.literal("checkpoint"), holdings, reads: locations, irreversible: z.boolean() }),
+  /** The step has been running for a while, and is between two top-level statements. Answered like the above. */
+  z.object({ kind: z.literal("statement"), lastLine: z.number().int().positive() }),
   /** Answer: those of the hashes that the host lacks. */
   z.object({ kind: z.literal("lacks"), hashes: z.array(blobHash) }),
   /** `args` and `named` hold wire values. Answer: `{ value }`, or `{ error: message }`, which the kernel raises. */

@@ -17,7 +17,7 @@ import { isTraced } from "./world/tracing.js";
 import { World } from "./world/world.js";
 
 type Handlers = {
-  readonly [M in Exclude<Method, "configure" | "holdings" | "resume">]: (
+  readonly [M in Exclude<Method, "configure" | "holdings" | "statements" | "resume">]: (
     params: Requests[M],
     parts: readonly Uint8Array[],
   ) => Reply<M> | Promise<Reply<M>>;
@@ -32,7 +32,8 @@ export function createServer(channel: Channel): Server {
         return { version: VERSION, traced: isTraced };
       }
       if (!handlers) throw new Error(`The request ${method} came before configure.`);
-      if (method === "holdings" || method === "resume") throw new Error("This kernel has no checkpoints.");
+      if (method === "holdings" || method === "statements" || method === "resume")
+        throw new Error("This kernel has no checkpoints.");
       return handlers[method](params as never, parts);
     },
   };

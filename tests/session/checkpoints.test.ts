@@ -1,3 +1,4 @@
+import fs from "node:fs";
 import { describe, expect, type TestContext, test } from "vitest";
 import type { Session, SessionOptions } from "../../src/index.js";
 import { need } from "../support/environment.js";
@@ -115,4 +116,72 @@ test("a peek runs in a copy, which may even crash", async (context) => {
   await session.addStep("take", "next(numbers)");
   expect(await run(session)).toEqual(["take"]);
   expect(session.getStep("take").value).toBe(0);
+});
+
+test("values made after two resumptions of one checkpoint are told apart", async (context) => {
+  const take = (n: number) => `first = next(numbers) + ${n}`;
+  const session = await start(context, { make: NUMBERS, take: take(1) });
+  await edit(session, "take", take(2));
+  expect(await edit(session, "take", take(1))).toEqual([]);
+  expect(await session.get("first")).toBe(1);
+});
+
+describe("an edit below a slow statement", () => {
+  const HEAD = `import time
+print("before", end=" ")
+items.append(tick())
+open("model.txt", "w").write("trained")
+def half(n):
+    return n / 0
+time.sleep(0.5)
+`;
+
+  async function afterSlip(context: TestContext) {
+    let ticks = 0;
+    const steps = { data: "items = [0]", other: "offset = 10", train: `${HEAD}print(itmes)` };
+    const session = await start(context, steps, { functions: { tick: () => ++ticks } });
+    expect(session.getStep("train").error?.type).toBe("NameError");
+    return session;
+  }
+
+  test("does not repeat it, and the step stays one", async (context) => {
+    const session = await afterSlip(context);
+    expect([await session.get("items"), fs.readdirSync(session.info.workspace)]).toEqual([[0], []]);
+
+    await edit(session, "train", `${HEAD}items.append(7)\nhalf(1)`);
+    expect(session.getStep("train").error?.traceback).toMatch(/line 9, in <module>\n.*half\(1\).*return n \/ 0/s);
+    expect([await session.get("items"), fs.readdirSync(session.info.workspace)]).toEqual([[0], []]);
+
+    let heard = "";
+    session.on((event) => {
+      if (event.type === "output") heard += event.text;
+    });
+    await edit(session, "train", `${HEAD}total = sum(items) + offset\nprint(items, open("model.txt").read())`);
+    expect(heard).toBe("before [0, 1] trained\n");
+    expect(session.getStep("train")).toMatchObject({
+      ...{ status: "success", stdout: heard, mutates: ["items"] },
+      reads: expect.arrayContaining(["items", "offset"]),
+      writes: expect.arrayContaining(["half", "total"]),
+      files: { writes: ["model.txt"] },
+    });
+    expect([await session.get("total"), read(session, "model.txt")]).toEqual([11, "trained"]);
+
+    await session.removeStep("train");
+    await run(session);
+    expect([await session.get("items"), fs.readdirSync(session.info.workspace)]).toEqual([[0], []]);
+  });
+
+  test("repeats it if its inputs have changed too", async (context) => {
+    const session = await afterSlip(context);
+    await session.editStep("data", "items = [5]");
+    await edit(session, "train", `${HEAD}print(items)`);
+    expect(session.getStep("train").stdout).toBe("before [5, 2]\n");
+  });
+
+  test("repeats it if the edit continues that statement", async (context) => {
+    const loop = "import time\nfor n in range(2):\n    time.sleep(0.15)\n";
+    const session = await start(context, { loop: `${loop}print('end')` });
+    await edit(session, "loop", `${loop}    print(n)\nprint('end')`);
+    expect(session.getStep("loop").stdout).toBe("0\n1\nend\n");
+  });
 });

@@ -9,6 +9,7 @@ from .interpreter import Interpreter
 from .observe import tracing
 from .state.places import kind_of, subject_of
 from .step.execution import execute
+from .step.gates import lines_to_resume_below
 from .step.prepare import NO_NAMES
 from .step.run import hide_own_frames
 from .step.source import Source
@@ -68,6 +69,9 @@ class Server:
 
     def _execute(self, params: Message) -> Message | None:
         return execute(self._interpreter, params, self._checkpoints)
+
+    def _statements(self, params: Message) -> Message:
+        return {"lastLines": lines_to_resume_below(params["source"])}
 
     def _holdings(self, params: Message) -> Message:
         assert self._checkpoints

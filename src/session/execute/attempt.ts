@@ -8,6 +8,7 @@ import { lineLocation } from "../locations.js";
 import type { Using } from "../parts.js";
 import type { ProgramStep } from "../plan/program.js";
 import type { Reason, StepError } from "../types.js";
+import { type HeadParts, Heads } from "./heads.js";
 import { OutputLog, type OutputNotice } from "./output-log.js";
 import { Spool } from "./spool.js";
 
@@ -17,7 +18,7 @@ const GRACE_MS = 1500;
 const WIND_UP_MS = 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-type AttemptParts = Using<"settings" | "store" | "timeline" | "workspace" | "link" | "events" | "program">;
+type AttemptParts = HeadParts & Using<"events">;
 
 /** A step, an input or a peek. */
 type Code = Pick<ProgramStep, "id" | "source" | "mayRaise" | "input"> & { readonly peek?: boolean };
@@ -29,6 +30,7 @@ export class Attempt {
   readonly files: StepFiles;
   readonly outputs: OutputLog;
   readonly blobs: Spool;
+  readonly heads: Heads;
   /** Set once the step's own code has started. */
   startedAt: number | undefined;
   /** Why the host ended the step, or how the kernel died. The step has failed then, whatever the kernel says. */
@@ -60,6 +62,7 @@ export class Attempt {
     this.#leftMs = timeoutMs ?? Infinity;
     this.files = new StepFiles(parts.workspace, parts.store, limits);
     this.blobs = new Spool(parts.store.folder);
+    this.heads = new Heads(parts, step, this.files, this.#calls);
     this.outputs = new OutputLog(limits.outputChars);
   }
 
@@ -74,23 +77,17 @@ export class Attempt {
     signal.addEventListener("abort", cancel);
     if (signal.aborted) cancel();
     try {
-      const reply = await kernel.request(
-        "execute",
+      const tainted = peek ? [] : [...timeline.tainted.keys()];
+      const reply = await this.heads.execute(
+        kernel,
+        { id, ...code, mayRaise, peek, alsoReads, tainted },
+        this.#reason,
         {
-          view: link.view(),
-          id,
-          ...code,
-          mayRaise,
-          peek,
-          alsoReads,
-          tainted: peek ? [] : [...timeline.tainted.keys()],
+          onNotice: (notice, parts) => this.#hear(notice, parts),
+          onCall: (call) => this.#answer(call),
         },
-        { onNotice: (notice, parts) => this.#hear(notice, parts), onCall: (call) => this.#answer(call) },
       );
-      if (reply.kind === "ran") {
-        link.heard(reply);
-        Object.assign(reply.probes, this.#lines);
-      }
+      if (reply.kind === "ran") Object.assign(reply.probes, this.#lines);
       return reply;
     } catch (error) {
       if (!(error instanceof StepgraphError && error.code.startsWith("KERNEL_"))) throw error;
@@ -106,6 +103,7 @@ export class Attempt {
   }
 
   dispose(): void {
+    this.heads.conclude(undefined);
     this.blobs.close();
     this.files.dispose();
   }
@@ -132,6 +130,7 @@ export class Attempt {
   #show(notice: OutputNotice): void {
     const { id } = this.#step;
     const { events, settings } = this.#parts;
+    this.heads.shown(notice);
     if (notice.kind === "output") {
       const within = this.outputs.write(notice.stream, notice.text);
       // What a file prints may be its product, so listeners get all of it.
@@ -153,6 +152,7 @@ export class Attempt {
       const isAtHand = this.#parts.program.steps.at(-1)?.id === id || ["edited", "retry"].includes(this.#reason.kind);
       return this.#parts.link.offered(id, isAtHand, call);
     }
+    if (call.kind === "statement") return this.heads.offered(call.lastLine, performance.now() - (this.startedAt ?? 0));
     if (call.kind === "order") return this.#parts.timeline.order();
     if (call.kind === "line") {
       const line = this.#parts.settings.document?.lineOf?.(call.step, call.line);

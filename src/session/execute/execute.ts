@@ -151,6 +151,9 @@ async function conclude(parts: Parts, request: ExecuteRequest, attempt: Attempt,
   }
   const record = failed ? recordFailure : recordSuccess;
   const recorded = await record(parts, execution);
+  const listsAllReads =
+    !attempt.died && !attempt.lacked && !ran.unrepeatable && (failed || !recorded.trace.unrepeatable);
+  if (listsAllReads) attempt.heads.conclude(recorded.trace);
   if (actsOutside(recorded.trace)) await parts.world.lookAgain();
   return { kind: "recorded", ...recorded };
 }

@@ -83,6 +83,14 @@ export class StepFiles {
     }
   }
 
+  /** While the step runs. Undefined if some of them could not be undone, or cannot be seen. */
+  changesSoFar(): ReadonlyMap<string, FileChange> | undefined {
+    const { before, sure } = this.#journal;
+    const evidence = { before, sure, watched: this.#watched, shared: this.#shared, inPlace: () => true };
+    const { own, others, irreversible } = attribute(this.#workspace, evidence);
+    return this.#unseen || others.size > 0 || irreversible ? undefined : own;
+  }
+
   /** The step's own code has ended. */
   finished(): void {
     this.#finishedAt = Date.now();

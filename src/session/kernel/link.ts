@@ -101,6 +101,17 @@ export class KernelLink {
     return savesMs === undefined ? null : this.#ask({ step, held }, savesMs).number;
   }
 
+  /** Answers an offer in the middle of a step. */
+  askForCheckpoint(step: string, savesMs: number): Checkpoint {
+    return this.#ask({ step }, savesMs);
+  }
+
+  /** Oldest first. */
+  checkpointsOf(step: string): Checkpoint[] {
+    this.#forgetLost();
+    return this.#checkpoints.all.filter((checkpoint) => checkpoint.step === step);
+  }
+
   /** The kernel has done as it was asked. */
   checkpointTaken({ ms, obstacle }: Extract<Notice, { kind: "checkpoint" }>): void {
     const taking = this.#taking;
@@ -154,12 +165,12 @@ export class KernelLink {
     return kernel.request("analyze", { source }).catch(() => ({ reads: [], writes: [], mutates: [] }));
   }
 
-  /** How the state at the cursor differs from what the kernel last heard. */
-  view(): ViewChanges {
+  /** How the state at the cursor differs from what the kernel last heard, but for the locations to `keep`. */
+  view(keep?: ReadonlySet<Location>): ViewChanges {
     const changes: ViewChanges[number][] = [];
     for (const location of this.#moved) {
       const { token, links } = this.#timeline.slots.get(location)?.version ?? {};
-      if (inWorkspace(location) || token === this.#told.get(location)) continue;
+      if (keep?.has(location) || inWorkspace(location) || token === this.#told.get(location)) continue;
       this.#putAside ||= this.#told.has(location);
       this.#tell(location, token);
       changes.push(links?.length ? [location, token ?? null, links] : [location, token ?? null]);

@@ -2,7 +2,15 @@
 
 from __future__ import annotations
 
+import sys
+
 from .openmp import OpenMP
+
+
+def has_pending_displays() -> bool:
+    """Whether the end of the step would show something that its later statements may still add to."""
+    figures = getattr(sys.modules.get("matplotlib._pylab_helpers"), "Gcf", None)
+    return bool(figures and figures.figs)
 
 
 class Pools:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
+from posix import urandom
 from time import perf_counter
 
-from ..adapters.forking import Pools
+from ..adapters.forking import Pools, has_pending_displays
 from ..packages import in_stdlib
 from ..process.forks import Forks
 from ..process.shared import stamp
@@ -14,6 +15,7 @@ from ..process.unsafe import UnsafeForkError
 from ..state.places import subject_of
 from ..support import top_level
 from ..values.buffers import known_hashes
+from .gates import Gate, with_gates
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +26,9 @@ if TYPE_CHECKING:
 
 #: A smaller value that has been saved is restored faster than the host can be asked about a checkpoint.
 _SMALL_BYTES = 1 << 18
+#: A step gets a checkpoint between two statements once it has run this long, and this many times as long as a fork.
+_SLOW_SECONDS = 0.2
+_SLOW_FORKS = 40
 
 
 def _is_costly(facts: Facts) -> bool:
@@ -36,6 +41,8 @@ class Checkpoints:
         self._channel = channel
         self._forced = forced
         self._pools = Pools()
+        self._fork_seconds = 0.0
+        self._has_ended_step = False
         self.forks = Forks(channel, self)
 
     def holdings(self) -> Message:
@@ -59,6 +66,30 @@ class Checkpoints:
         offer = {"holdings": self.holdings(), "reads": reads, "irreversible": irreversible}
         return self._take(self._channel.call({"kind": "checkpoint", **offer}))
 
+    def add_gates(self, prepared: Prepared) -> None:
+        source, request = prepared.source, prepared.request
+        # Lines that IPython has rewritten are not those that the host knows.
+        if source.text.rstrip() == request["source"].rstrip():
+            source.body = with_gates(source, lambda: Gate(self._gate_seconds, self._offer_below))
+
+    def has_ended_step(self) -> bool:
+        """Whether this worker has just been resumed at a gate."""
+        ended, self._has_ended_step = self._has_ended_step, False
+        return ended
+
+    def _gate_seconds(self) -> float:
+        return 0 if self._forced else max(_SLOW_SECONDS, _SLOW_FORKS * self._fork_seconds)
+
+    def _offer_below(self, line: int) -> bool:
+        # A profiler or a debugger would see the kernel at work.
+        if has_pending_displays() or sys.getprofile() or sys.gettrace():
+            return False
+        number = self._channel.call({"kind": "statement", "lastLine": line})
+        self._has_ended_step = bool(self._interpreter.watcher.quietly(self._take, number))
+        if self._has_ended_step:
+            self._channel.notify({"kind": "started"})
+        return self._has_ended_step
+
     def stand_in(self) -> bool | None:
         """True in a copy that is to run a peek, False once that has replied, and None if there can be no copy."""
         try:
@@ -75,7 +106,8 @@ class Checkpoints:
                 return True
         except UnsafeForkError as error:
             notice["obstacle"] = str(error)
-        self._channel.notify({**notice, "ms": (perf_counter() - started) * 1000})
+        self._fork_seconds = perf_counter() - started
+        self._channel.notify({**notice, "ms": self._fork_seconds * 1000})
         return False
 
     # What `Forks` asks for.
@@ -87,6 +119,8 @@ class Checkpoints:
 
     def in_fork(self) -> None:
         known_hashes.in_fork()
+        # Each copy goes on to make other values, which must not get the tokens that another has given out.
+        self._interpreter.live._prefix = urandom(6).hex()
 
     def after_fork(self) -> None:
         self._pools.restart()

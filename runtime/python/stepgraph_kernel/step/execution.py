@@ -6,6 +6,7 @@ from .compare import compare
 from .prepare import prepare
 from .report import report
 from .run import run
+from .source import remember
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,8 +27,16 @@ def execute(interpreter: Interpreter, request: Message, checkpoints: Checkpoints
         return None
     if checkpoints and not is_peek and checkpoints.offer(prepared):
         return {"kind": "resumed"}
+    if "wholeSource" in request:
+        remember(prepared.source.file, request["wholeSource"])
+    if checkpoints and not is_peek:
+        checkpoints.add_gates(prepared)
     ran = run(interpreter, prepared)
+    is_head = checkpoints is not None and checkpoints.has_ended_step()
+    if is_head:
+        # Like a step that exits, it keeps what it did and has not bound all that its source does.
+        ran.error, ran.exited = None, True
     ran.stopped |= bool(is_peek)
     compared = compare(interpreter, prepared, ran)
     reply = report(interpreter, prepared, ran, compared)
-    return {**reply, **ran.shown} if is_peek else reply
+    return {**reply, **(ran.shown if is_peek else {}), **({"exited": False} if is_head else {})}
