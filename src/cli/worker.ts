@@ -5,19 +5,22 @@ import { pathToFileURL } from "node:url";
 import type { Command } from "commander";
 import { messageOf, StepgraphError } from "../base/errors.js";
 import type { ServeOptions, Workflow } from "../workflow/workflow.js";
-import { positiveInteger } from "./options.js";
+import { commandLine, positiveInteger } from "./options.js";
 import { interruption } from "./signals.js";
 
 export function define(command: Command): void {
   command
     .argument("<module>", "a JavaScript module that exports workflows with a transport")
     .option("--concurrency <n>", "how many nodes of each workflow run at once", positiveInteger, 4)
+    .option("--launcher <command>", "start the agents' CPython behind this command", commandLine)
     .option("--no-sandbox", "let agents run their steps on CPython without bubblewrap")
-    .action(async (module: string, { concurrency, sandbox }: { concurrency: number; sandbox: boolean }) => {
-      await serveUntilStopped(await workflowsIn(module), { concurrency, sandbox: sandbox ? "required" : "off" });
-      // The module may hold connections of its own, which nothing here can close.
-      process.exit();
-    });
+    .action(
+      async (module: string, { sandbox, ...flags }: { concurrency: number; sandbox: boolean; launcher?: string[] }) => {
+        await serveUntilStopped(await workflowsIn(module), { ...flags, sandbox: sandbox ? "required" : "off" });
+        // The module may hold connections of its own, which nothing here can close.
+        process.exit();
+      },
+    );
 }
 
 async function workflowsIn(module: string): Promise<Workflow[]> {

@@ -12,6 +12,8 @@ export interface AgentNodeOptions {
   readonly folder?: string;
   /** With `folder`: replaces the agent's own setting, if its steps run on CPython. */
   readonly sandbox?: "required" | "off";
+  /** Likewise. */
+  readonly launcher?: readonly string[];
 }
 
 /** An agent lets one run at a time into its `workspace`, but its copies do not know of each other. */
@@ -21,13 +23,13 @@ const workspaces = new Queues<string>();
 export function runAgent(
   node: NodeOf<"agent">,
   { input, context, answers }: Call,
-  { signal, folder, sandbox }: AgentNodeOptions,
+  { signal, folder, ...containment }: AgentNodeOptions,
   parts: Partial<Work>[],
 ): Promise<LeafResult["ending"]> {
   const { options } = node.agent;
   async function run(): Promise<LeafResult["ending"]> {
     const agent =
-      folder === undefined ? node.agent : node.agent.with({ stateDir: folder, ...confined(options, sandbox) });
+      folder === undefined ? node.agent : node.agent.with({ stateDir: folder, ...confined(options, containment) });
     try {
       for (const { ticket, ...answer } of answers) agent.approve(ticket, answer);
       const report = await agent.run(taskOf(node, input), { id: context.idempotencyKey, signal });
@@ -50,9 +52,10 @@ export function runAgent(
 
 function confined(
   { python, session }: AgentOptions,
-  sandbox: AgentNodeOptions["sandbox"],
+  { sandbox, launcher }: Pick<AgentNodeOptions, "sandbox" | "launcher">,
 ): Pick<AgentOptions, "session"> {
   const onCPython = (python ?? session?.python) !== undefined || session?.runtime === "cpython";
+  if (launcher && onCPython) return { session: { ...session, launcher, sandbox: "auto" } };
   // A launcher is the user's own container.
   return { session: sandbox && onCPython && !session?.launcher ? { ...session, sandbox } : session };
 }

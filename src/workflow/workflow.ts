@@ -52,6 +52,8 @@ export interface ServeOptions {
   readonly concurrency?: number;
   /** For the agent nodes whose steps run on CPython, in place of their own setting. */
   readonly sandbox?: "required" | "off";
+  /** Starts those agents' CPython, in place of bubblewrap. */
+  readonly launcher?: readonly string[];
   /** Told of trouble with the broker, from which the worker goes on by itself. */
   readonly onError?: (error: Error) => void;
 }
@@ -209,14 +211,14 @@ export class Workflow {
   }
 
   /** Makes this process a worker, until `close`. Resolves once it takes jobs. */
-  async serve({ concurrency = 4, sandbox, onError = () => {} }: ServeOptions = {}): Promise<void> {
+  async serve({ concurrency = 4, sandbox, launcher, onError = () => {} }: ServeOptions = {}): Promise<void> {
     const { transport } = this.definition.options;
     this.check();
     checkNumbers(1, { concurrency });
     if (!transport) throw new StepgraphError("BAD_WORKFLOW", `Workflow ${quote(this.name)} has no transport to serve.`);
     if (this.#serving) throw new StepgraphError("BAD_ARGUMENT", `Workflow ${quote(this.name)} is served here already.`);
     const handle = (body: string, attempt: number, signal: AbortSignal) =>
-      answer(this.definition, body, { attempt, signal, sandbox, maxBytes: transport.maxMessageBytes });
+      answer(this.definition, body, { attempt, signal, sandbox, launcher, maxBytes: transport.maxMessageBytes });
     this.#serving = this.#runner.channelOf(this.definition).serve({ concurrency, handle, failedReply, onError });
     await this.#serving.catch((error) => {
       this.#serving = undefined;

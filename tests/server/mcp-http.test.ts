@@ -1,5 +1,5 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { until } from "../cli/support.js";
 import { type Api, serve, TOKEN } from "./support.js";
 
@@ -50,4 +50,16 @@ test("a cancelled call is taken back", async (context) => {
   controller.abort();
   expect(await call).toBe("cancelled");
   await until(() => api.ok("GET", `${session}/steps`)).toEqual([]);
+});
+
+test("at the limit of sessions, an old one that was never used gives way", async (context) => {
+  const api = await serve(context, { limits: { sessions: 2 } });
+  const [used] = [await connect(api, "/mcp"), await connect(api, "/mcp")];
+  await used.run("x = 1");
+  await expect(connect(api, "/mcp")).rejects.toThrow("--max-sessions");
+  const clock = vi.spyOn(Date, "now").mockReturnValue(Date.now() + 2 * 3_600_000);
+  const late = await connect(api, "/mcp").finally(() => clock.mockRestore());
+  expect(await api.ok("GET", "/sessions")).toMatchObject(
+    [used, late].map(({ transport }) => ({ id: transport.sessionId })),
+  );
 });

@@ -124,15 +124,18 @@ export function brokerSuite(kind: keyof typeof BROKERS): void {
       expect((await exited).status).toBe(0);
     });
 
-    test("without bubblewrap a worker refuses an agent on CPython, unless given --no-sandbox", async (context) => {
+    test("without bubblewrap a worker refuses an agent on CPython, unless told how to run it", async (context) => {
       need(context, hasPython() && path.isAbsolute(python), "STEPGRAPH_TEST_PYTHON");
       const { env, flow } = setUp("unconfined");
       const noBubblewrap = { ...env, PATH: tempFolder() };
       const strict = await startWorker(WORKER, noBubblewrap);
       expect((await failureOf(flow.node("agent", elsewhere).run("Go."))).code).toBe("SANDBOX_UNAVAILABLE");
       await strict.kill("SIGTERM");
-      await startWorker([...WORKER, "--no-sandbox"], noBubblewrap);
-      expect(await flow.run("Go.")).toBe("Done.");
+      for (const flag of ["--no-sandbox", "--launcher=/usr/bin/env"]) {
+        const worker = await startWorker([...WORKER, flag], noBubblewrap);
+        expect(await flow.run("Go.")).toBe("Done.");
+        await worker.kill("SIGTERM");
+      }
     });
 
     test("a worker with another workflow says so", async () => {

@@ -31,6 +31,7 @@ interface ServeFlags extends SessionFlags {
   readonly javascript?: boolean;
   readonly actions?: boolean;
   readonly replayEffects?: boolean;
+  readonly checkpoints: boolean;
   readonly attached?: boolean;
   readonly kernels: number;
   readonly wait: number;
@@ -62,6 +63,7 @@ export function define(command: Command): void {
     .option("--javascript", "steps are JavaScript")
     .option("--actions", "also offer MCP clients shell, read_file, write_file and edit_file")
     .option("--replay-effects", "let a step that acted on the outside execute again to rebuild state")
+    .option("--no-checkpoints", "keep no forked copies of a kernel")
     .option("--kernels <n>", "how many sessions have a live kernel", positiveInteger, limits.kernels)
     .option(
       "--wait <seconds>",
@@ -131,6 +133,7 @@ async function serve(flags: ServeFlags): Promise<void> {
         ...options,
         timeoutMs,
         replayEffects: flags.replayEffects,
+        checkpoints: flags.checkpoints,
       },
     });
     console.log(server.url);

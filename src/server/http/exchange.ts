@@ -7,6 +7,7 @@ import { describeError, statusOf } from "./errors.js";
 export const EVENT_STREAM = "text/event-stream";
 /** Proxies drop a connection that stays silent. */
 const HEARTBEAT_MS = 15_000;
+const UTF8 = new TextDecoder("utf-8", { fatal: true });
 
 /**
  * The answer is one JSON body. If the client accepts a stream of server-sent events and something is sent before the
@@ -59,12 +60,14 @@ export class Exchange {
 
   /** Nothing, if the body is empty. */
   async json(maxBytes: number): Promise<unknown> {
+    const { headers } = this.request;
+    if (!Number(headers["content-length"]) && !headers["transfer-encoding"]) return undefined;
     const chunks = [];
     for await (const chunk of this.body(maxBytes, "--max-request")) chunks.push(chunk);
     if (chunks.length === 0) return undefined;
     let body: unknown;
     try {
-      body = JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(Buffer.concat(chunks)));
+      body = JSON.parse(UTF8.decode(Buffer.concat(chunks)));
     } catch (cause) {
       throw new StepgraphError("BAD_ARGUMENT", `The body is not JSON in UTF-8: ${messageOf(cause)}`, { cause });
     }

@@ -11,7 +11,8 @@ import { StepgraphError } from "../../base/errors.js";
 import type { ActionOptions } from "../../tools/actions/tools.js";
 import type { Exchange } from "../http/exchange.js";
 import type { Caller } from "../sessions/callbacks.js";
-import type { Sessions } from "../sessions/sessions.js";
+import type { ServedSession } from "../sessions/served-session.js";
+import { newId, type Sessions } from "../sessions/sessions.js";
 import { bindTools, type ToolSet } from "../sessions/tools.js";
 import { createStepServer } from "./register.js";
 import { mcpToolsOn } from "./tools.js";
@@ -22,6 +23,18 @@ const INVALID_REQUEST = -32600;
 const NO_SESSION =
   "Each client needs a session. Start with `initialize` and send the Mcp-Session-Id that it gives or, since revision " +
   "2026-07-28 has no sessions, connect to /mcp?session=NAME with a name of your own.";
+
+const ID_PREFIX = "mcp-";
+const ABANDONED_MS = 3_600_000;
+
+/** Editors connect at every start, and often leave without a call and without `DELETE`. Those sessions give way. */
+async function newSession(sessions: Sessions): Promise<ServedSession> {
+  const isAbandoned = ({ record, wasUsed }: ServedSession) =>
+    record.id.startsWith(ID_PREFIX) && !wasUsed && Date.now() - Date.parse(record.createdAt) > ABANDONED_MS;
+  const abandoned = sessions.isFull && sessions.list().find(isAbandoned);
+  if (abandoned) await sessions.delete(abandoned.record.id);
+  return sessions.create({}, ID_PREFIX + newId());
+}
 
 export function mcpEndpoint(sessions: Sessions, actions?: ActionOptions) {
   const { limits, options } = sessions.hosting;
@@ -58,7 +71,7 @@ export function mcpEndpoint(sessions: Sessions, actions?: ActionOptions) {
     }
     const body = (await exchange.json(limits.requestBytes)) ?? null;
     if (named === null && isInitializeRequest(body)) {
-      const { id } = sessions.create({}).record;
+      const { id } = (await newSession(sessions)).record;
       response.setHeader(SESSION_HEADER, id);
       await serve(exchange, id, body);
       // No client comes back for a session whose handshake was refused.

@@ -26,6 +26,7 @@ export const sessionInfo = z
     runtime: z.enum(["pyodide", "cpython", "javascript"]),
     language,
     sandbox: z.enum(["bubblewrap", "permissions", "launcher", "none"]),
+    fileTracking: z.enum(["system-calls", "language"]),
     workspace: z.string(),
     stateDir: z.string(),
   })
@@ -103,6 +104,7 @@ export const runReport = z
     blocked: strings,
     reasons,
     displacedFiles: z.array(z.object({ path: z.string(), trash: z.string().optional(), message: z.string() })),
+    removedFiles: strings.optional(),
     warnings: strings,
     durationMs: z.number(),
     savedMs: z.number(),

@@ -68,7 +68,7 @@ export const sessionRoutes = (sessions: Sessions): Route[] => [
   }),
   route({
     name: "releaseKernel",
-    summary: "End the session's kernel. Its steps, results and files stay",
+    summary: "End the session's kernel, if it is idle. Its steps, results and files stay",
     method: "POST",
     path: "/sessions/{session}/release",
     handle: ({ params, exchange }) => sessions.get(params.session).release(exchange),

@@ -127,7 +127,9 @@ export const stepRoutes = (sessions: Sessions): Route[] => [
     summary: "Execute the stale steps. A step that fails is part of the report. Closing the connection cancels the run",
     method: "POST",
     path: "/sessions/{session}/run",
-    body: z.strictObject({ stopOnFailure: z.boolean(), force: strings, retryFailed: z.boolean() }).partial(),
+    body: z
+      .strictObject({ stopOnFailure: z.boolean(), force: strings, retryFailed: z.boolean(), variant: text })
+      .partial(),
     result: runReport,
     executes: true,
     handle: ({ params, body, exchange }) =>

@@ -53,6 +53,11 @@ export class ServedSession {
     return this.#record;
   }
 
+  /** Whether its kernel has ever been asked for, without which it holds nothing. */
+  get wasUsed(): boolean {
+    return this.#callers.size > 0 || fs.existsSync(this.folders.stateDir);
+  }
+
   /** A client may lower the server's limit, and not raise it. */
   get timeoutMs(): number {
     return Math.min(this.#record.settings.timeoutMs ?? Infinity, this.#hosting.options.timeoutMs ?? Infinity);
@@ -99,8 +104,9 @@ export class ServedSession {
     });
   }
 
-  /** Gives the kernel back. The next request starts another. */
+  /** Gives the kernel back, unless a request needs it. The next request starts another. */
   async release(caller: Caller): Promise<void> {
+    if (this.#callers.size > 0) return;
     await this.#inTurn(caller, () => this.#hosting.pool.evict(this.#record.id));
   }
 

@@ -8,7 +8,7 @@ import type { Caller } from "./callbacks.js";
 import { Registry, type SessionSettings, sessionId } from "./registry.js";
 import { filledTrash, type Hosting, ServedSession } from "./served-session.js";
 
-const newId = () => randomBytes(12).toString("hex");
+export const newId = () => randomBytes(12).toString("hex");
 const unknownSession = (id: string) =>
   new StepgraphError("UNKNOWN_SESSION", `There is no session ${JSON.stringify(id)}.`);
 
@@ -24,6 +24,10 @@ export class Sessions {
     // An idle kernel stays until another session needs its place, since it may hold values that cannot be saved.
     this.hosting = { registry, pool: new SessionPool(limits.kernels, Infinity), limits, options };
     for (const record of registry.records()) this.#served.set(record.id, new ServedSession(record, this.hosting));
+  }
+
+  get isFull(): boolean {
+    return this.#served.size + this.#inTransit.size >= this.hosting.limits.sessions;
   }
 
   list(): ServedSession[] {
@@ -100,8 +104,8 @@ export class Sessions {
     const issue = sessionId.safeParse(id).error?.issues[0];
     if (issue) throw new StepgraphError("BAD_ARGUMENT", `${issue.message}; got ${JSON.stringify(id)}.`);
     checkSettings(settings);
-    const { sessions } = this.hosting.limits;
-    if (this.#served.size + this.#inTransit.size >= sessions) {
+    if (this.isFull) {
+      const { sessions } = this.hosting.limits;
       throw new StepgraphError("TOO_MANY", `The server has its ${sessions} sessions (--max-sessions). Delete one.`);
     }
     return new ServedSession({ id, createdAt: new Date().toISOString(), settings }, this.hosting);

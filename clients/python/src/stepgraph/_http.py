@@ -77,7 +77,8 @@ class Http:
     ) -> Any:
         """Gives the result. `on_message` gets the events and calls that come before it."""
         try:
-            data = None if body is None else json.dumps(body, allow_nan=False).encode()
+            # An empty object is the default, and a body costs a second packet.
+            data = None if body is None or body == {} else json.dumps(body, allow_nan=False).encode()
         except (TypeError, ValueError) as error:
             raise StepgraphError("BAD_ARGUMENT", f"An argument cannot be sent: {error}.") from None
         headers = {"Content-Type": "application/json", "Accept": EVENT_STREAM if on_message else "application/json"}

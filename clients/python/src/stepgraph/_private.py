@@ -40,6 +40,7 @@ class ServerOptions(TypedDict, total=False):
     readable: Sequence[str | os.PathLike[str]]
     launcher: Sequence[str]
     replay_effects: bool
+    checkpoints: bool
     stateless_packages: Sequence[str]
     adapters: Sequence[str | os.PathLike[str]]
     ignore: Sequence[str]
@@ -83,6 +84,7 @@ def flags_of(options: ServerOptions, timeout_ms: float | None) -> list[str]:
         "--sandbox": sandbox == "required",
         "--no-sandbox": sandbox == "off",
         "--allow-network": options.get("allow_network"),
+        "--no-checkpoints": not options.get("checkpoints", True),
         "--replay-effects": options.get("replay_effects"),
     }
     return [f"--{name}={value}" for name, value in values if value is not None] + [

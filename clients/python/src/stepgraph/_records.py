@@ -151,6 +151,7 @@ class RunReport(Record):
     warnings: list[str]
     duration_ms: float
     saved_ms: float
+    removed_files: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -191,6 +192,7 @@ class SessionInfo(Record):
     runtime: str
     language: str
     sandbox: str
+    file_tracking: str
     #: Paths on the server.
     workspace: str
     state_dir: str

@@ -60,6 +60,7 @@ class Session:
         self._temporary = temporary
         self._functions = dict(functions)
         self._listeners: list[Callable[[Event], object]] = []
+        self._executing: list[str] = []
         self._closed = False
 
     @classmethod
@@ -177,9 +178,10 @@ class Session:
         force: Iterable[str] | None = None,
         stop_on_failure: bool | None = None,
         retry_failed: bool | None = None,
+        variant: str | None = None,
     ) -> RunReport:
         """Executes the stale steps. Ctrl-C cancels the running one, which rolls back."""
-        body = given(force=listed(force), stop_on_failure=stop_on_failure, retry_failed=retry_failed)
+        body = given(force=listed(force), stop_on_failure=stop_on_failure, retry_failed=retry_failed, variant=variant)
         return parse(RunReport, self._execute("POST", "run", body=body))
 
     def cancel(self) -> None:
@@ -308,7 +310,7 @@ class Session:
         return self._connect(self._http, self._private and self._private.retain(), self._functions, "POST", path)
 
     def close(self) -> None:
-        """Ends the kernel. A session at a `url` or in a `state_dir` can be opened again by its `id`."""
+        """Cancels a run that is under way. A session at a `url` or in a `state_dir` can be opened again by its `id`."""
         was_closed, self._closed = self._closed, True
         if was_closed or (self._private and not self._private.is_ours):
             return
@@ -317,7 +319,7 @@ class Session:
                 self._http.discard(path_of("sessions", self.id))
             elif not self._private:
                 with suppress(StepgraphError):
-                    self._http.call("POST", path_of("sessions", self.id, "release"))
+                    self._http.call("POST", path_of("sessions", self.id, "cancel" if self._executing else "release"))
         finally:
             (self._private.release if self._private else self._http.close)()
 
@@ -351,7 +353,12 @@ class Session:
     def _execute(self, method: str, *segments: str, body: Any = None, **query: str | None) -> Any:
         """A request during which steps may execute. Across a network it streams, so that no proxy drops it."""
         streams = self._functions or self._listeners or not self._private
-        return self._http.call(method, self._path_in_turn(*segments, **query), body, self._hear if streams else None)
+        path = self._path_in_turn(*segments, **query)
+        self._executing.append(path)
+        try:
+            return self._http.call(method, path, body, self._hear if streams else None)
+        finally:
+            self._executing.remove(path)
 
     def _hear(self, kind: str, message: Any) -> None:
         if kind == "call":
