@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { Client, type VersionNegotiationMode } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -95,3 +95,30 @@ test("a figure comes back as an image", async (context) => {
     { type: "image", mimeType: "image/png", data: expect.stringMatching(/^iVBOR/) },
   ]);
 });
+
+test.for(["legacy", { pin: "2026-07-28" }] as const)(
+  "a client of the era %j gets structured results, progress, packages and, when asked for, actions",
+  async (mode, context) => {
+    need(context, hasPython("numpy"), "CPython with numpy");
+    const workspace = tempFolder();
+    const { client, call } = await connect(
+      ["--python", python, "--no-sandbox", "--workspace", workspace, "--actions"],
+      mode,
+    );
+    const source = "import os, time\nprint('epoch 1', flush=True)\nwhile not os.path.exists('go'): time.sleep(0.02)";
+    const onprogress = ({ message }: { message?: string }) =>
+      message === "epoch 1" && writeFileSync(`${workspace}/go`, "");
+    const result = await client.callTool({ name: "run_step", arguments: { id: "long", source } }, { onprogress });
+    expect(result.structuredContent).toMatchObject({
+      id: "long",
+      status: "success",
+      text: expect.stringContaining("epoch 1"),
+    });
+    expect((await call("list_packages")).text).toMatch(/numpy \d/);
+    expect((await call("shell", { command: "ls" })).text).toBe("go");
+    expect(await call("run_step", { source: "1", nmae: "x" })).toMatchObject({
+      isError: true,
+      text: expect.stringContaining("nmae"),
+    });
+  },
+);
