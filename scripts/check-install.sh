@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the package in an empty folder, from `npm pack` and from a git URL, and uses its library, types and command.
-# The git URL gives the last commit, not the working tree.
+# Installs the package in an empty folder, from `npm pack` and from a git URL, and uses its library, types, command
+# and Python client. The git URL gives the last commit, not the working tree.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
@@ -38,9 +38,21 @@ TS
   [ "$(npx --no stepgraph run a.py a.mjs)" = $'42\n42' ]
   npx --no stepgraph graph a.py --output a.html
   grep -q '<svg' a.html
+
+  python3 -m venv venv
+  venv/bin/pip install -q "$3"
+  PATH=$PWD/node_modules/.bin:$PATH venv/bin/python - <<'PY'
+from stepgraph import Session
+
+with Session.open(functions={"triple": lambda n: n * 3}) as session:
+    session.add_step("a", "x = (triple(2),)")
+    assert session.run().executed == ["a"]
+    assert session.get("x") == (6,)
+PY
   echo "The install from $1 works."
 }
 
 tarball=$(cd "$root" && npm pack --silent --pack-destination "$scratch" | tail -n 1)
-check pack "$scratch/$tarball"
-check git "git+file://$root#$(git -C "$root" rev-parse HEAD)"
+check pack "$scratch/$tarball" "$root/clients/python"
+commit=$(git -C "$root" rev-parse HEAD)
+check git "git+file://$root#$commit" "git+file://$root@$commit#subdirectory=clients/python"
