@@ -47,7 +47,9 @@ async function findTable(start: string): Promise<{ file: string; table: unknown 
         const table = (tool as Record<string, unknown> | undefined)?.stepgraph;
         if (table !== undefined) return { file, table };
       } catch (cause) {
-        throw new StepgraphError("BAD_FILE", `Cannot read ${file}: ${messageOf(cause).trim()}\n`, { cause });
+        const { line } = cause as { line?: number };
+        const why = `${messageOf(cause).split("\n")[0]}${line ? `, at line ${line}` : ""}`;
+        throw new StepgraphError("BAD_FILE", `Cannot read ${file}: ${why}.`, { cause });
       }
     } else if (bytes?.includes(0)) throw new StepgraphError("BAD_FILE", `${file} is not UTF-8 text. Save it as UTF-8.`);
     if (folder === path.dirname(folder)) return undefined;

@@ -1,5 +1,7 @@
-import { expect, type TestContext, test } from "vitest";
+import { expect, onTestFinished, type TestContext, test } from "vitest";
+import { openDocument, type Step } from "../../src/index.js";
 import { notebook } from "../documents/support.js";
+import { fullPython } from "../support/environment.js";
 import { onFullPython, type Project } from "./support.js";
 
 interface SavedOutput {
@@ -121,9 +123,10 @@ test("libraries find a notebook, and widgets keep their state", async (context) 
       "box = ipywidgets.Output()\nbox",
       "with box:\n    print('inside')\n    raise ValueError('kept')",
       "print(len(box.outputs))",
+      "from tqdm.auto import tqdm\nsum(tqdm([1]))",
     ],
     {},
-    ...["ipywidgets", "plotly", "pandas"],
+    ...["ipywidgets", "plotly", "pandas", "tqdm"],
   );
   const boxOf = ({ saved }: Awaited<ReturnType<typeof run>>) => {
     const { model_id } = saved.cells[3].outputs[0].data["application/vnd.jupyter.widget-view+json"];
@@ -132,7 +135,7 @@ test("libraries find a notebook, and widgets keep their state", async (context) 
   const first = await run(project);
   expect(first.shown[1]?.join()).toContain("application/vnd.plotly.v1+json");
   expect(first.shown[2]?.join()).not.toContain("...");
-  expect(first.shown.slice(4)).toEqual([[], ["2\n"]]);
+  expect(first.shown.slice(4)).toEqual([[], ["2\n"], ["application/vnd.jupyter.widget-view+json", "1"]]);
   expect(boxOf(first)).toMatchObject([{ text: "inside\n" }, { ename: "ValueError" }]);
   project.edit("a.ipynb", "'inside'", "'within'");
   expect(boxOf(await run(project))).toMatchObject([{ text: "within\n" }, { ename: "ValueError" }]);
@@ -143,6 +146,31 @@ test("a notebook that uses In, Out and _ gets them as they are after an edit", a
   expect((await run(project)).shown[3]).toEqual(["5 7 7 5 x = 1\n"]);
   project.edit("a.ipynb", "2 + 3", "2 + 4");
   expect((await run(project)).shown[3]).toEqual(["6 7 7 6 x = 1\n"]);
+});
+
+test("in a kernel that stays alive, what a removed cell did to the shell is taken back", async (context) => {
+  const settings = [
+    "%precision 1",
+    "%config InlineBackend.figure_format = 'svg'",
+    "get_ipython().events.register('post_run_cell', lambda result: print('hook'))",
+  ];
+  const project = open(
+    context,
+    [...settings, "import matplotlib.pyplot as plt\nplt.plot([1])\n1 / 3"],
+    {},
+    "matplotlib",
+  );
+  const options = { python: fullPython, sandbox: "off" } as const;
+  const { session, document } = await openDocument(project.path("a.ipynb"), options);
+  onTestFinished(() => session.close());
+  const last = async () => {
+    expect(await session.run()).toMatchObject({ ok: true });
+    const { repr, stdout, displays } = session.steps().at(-1) as Step;
+    return [repr, stdout, Object.keys(displays[0]?.data ?? {}).at(-1)];
+  };
+  expect(await last()).toEqual(["0.3", "hook\n", "image/svg+xml"]);
+  for (const { id } of document.steps.slice(0, 3)) await session.removeStep(id);
+  expect(await last()).toEqual(["0.3333333333333333", "", "image/png"]);
 });
 
 test("nest_asyncio stays applied for a cell that executes in a new process", async (context) => {

@@ -39,6 +39,7 @@ class Cells:
 
     def install(self, after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
         after_import("matplotlib.pyplot", lambda _: start_inline_backend())
+        after_import("ipykernel", lambda module: setattr(module, "zmqshell", sys.modules["ipykernel.zmqshell"]))
         after_import("comm", lambda _: self._connect_widgets())
 
     def start(self, preset: dict[str, Any]) -> None:

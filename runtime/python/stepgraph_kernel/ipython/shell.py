@@ -6,7 +6,7 @@ import atexit
 import builtins
 import os
 import sys
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 from IPython.core import display_functions, interactiveshell
@@ -119,6 +119,26 @@ def _ignore(line: str) -> None:
     pass
 
 
+def _forget_visited_folders(shell: Any) -> None:
+    """`%cd` lists them in the profile's database, which would make each use a write outside the workspace."""
+    change_folder, database = shell.find_line_magic("cd"), shell.db
+
+    def cd(line: str) -> Any:
+        shell.db = {}
+        try:
+            return change_folder(line)
+        finally:
+            shell.db = database
+
+    shell.register_magic_function(cd, "line", "cd")
+
+
+def _stand_in_for_ipykernel() -> None:
+    """Libraries look for this module, or test the shell against its class. The real one would load ZeroMQ."""
+    module = sys.modules["ipykernel.zmqshell"] = ModuleType("ipykernel.zmqshell")
+    vars(module).update(__file__=interactiveshell.__file__, ZMQInteractiveShell=ZMQInteractiveShell)
+
+
 def _start() -> ZMQInteractiveShell:
     os.environ.update(MPLBACKEND=INLINE_BACKEND, PAGER="cat", GIT_PAGER="cat")
     space = vars(Place.main)
@@ -137,6 +157,8 @@ def _start() -> ZMQInteractiveShell:
     load = shell.extension_manager.load_extension
     shell.extension_manager.load_extension = lambda name: None if name.endswith("autoreload") else load(name)
     shell.register_magic_function(pip, "line", "pip")
+    _forget_visited_folders(shell)
+    _stand_in_for_ipykernel()
     display_functions._new_id = messages.new_id
 
     # IPython puts these in place for each cell. Here they stay, and `exit` remains Python's own.
