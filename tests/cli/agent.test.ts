@@ -118,11 +118,13 @@ test("a guard gives status 1, and bad usage 2", async () => {
   }
 });
 
-test("without bubblewrap, CPython is refused unless --no-sandbox is given", async (context) => {
+test("without bubblewrap, CPython is refused unless --no-sandbox or --launcher is given", async (context) => {
   need(context, hasPython() && path.isAbsolute(python), "STEPGRAPH_TEST_PYTHON as a full path");
-  const { server, agent, start, finish } = await setUp(["Fine."]);
+  const { server, agent, start, finish } = await setUp(["Fine.", "```python\nprint('ab' * 3)\n```", "Done."]);
   const run = (...args: string[]) => finish(start([...args, "--python", python], { PATH: tempFolder() }));
   const refused = { code: 2, err: expect.stringContaining("SANDBOX_UNAVAILABLE") };
   expect([await run(...agent, "Go."), await run("mcp"), server.requests]).toMatchObject([refused, refused, []]);
   expect((await run(...agent, "Go.", "--no-sandbox")).out).toBe("Fine.\n");
+  expect((await run(...agent, "Go.", "--launcher", "/usr/bin/env -C {workspace}")).code).toBe(0);
+  expect(JSON.stringify(server.requests.at(-1))).toContain("ababab");
 });

@@ -80,6 +80,12 @@ def test_a_later_agent_resumes_and_no_tool_acts_twice(server):
     assert orders == [("tea", 1)]
 
 
+def test_an_image_that_one_run_gives_can_be_given_to_the_next(server):
+    actions = ["from PIL import Image\nfinal_answer(Image.new('RGB', (3, 2)))", "final_answer(picture.size)"]
+    with agent_of(StepgraphExecutor(**server), *actions) as agent:
+        assert agent.run("Measure.", additional_args={"picture": agent.run("Draw.")}) == (3, 2)
+
+
 def test_a_managed_agent_is_called_from_a_step(server):
     with agent_of(StepgraphExecutor(**server), "final_answer(6 * 7)", name="helper", description="Helps.") as helper:
         manager = agent_of(

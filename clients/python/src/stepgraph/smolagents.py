@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import secrets
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
+from smolagents.agent_types import AgentType
 from smolagents.local_python_executor import DEFAULT_MAX_LEN_OUTPUT, CodeOutput, InterpreterError, PythonExecutor
 from smolagents.utils import truncate_content
 
@@ -55,14 +57,14 @@ class StepgraphExecutor(PythonExecutor):  # type: ignore[misc, unused-ignore]
         finish = tools.get("final_answer", lambda answer: answer)
         functions = {
             **self._own_functions,
-            **{name: tool for name, tool in tools.items() if name != "final_answer"},
+            **{name: partial(_call_tool, tool) for name, tool in tools.items() if name != "final_answer"},
             "_send_final_answer": lambda *args, **named: self._answers.append(finish(*args, **named)),
         }
         self.session.set_functions(functions, recorded=list(functions))
 
     def send_variables(self, variables: dict[str, Any]) -> None:
         """Each is an input under a name of its own, so that a new value does not change what earlier steps saw."""
-        for name, value in variables.items():
+        for name, value in zip(variables, map(_unwrapped, variables.values()), strict=True):
             try:
                 digest = sha256(json.dumps([name, encode(value)]).encode()).hexdigest()
             except UnconvertibleError as error:
@@ -120,6 +122,15 @@ class StepgraphExecutor(PythonExecutor):  # type: ignore[misc, unused-ignore]
                 self.session.remove_step(self._ids.pop())
                 self.session.run(retry_failed=False)
         self._is_settled = True
+
+
+def _unwrapped(value: Any) -> Any:
+    """An agent's own results, such as an image, come in a wrapper."""
+    return value.to_raw() if isinstance(value, AgentType) else value
+
+
+def _call_tool(tool: Any, /, *args: Any, **named: Any) -> Any:
+    return _unwrapped(tool(*args, **named))
 
 
 def _ended_well(step: Step) -> bool:

@@ -27,6 +27,10 @@ def encode(value: Any, nesting: int = 200, *, for_javascript: bool = False) -> A
         return Encoder(_ENCODERS, nesting, for_javascript)(value)
     except RecursionError:
         raise UnconvertibleError("it contains itself, or is nested too deeply") from None
+    except UnconvertibleError:
+        raise
+    except Exception as error:
+        raise UnconvertibleError(f"it cannot be read ({type(error).__name__}: {error})") from error
 
 
 def decode(wire: Any, import_module: Callable[[str], Any]) -> Any:

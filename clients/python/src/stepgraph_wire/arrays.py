@@ -26,9 +26,9 @@ def encode(value: Any, base: type, encoder: Encoder) -> Any:
     array, dtype = numpy.asarray(value), value.dtype
     if dtype.kind in "OT":
         return encoder.fields("numpy.objects", dtype.kind, list(array.shape), array.ravel().tolist())
-    if dtype.hasobject:
-        raise UnconvertibleError("a structured array whose fields hold objects cannot be sent")
     description = numpy.lib.format.dtype_to_descr(dtype)
+    if dtype.hasobject or numpy.lib.format.descr_to_dtype(description) != dtype:
+        raise UnconvertibleError(f"an array of the dtype {dtype} cannot be sent")
     return encoder.fields("numpy.array", description, list(array.shape), array.tobytes())
 
 
