@@ -3,9 +3,9 @@ import * as z from "zod";
 import { messageOf, StepgraphError } from "../src/base/errors.js";
 import { type Death, death, deathFromExit, describeDeath } from "./death.js";
 import type { Frame } from "./frames.js";
-import type { Kernel, RequestHandlers, SandboxLevel } from "./kernel.js";
+import type { IncomingBlobs, Kernel, RequestHandlers, SandboxLevel } from "./kernel.js";
 import type { KernelProcess } from "./process.js";
-import { call, fileCall, type Method, notice, type Reply, type Requests, replies } from "./protocol.js";
+import { call, fileCall, type Method, notice, type Reply, type Requests, replies, saved } from "./protocol.js";
 
 export interface ConnectionOptions {
   /** Names the kernel in the error of a failed start. */
@@ -14,6 +14,7 @@ export interface ConnectionOptions {
   readonly memoryMb?: number;
   /** Its supervisor takes orders about workers and checkpoints. */
   readonly forks?: boolean;
+  readonly valuesFolder?: string;
   /** Answers a Pyodide kernel that asks for packages by name. */
   readonly fetchPackages?: (names: readonly string[], signal: AbortSignal) => Promise<Omit<Frame, "kind">>;
 }
@@ -55,6 +56,8 @@ export class Connection implements Kernel {
   readonly #options: ConnectionOptions;
   #pending: Pending | undefined;
   #finishedSteps = 0;
+  readonly #incoming = new Map<number, { receive(hash: string, data: Uint8Array): void; end(): void }>();
+  #incomingCount = 0;
   readonly #lostCheckpoints = new Set<number>();
   /** The worker has died, and only resuming a checkpoint gives another. */
   #workerDeath: StepgraphError | undefined;
@@ -83,6 +86,10 @@ export class Connection implements Kernel {
 
   get alive(): boolean {
     return !this.#ended && !this.#workerDeath;
+  }
+
+  get valuesFolder(): string | undefined {
+    return this.#options.valuesFolder;
   }
 
   get pid(): number | undefined {
@@ -123,6 +130,19 @@ export class Connection implements Kernel {
     if (!this.#ended) this.#process.send("order", { drop: number });
   }
 
+  receiveBlobs(receive: (hash: string, data: Uint8Array) => void): IncomingBlobs {
+    const number = ++this.#incomingCount;
+    const done = new Promise<void>((resolve) => {
+      const end = () => {
+        this.#incoming.delete(number);
+        this.#holdWhileBusy();
+        resolve();
+      };
+      this.#incoming.set(number, { receive, end });
+    });
+    return { number, done, cancel: () => this.#incoming.get(number)?.end() };
+  }
+
   async kill(): Promise<void> {
     this.#end(new StepgraphError("KERNEL_DIED", "The kernel was killed by the host."));
     await this.#process.exited;
@@ -137,8 +157,12 @@ export class Connection implements Kernel {
 
   #resolve(pending: Pending, value: unknown): void {
     this.#pending = undefined;
-    this.#process.hold(false);
+    this.#holdWhileBusy();
     pending.resolve(value);
+  }
+
+  #holdWhileBusy(): void {
+    this.#process.hold(this.#pending !== undefined || this.#incoming.size > 0);
   }
 
   #dispatch(frame: Frame): void {
@@ -147,6 +171,10 @@ export class Connection implements Kernel {
     const open = pending?.method && !pending.calling ? pending.method : undefined;
     if (kind === "died") {
       this.#died(validate(death, frame));
+    } else if (kind === "saved") {
+      const { number, hash } = validate(saved, frame);
+      if (hash && parts[0]) this.#incoming.get(number)?.receive(hash, parts[0]);
+      else this.#incoming.get(number)?.end();
     } else if (kind === "lost") {
       for (const number of validate(checkpointNumbers, frame)) this.#lostCheckpoints.add(number);
     } else if (kind === "failure") {
@@ -212,7 +240,7 @@ export class Connection implements Kernel {
     }
     if (how.survivor === "checkpoints") this.#workerDeath = error;
     this.#pending = undefined;
-    this.#process.hold(false);
+    this.#holdWhileBusy();
     pending?.reject(error);
   }
 
@@ -225,6 +253,7 @@ export class Connection implements Kernel {
     this.#process.listener = undefined;
     const pending = this.#pending;
     pending?.download?.abort();
+    for (const { end } of this.#incoming.values()) end();
     void this.#process.end().then(() => pending?.reject(error));
   }
 }

@@ -27,6 +27,7 @@ export const FRAME_KINDS = [
   "traceAnswer",
   "order",
   "lost",
+  "saved",
 ] as const;
 export type FrameKind = (typeof FRAME_KINDS)[number];
 

@@ -24,6 +24,8 @@ export interface KernelOptions {
   readonly traceFiles?: boolean;
   /** A command that passes stdio through, to which the CPython command line is appended. */
   readonly launcher?: readonly string[];
+  /** The folder of the saved values, which a CPython kernel may read, but not change. */
+  readonly valuesFolder?: string;
   /** Where Pyodide's packages are downloaded from. */
   readonly packageBaseUrl?: string;
 }
@@ -35,11 +37,20 @@ export interface RequestHandlers {
   onCall?(call: Call): unknown | Promise<unknown>;
 }
 
+export interface IncomingBlobs {
+  readonly number: number;
+  /** Resolves when no more will come. */
+  readonly done: Promise<void>;
+  cancel(): void;
+}
+
 /** One child process that runs steps. It serves one request at a time. */
 export interface Kernel {
   readonly sandbox: SandboxLevel;
   /** Whether it can take any request. One that is not may still have checkpoints to `resume`. */
   readonly alive: boolean;
+  /** Where it sees the option `valuesFolder`, if it does. */
+  readonly valuesFolder?: string;
   /** Of the process that all of the kernel's descend from. A launcher's may not. */
   readonly pid?: number;
   /**
@@ -54,6 +65,8 @@ export interface Kernel {
   /** False once a checkpoint is known to have gone, as for want of memory. */
   mayHaveCheckpoint(number: number): boolean;
   dropCheckpoint(number: number): void;
+  /** For blobs that a kernel sends in the background. Their number is for the answer to its `saving` call. */
+  receiveBlobs(receive: (hash: string, data: Uint8Array) => void): IncomingBlobs;
   /** Ends the process and all that it started, without flushing files. Resolves when they are gone. */
   kill(): Promise<void>;
 }

@@ -187,6 +187,7 @@ export interface Requests {
     readonly pythonArguments?: boolean;
     /** `forced` offers one before every step. A kernel that cannot fork offers none. */
     readonly checkpoints?: "off" | "on" | "forced";
+    readonly savesInBackground?: boolean;
     readonly savedValueBytes: number;
     readonly nesting: number;
   };
@@ -210,7 +211,12 @@ export interface Requests {
     readonly wholeSource?: string;
   };
   /** The parts are the blobs of the copies, in order. Only the members that the view still gives to a copy are bound. */
-  readonly restore: { readonly copies: readonly { readonly token: string; readonly blobs: number }[] };
+  readonly restore: {
+    readonly copies: readonly { readonly token: string; readonly blobs: number }[];
+    /** By index, the parts that are left empty, each with the hash that names its file in `folder`. */
+    readonly inFolder?: Readonly<Record<number, string>>;
+    readonly folder?: string;
+  };
   /** `python` gives a value under that tag, `summary` a `valueSummary`, and `parts` a list of `valuePart`. Reading must leave every live copy as it was, or drop it. */
   readonly read: {
     readonly view: ViewChanges;
@@ -295,6 +301,10 @@ export const call = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("checkpoint"), holdings, reads: locations, irreversible: z.boolean() }),
   /** The step has been running for a while, and is between two top-level statements. Answered like the above. */
   z.object({ kind: z.literal("statement"), lastLine: z.number().int().positive() }),
+  /** These blobs, given with their sizes, are to come in `saved` frames, also after the reply. Answer: a number for those. */
+  z.object({ kind: z.literal("saving"), sizes: z.record(blobHash, z.number()) }),
+  /** They come as notices after all. Answer: `null`. */
+  z.object({ kind: z.literal("not-saving") }),
   /** Answer: those of the hashes that the host lacks. */
   z.object({ kind: z.literal("lacks"), hashes: z.array(blobHash) }),
   /** `args` and `named` hold wire values. Answer: `{ value }`, or `{ error: message }`, which the kernel raises. */
@@ -306,6 +316,9 @@ export const call = z.discriminatedUnion("kind", [
   }),
 ]);
 export type Call = z.infer<typeof call>;
+
+/** Its one part is a blob. The last frame with that number has none. */
+export const saved = z.object({ number: z.number().int(), hash: blobHash.optional() });
 
 export const valueSummary = z.object({
   type: z.string(),

@@ -7,7 +7,7 @@ import { defaultEnv, FIXED_PYTHON_ENV } from "../environment.js";
 import type { Kernel, KernelOptions, SandboxLevel } from "../kernel.js";
 import { type Command, KernelProcess } from "../process.js";
 import { BOOT_MODULE, type PythonSources } from "../python-sources.js";
-import { inBubblewrap } from "../sandbox/bubblewrap.js";
+import { confinedValuesFolder, inBubblewrap } from "../sandbox/bubblewrap.js";
 import { findInterpreter } from "./interpreter.js";
 import { findLayout, fontLists } from "./layout.js";
 
@@ -44,6 +44,7 @@ interface Launch {
   /** Tells interpreters apart in messages and in the cache. */
   readonly name: string;
   readonly firstLine?: string;
+  readonly valuesFolder?: string;
 }
 
 async function planLaunch(options: KernelOptions, sandbox: SandboxLevel): Promise<Launch> {
@@ -66,10 +67,15 @@ async function planLaunch(options: KernelOptions, sandbox: SandboxLevel): Promis
   const name = interpreter.executable;
   const env = pythonEnv({ ...defaultEnv(name), ...interpreter.env, ...options.env }, workspace);
   const command = { argv: [name, "-c", RUN_A_LINE], env, cwd: "/" };
-  if (sandbox !== "bubblewrap") return { command, name };
+  if (sandbox !== "bubblewrap") return { command, name, valuesFolder: options.valuesFolder };
   const layout = findLayout(interpreter, env, workspace);
   if (layout.userBase) env.PYTHONUSERBASE = layout.userBase;
-  return { command: inBubblewrap(command, options, layout, fontLists()), name };
+  const valuesFolder = confinedValuesFolder(options);
+  const seeds = {
+    ...fontLists(),
+    ...(valuesFolder && options.valuesFolder && { [valuesFolder]: options.valuesFolder }),
+  };
+  return { command: inBubblewrap(command, options, layout, seeds), name, valuesFolder };
 }
 
 export async function startCPython(
@@ -78,9 +84,9 @@ export async function startCPython(
   sources: PythonSources,
 ): Promise<Kernel> {
   const { workspace, memoryMb, launcher, traceFiles } = options;
-  const { command, name, firstLine = "" } = await planLaunch(options, sandbox);
+  const { command, name, valuesFolder, firstLine = "" } = await planLaunch(options, sandbox);
   const child = new KernelProcess(command, "stdio");
-  const kernel = new Connection(child, { name, sandbox, memoryMb, forks: true });
+  const kernel = new Connection(child, { name, sandbox, memoryMb, valuesFolder, forks: true });
   // With PYTHONPATH, code from the workspace can run before the kernel's and so could forge its bytecode.
   const cacheName = `bytecode/${cacheKey(sources, name, sandbox, launcher, options.env.PYTHONPATH && workspace)}`;
   const booting = readCached(cacheName).then((cached) => {

@@ -4,9 +4,13 @@ import path from "node:path";
 import { findProgram } from "../../src/base/paths.js";
 import type { KernelOptions } from "../kernel.js";
 import type { Command } from "../process.js";
-import { type Mount, type Needs, planMounts } from "./mounts.js";
+import { type Mount, type Needs, planMounts, safeToShow } from "./mounts.js";
 
 export const SANDBOX_HOME = "/home/stepgraph";
+
+/** Where a confined kernel sees the saved values, if it may: the state folder itself is hidden. */
+export const confinedValuesFolder = ({ valuesFolder, workspace }: KernelOptions): string | undefined =>
+  valuesFolder && safeToShow([valuesFolder], workspace).length > 0 ? "/dev/stepgraph-values" : undefined;
 
 const ISOLATION = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];
 const SPECIAL_FOLDERS = ["--proc", "/proc", "--dev", "/dev"];
@@ -48,7 +52,7 @@ function mountArguments(mount: Mount): string[] {
   }
 }
 
-/** The same command, confined. `seeds` are files to show read-only in its home folder, by relative path. */
+/** The same command, confined. `seeds` are files to show read-only by their paths there, which start from its home folder. */
 export function inBubblewrap(
   command: Command,
   options: KernelOptions,
@@ -68,7 +72,7 @@ export function inBubblewrap(
     ...mounts.filter((mount) => mount.path === "/").flatMap(mountArguments),
     ...SPECIAL_FOLDERS,
     ...mounts.filter((mount) => mount.path !== "/").flatMap(mountArguments),
-    ...Object.entries(seeds).flatMap(([name, file]) => ["--ro-bind-try", file, path.join(SANDBOX_HOME, name)]),
+    ...Object.entries(seeds).flatMap(([name, file]) => ["--ro-bind-try", file, path.resolve(SANDBOX_HOME, name)]),
     ...[...hidden.map((mount) => mount.path), "/"].flatMap((folder) => ["--remount-ro", folder]),
     ...variables.flatMap(([name, value]) => (LOADER_VARIABLE.test(name) ? ["--setenv", name, value ?? ""] : [])),
     ...["--chdir", command.cwd, "--", ...command.argv],

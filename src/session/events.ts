@@ -4,6 +4,9 @@ import type { SessionEvent } from "./types.js";
 export class Events {
   readonly #listeners = new Set<(event: SessionEvent) => void>();
   readonly #given = new Set<string>();
+  readonly #watchers = new Set<(event: SessionEvent) => void>();
+  /** Events that have not been sent yet, each run of them behind what it waits for. */
+  readonly #held: { isDue: boolean; readonly events: SessionEvent[] }[] = [];
   #warnings: string[] = [];
   #executing: string | undefined;
 
@@ -20,6 +23,32 @@ export class Events {
 
   emit(event: SessionEvent): void {
     if (event.type === "step-start") this.#executing = event.id;
+    for (const watcher of this.#watchers) watcher(event);
+    const last = this.#held.at(-1);
+    if (last) last.events.push(event);
+    else this.#send(event);
+  }
+
+  /** Like `on`, but it hears of each event when that happens, even while events are held. */
+  watch(watcher: (event: SessionEvent) => void): () => void {
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+
+  /** The events from now on keep their order, and are sent once `ready` has resolved. */
+  holdUntil(ready: Promise<void>): void {
+    const run = { isDue: false, events: [] };
+    this.#held.push(run);
+    void ready.then(() => {
+      run.isDue = true;
+      for (let first = this.#held[0]; first?.isDue; first = this.#held[0]) {
+        for (const event of first.events) this.#send(event);
+        this.#held.shift();
+      }
+    });
+  }
+
+  #send(event: SessionEvent): void {
     for (const listener of this.#listeners) {
       try {
         listener(event);

@@ -6,6 +6,7 @@ import { Sharing } from "./files/sharing.js";
 import { Workspace } from "./files/workspace.js";
 import { Checkpoints } from "./kernel/checkpoints.js";
 import { KernelLink } from "./kernel/link.js";
+import { Saves } from "./kernel/saves.js";
 import { World } from "./kernel/world.js";
 import { Holds } from "./plan/holds.js";
 import { Program } from "./plan/program.js";
@@ -37,7 +38,7 @@ export interface Parts {
 export type Using<Names extends keyof Parts> = Pick<Parts, Names>;
 
 export function assemble(settings: Settings, store: Store): Parts {
-  const options = kernelOptions(settings);
+  const options = { ...kernelOptions(settings), valuesFolder: settings.readOnly ? undefined : store.values.folder() };
   const configuration = kernelConfiguration(settings);
   const { document } = configuration;
   const events = new Events();
@@ -48,8 +49,9 @@ export function assemble(settings: Settings, store: Store): Parts {
   const program = new Program(store, dialect, (index) => progress.invalidateFrom(index), end);
   const secrets = new Secrets(options.env);
   for (const { reads } of store.allTraces()) secrets.expose(Object.keys(reads));
-  const cost = new RebuildCost(program, timeline, (blob) => store.values.sizeOf(blob), settings.replayEffects ?? false);
-  const link = new KernelLink({ options, configuration }, timeline, new Checkpoints(cost), store, (message) =>
+  const saves = new Saves(store, secrets);
+  const cost = new RebuildCost(program, timeline, (blob) => saves.sizeOf(blob), settings.replayEffects ?? false);
+  const link = new KernelLink({ options, configuration }, timeline, new Checkpoints(cost), saves, store, (message) =>
     events.warn(message),
   );
   const untracked = { hidden: options.hidden, ignore: settings.ignore, document: document && realPath(document.path) };

@@ -174,7 +174,7 @@ export class Session {
     const settings = { ...options, force: options.force?.slice(), signal: this.#untilClosed(options.signal) };
     return this.#write(async (parts) => {
       const watch = new Stopwatch();
-      const stopListening = parts.events.on(watch.listener);
+      const stopListening = parts.events.watch(watch.listener);
       if (settings.variant !== undefined) {
         parts.sync.recover();
         enterVariant(parts, settings.variant, () => queries.predictEdits(parts));

@@ -42,6 +42,8 @@ export function kernelConfiguration(settings: Settings): Requests["configure"] {
     workspace: settings.workspace,
     document: settings.document && { ...settings.document, path: path.resolve(settings.document.path) },
     checkpoints: settings.checkpoints === false ? "off" : checkpointsAreForced() ? "forced" : "on",
+    // The fork that sends them would count toward the limit.
+    savesInBackground: settings.memoryMb === undefined,
     savedValueBytes,
     nesting,
     stateless: settings.statelessPackages ?? [],

@@ -30,6 +30,16 @@ export class Blobs {
     return this.#bytes;
   }
 
+  /** Where the blobs that are too large for a row lie, each named by its hash. It is made if need be. */
+  folder(): string {
+    try {
+      fs.mkdirSync(this.#folder, { recursive: true });
+    } catch (error) {
+      throw storageError(error, this.#folder);
+    }
+    return this.#folder;
+  }
+
   sizes(): Map<string, number> {
     const rows = this.#db.all<{ hash: string; size: number }>(`SELECT hash, size FROM ${this.#table}`);
     return new Map(rows.map(({ hash, size }) => [hash, size]));

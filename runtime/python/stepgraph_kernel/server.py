@@ -16,6 +16,7 @@ from .step.source import Source
 from .support import RECURSION_LIMIT
 from .values.convert import UnconvertibleError, summarize, to_python_wire, to_wire
 from .values.parts import parts_of
+from .values.stored import Blobs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ class Server:
             from .step.checkpoints import Checkpoints
 
             channel: Any = self._channel
-            self._checkpoints = Checkpoints(self._interpreter, channel, forced=params["checkpoints"] == "forced")
+            self._checkpoints = Checkpoints(self._interpreter, channel, params)
         return {"version": sys.version.split()[0], "traced": tracing.is_on()}
 
     def _analyze(self, params: Message) -> Message:
@@ -78,9 +79,12 @@ class Server:
         return self._checkpoints.holdings()
 
     def _restore(self, params: Message, parts: list[Any]) -> Message:
+        for index, hashed in params.get("inFolder", {}).items():
+            parts[int(index)] = hashed
+        blobs = Blobs(parts, params.get("folder", ""))
         saved, at = {}, 0
         for copy in params["copies"]:
-            saved[copy["token"]], at = parts[at : at + copy["blobs"]], at + copy["blobs"]
+            saved[copy["token"]], at = blobs[at : at + copy["blobs"]], at + copy["blobs"]
         failed = self._interpreter.live.restore(saved)
         return {"failed": [{"token": token, "why": why} for token, why in failed.items()]}
 

@@ -4,6 +4,7 @@ import { fromWire, toWire } from "../../../runtime/values.js";
 import { messageOf, StepgraphError } from "../../base/errors.js";
 import { UNTRACED } from "../files/notice.js";
 import { StepFiles } from "../files/step-files.js";
+import type { Save } from "../kernel/saves.js";
 import { lineLocation } from "../locations.js";
 import type { Using } from "../parts.js";
 import type { ProgramStep } from "../plan/program.js";
@@ -31,6 +32,8 @@ export class Attempt {
   readonly outputs: OutputLog;
   readonly blobs: Spool;
   readonly heads: Heads;
+  /** Set if large blobs are sent in the background. Those that have come so far are in `blobs`. */
+  save: Save | undefined;
   /** Set once the step's own code has started. */
   startedAt: number | undefined;
   /** Why the host ended the step, or how the kernel died. The step has failed then, whatever the kernel says. */
@@ -48,6 +51,7 @@ export class Attempt {
   readonly #aborter = new AbortController();
   #kernel: Kernel | undefined;
   #running = false;
+  #isDisposed = false;
   /** The tracer may call while the kernel waits for an answer. */
   #openCalls = 0;
   #leftMs: number;
@@ -91,6 +95,7 @@ export class Attempt {
       return reply;
     } catch (error) {
       if (!(error instanceof StepgraphError && error.code.startsWith("KERNEL_"))) throw error;
+      this.save?.cancel();
       this.died = this.startedAt !== undefined;
       this.stop ??= { type: "KernelDied", message: error.message };
       return undefined;
@@ -103,6 +108,7 @@ export class Attempt {
   }
 
   dispose(): void {
+    this.#isDisposed = true;
     this.heads.conclude(undefined);
     this.blobs.close();
     this.files.dispose();
@@ -146,7 +152,13 @@ export class Attempt {
   }
 
   async #answer(call: Call): Promise<unknown> {
-    if (call.kind === "lacks") return call.hashes.filter((hash) => !this.#parts.store.values.has(hash));
+    if (call.kind === "lacks") return call.hashes.filter((hash) => this.#parts.link.saves.lacks(hash));
+    if (call.kind === "not-saving") return this.save?.cancel();
+    if (call.kind === "saving") {
+      const hold = (hash: string, data: Uint8Array) => this.#isDisposed || this.blobs.add(hash, data);
+      this.save = this.#parts.link.saves.follow(this.#kernel as Kernel, call.sizes, hold);
+      return this.save.number;
+    }
     if (call.kind === "checkpoint") {
       const { id } = this.#step;
       const isAtHand = this.#parts.program.steps.at(-1)?.id === id || ["edited", "retry"].includes(this.#reason.kind);

@@ -150,7 +150,16 @@ async function conclude(parts: Parts, request: ExecuteRequest, attempt: Attempt,
     return { kind: "blocked", reason: blocked, analysis: ran.analysis, ran: true };
   }
   const record = failed ? recordFailure : recordSuccess;
+  const { save } = attempt;
+  if (save) parts.secrets.expose(Object.keys(ran.probes));
+  // What cannot be made again is stored with its trace, and what may hold a secret is searched first.
+  if (save && (step.once || actsOutside(ran) || parts.secrets.anyExposed)) await save.done;
   const recorded = await record(parts, execution);
+  if (save && !failed) {
+    save.keep();
+    // `step-end` says that the result is stored.
+    parts.events.holdUntil(save.done);
+  }
   const listsAllReads =
     !attempt.died && !attempt.lacked && !ran.unrepeatable && (failed || !recorded.trace.unrepeatable);
   if (listsAllReads) attempt.heads.conclude(recorded.trace);

@@ -65,7 +65,9 @@ export class Run {
       }
       parts.workspace.settle(parts.timeline);
       await parts.link.settle();
+      await parts.link.saves.finish();
     } catch (error) {
+      await parts.link.saves.wait();
       parts.sync.rebuildTimeline();
       throw error;
     }

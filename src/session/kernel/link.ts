@@ -8,12 +8,17 @@ import { describe, inWorkspace } from "../locations.js";
 import { Held } from "../plan/rebuild-cost.js";
 import type { Timeline } from "../plan/timeline.js";
 import type { Checkpoint, Checkpoints } from "./checkpoints.js";
+import type { Saves } from "./saves.js";
+
+const READ_BY_KERNEL_BYTES = 1 << 20;
+const DAMAGED = "it is missing from the store or damaged";
 
 type CheckpointCall = Extract<Call, { kind: "checkpoint" }>;
 type Shortfall = Extract<Reply<"execute">, { kind: "missing" | "restart" }>;
 
 /** The session's kernel, whichever process that is now, and what that process has been told of the state. */
 export class KernelLink {
+  readonly saves: Saves;
   readonly #options: KernelOptions;
   readonly #configuration: Requests["configure"];
   readonly #timeline: Timeline;
@@ -35,6 +40,7 @@ export class KernelLink {
     launch: { options: KernelOptions; configuration: Requests["configure"] },
     timeline: Timeline,
     checkpoints: Checkpoints,
+    saves: Saves,
     store: Store,
     warn: (message: string) => void,
   ) {
@@ -42,6 +48,7 @@ export class KernelLink {
     this.#configuration = launch.configuration;
     this.#timeline = timeline;
     this.#checkpoints = checkpoints;
+    this.saves = saves;
     this.#store = store;
     this.#warn = warn;
     this.#moved = timeline.watch();
@@ -63,7 +70,7 @@ export class KernelLink {
     for (const checkpoint of this.#kernel?.alive === false ? this.#checkpoints.betweenSteps : []) {
       if (await this.resume(checkpoint)) break;
     }
-    if (this.#kernel && !this.#kernel.alive) await this.stop();
+    if (this.#kernel && !this.#kernel.alive) await this.saves.wait().then(() => this.stop());
     this.#starting ??= this.#start();
     try {
       this.#kernel = await this.#starting;
@@ -85,6 +92,7 @@ export class KernelLink {
   /** The next request gets a new process. */
   async restart(why: string): Promise<void> {
     this.#warn(`A new kernel was started: ${why}.`);
+    await this.saves.wait();
     await this.stop();
   }
 
@@ -221,18 +229,31 @@ export class KernelLink {
     };
     if (lost().length) return lost();
 
+    await this.saves.wait();
+    const kernel = await this.kernel();
+    const { values } = this.#store;
+    const folder = kernel.valuesFolder;
     const parts: Uint8Array[] = [];
+    const inFolder: Record<number, string> = {};
     for (const [token, { version }] of wanted) {
-      const blobs = (version.blobs ?? []).map((hash) => this.#store.values.get(hash));
-      if (blobs.includes(undefined)) giveUp(token, "it is missing from the store or damaged");
-      else for (const blob of blobs) parts.push(blob as Uint8Array);
+      for (const hash of version.blobs ?? []) {
+        // The kernel checks what it reads by itself.
+        const isReadThere = folder && (values.sizeOf(hash) ?? 0) > READ_BY_KERNEL_BYTES && values.has(hash);
+        const blob = isReadThere ? new Uint8Array() : values.get(hash);
+        if (isReadThere) inFolder[parts.length] = hash;
+        if (blob) parts.push(blob);
+        else giveUp(token, DAMAGED);
+      }
     }
     if (lost().length) return lost();
 
     const copies = [...wanted].map(([token, { version }]) => ({ token, blobs: version.blobs?.length ?? 0 }));
-    const kernel = await this.kernel();
     try {
-      for (const { token, why } of (await kernel.request("restore", { copies }, { parts })).failed) giveUp(token, why);
+      for (const { token, why } of (await kernel.request("restore", { copies, inFolder, folder }, { parts })).failed) {
+        // Reading a damaged blob removes it, so that the replay stores it again.
+        const damaged = wanted.get(token)?.version.blobs?.filter((hash) => !values.get(hash));
+        giveUp(token, damaged?.length ? DAMAGED : why);
+      }
     } catch (error) {
       for (const token of wanted.keys()) giveUp(token, messageOf(error));
     }

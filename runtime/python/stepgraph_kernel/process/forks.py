@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import builtins
 import gc
+import sys
 from _signal import SIG_BLOCK, SIG_SETMASK, SIGCHLD, pthread_sigmask, sigtimedwait, valid_signals
-from posix import O_WRONLY, _exit, close, dup, dup2, getpid, pipe, read, waitpid
+from posix import O_WRONLY, _exit, close, closerange, dup, dup2, getpid, pipe, read, waitpid
 from posix import open as open_descriptor
 
 from ..support import stdlib
 from .registry import REAP, wide_pipe
+from .savers import send_blobs
 from .shared import SharedState, inode_of, open_descriptors
 from .threads import Threads
 from .unsafe import UnsafeForkError
@@ -47,6 +49,21 @@ if TYPE_CHECKING:
 # Functions defined below look builtins up in this copy, which no step patches.
 globals()["__builtins__"] = dict(vars(builtins))
 
+_NO_ROOM = "the system has no room for another process"
+
+
+class _Undisturbed:
+    """No signal handler and no finalizer runs meanwhile, and so none in a fork that never leaves the block."""
+
+    def __enter__(self) -> None:
+        self._mask, self._collecting = pthread_sigmask(SIG_BLOCK, valid_signals()), gc.isenabled()
+        gc.disable()
+
+    def __exit__(self, *error: object) -> None:
+        if self._collecting:
+            gc.enable()
+        pthread_sigmask(SIG_SETMASK, self._mask)
+
 
 class Forks:
     def __init__(self, channel: SupervisedChannel, circumstances: Circumstances) -> None:
@@ -67,22 +84,35 @@ class Forks:
         """True in a copy that takes the worker's place until it has replied. False in the worker, after that."""
         return self._guarded(self._stand_in)
 
+    def send_in_background(self, number: int, blobs: dict[str, Any]) -> bool:
+        """False if it cannot be done. The fork only writes to a pipe, so it needs no library and no open file."""
+        if len(sys._current_frames()) > 1:
+            return False
+        with _Undisturbed():
+            try:
+                writing = self._fork_detached({"kind": "saver", "number": number}, wide_pipe, keeps=1)
+            except UnsafeForkError:
+                return False
+            if writing is None:
+                return True
+            try:
+                # It must not keep a lock, a port or the end of a pipe after the worker has let go of it.
+                closerange(0, writing)
+                closerange(writing + 1, 2**31 - 1)
+                send_blobs(writing, number, blobs)
+            finally:
+                _exit(0)
+
     def _guarded(self, fork: Callable[[SharedState], bool]) -> bool:
-        """No signal handler and no finalizer runs meanwhile, and so none in a checkpoint."""
-        mask, collecting = pthread_sigmask(SIG_BLOCK, ()), gc.isenabled()
-        gc.disable()
         try:
             self._threads.check(self._circumstances.before_fork())
-            pthread_sigmask(SIG_BLOCK, valid_signals())
-            own = {*self._channel.descriptors, *self._circumstances.own_descriptors()}
-            return fork(SharedState(own, self._inherited, self._circumstances.tracked_files()))
+            with _Undisturbed():
+                own = {*self._channel.descriptors, *self._circumstances.own_descriptors()}
+                return fork(SharedState(own, self._inherited, self._circumstances.tracked_files()))
         except (OSError, ImportError) as error:
             raise UnsafeForkError(f"the system refused it ({error})") from None
         finally:
-            pthread_sigmask(SIG_SETMASK, mask)
             self._circumstances.after_fork()
-            if collecting:
-                gc.enable()
 
     def _fork(self) -> int:
         """What a native library prints on hearing of a fork is no part of a step's output."""
@@ -95,22 +125,35 @@ class Forks:
         close(null)
         return pid
 
-    def _checkpoint(self, number: int, shared: SharedState) -> bool:
-        outside = self._circumstances.outside_state()
-        # The checkpoint is the child of a child that ends at once, since a step's `os.wait()` must not wait for it.
-        child = self._fork()
-        if child:
+    def _fork_detached(
+        self, message: dict[str, Any], new_pipe: Callable[[], tuple[int, int]], keeps: int
+    ) -> int | None:
+        """Gives None here, and in the fork one end of a pipe whose other end the supervisor gets with `message`.
+
+        The fork is the child of a child that ends at once, since a step's `os.wait()` must not wait for it.
+        """
+        if child := self._fork():
             if _wait(child):
-                raise UnsafeForkError("the system has no room for another process")
-            return False
+                raise UnsafeForkError(_NO_ROOM)
+            return None
         try:
             self._channel.disconnect()
-            commands, commander = pipe()
-            if sleeper := self._fork():
-                if sleeper > 0:
-                    self._registry.send({"kind": "checkpoint", "number": number, "pid": sleeper}, commander)
-                _exit(sleeper < 0)
-            close(commander)
+            ends = new_pipe()
+            if pid := self._fork():
+                if pid > 0:
+                    self._registry.send({**message, "pid": pid}, ends[1 - keeps])
+                _exit(pid < 0)
+            close(ends[1 - keeps])
+        except BaseException:
+            _exit(1)
+        return ends[keeps]
+
+    def _checkpoint(self, number: int, shared: SharedState) -> bool:
+        outside = self._circumstances.outside_state()
+        commands = self._fork_detached({"kind": "checkpoint", "number": number}, pipe, keeps=0)
+        if commands is None:
+            return False
+        try:
             self._sleep(commands, shared, outside)
             self._connect({"kind": "resumed"})
             shared.take_locks()
@@ -134,7 +177,7 @@ class Forks:
             elif (worker := self._fork()) > 0:
                 workers.append(worker)
             elif worker < 0:
-                self._registry.send({"kind": "refused", "why": "the system has no room for another process"})
+                self._registry.send({"kind": "refused", "why": _NO_ROOM})
             else:
                 close(commands)
                 return
@@ -144,7 +187,7 @@ class Forks:
         outside = self._circumstances.outside_state()
         child = self._fork()
         if child < 0:
-            raise UnsafeForkError("the system has no room for another process")
+            raise UnsafeForkError(_NO_ROOM)
         if child:
             self._report_end(child)
             shared.put_back()

@@ -98,9 +98,9 @@ class Supervisor:
             _signal.signal(number, lambda number, frame: self.end())
         os.write(wake, b"\0")
         workers = self.workers
-        while self.worker or workers.pool.checkpoints:
+        while self.worker or workers.has_forks:
             worker = self.worker
-            sources = [0, wakeup, self.trace, workers.registry.descriptor]
+            sources = [0, wakeup, self.trace, workers.registry.descriptor, *(saver.pipe for saver in workers.savers)]
             sources += [worker.replies] if worker and self.hears_worker else []
             pause = self.next_output - time.monotonic()
             is_watching = self.memory or (self.running and workers.pool.checkpoints)
@@ -112,6 +112,7 @@ class Supervisor:
             )
             if worker and worker.replies in readable:
                 self.hear_worker()
+            self.hear_savers(readable)
             if workers.registry.descriptor in readable:
                 workers.hear_forks()
             if 0 in readable and not self.hear_host():
@@ -201,6 +202,14 @@ class Supervisor:
             if not self.from_worker.remaining:
                 self.release_output()
 
+    def hear_savers(self, readable: list[int]) -> None:
+        for saver in [one for one in self.workers.savers if one.pipe in readable]:
+            self.held += saver.read()
+            if saver.has_ended:
+                self.workers.savers.remove(saver)
+            if not self.from_worker.remaining:
+                self.release_output()
+
     def feed_worker(self) -> None:
         try:
             while self.to_worker and self.worker:
@@ -274,7 +283,9 @@ class Supervisor:
 
     def flush(self) -> None:
         if self.to_host:
-            write_all(self.to_host[0] if len(self.to_host) == 1 else b"".join(self.to_host))
+            is_large = sum(map(len, self.to_host)) >= CHUNK_BYTES
+            for buffer in self.to_host if is_large else [b"".join(self.to_host)]:
+                write_all(buffer)
             self.to_host.clear()
 
     def worker_ended(self, status: int) -> None:
@@ -283,7 +294,7 @@ class Supervisor:
         if workers.has_stand_in:
             if self.running:
                 processes.kill_all(self.step_processes)
-        elif workers.pool.checkpoints:
+        elif workers.has_forks:
             processes.kill_all(lambda: processes.started_since((0, 0), workers.pids))
         else:
             processes.kill_descendants()
@@ -299,7 +310,7 @@ class Supervisor:
         self.drain_output(final=True)
         death = {**describe_death(status), "outOfMemory": self.out_of_memory}
         workers.leave()
-        if self.worker or workers.pool.checkpoints:
+        if self.worker or workers.has_forks:
             death["survivor"] = "worker" if self.worker else "checkpoints"
         self.tell_host(frames.DIED, death)
         self.flush()

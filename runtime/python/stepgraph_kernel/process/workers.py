@@ -9,6 +9,7 @@ from . import processes
 from .channel import FIRST_PRIVATE_FD
 from .pool import Pool
 from .registry import REAP, RESUME, Registry
+from .savers import Saver
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Workers:
     def __init__(self, first: Worker, registry: Registry, relay: Relay) -> None:
         self.registry = registry
         self.pool = Pool()
+        self.savers: list[Saver] = []
         self._relay = relay
         #: The last one serves. A stand-in lies above the worker that waits for it.
         self._stack = [first]
@@ -69,7 +71,12 @@ class Workers:
     @property
     def pids(self) -> set[int]:
         """Of the kernel's own processes, as against those that steps have started."""
-        return self.pool.pids | {worker.pid for worker in self._stack}
+        return self.pool.pids | {one.pid for one in self._stack} | {saver.pid for saver in self.savers}
+
+    @property
+    def has_forks(self) -> bool:
+        """Whether anything is of use beyond the worker's death."""
+        return bool(self.pool.checkpoints or self.savers)
 
     def obey(self, order: dict[str, Any]) -> None:
         """An order of the host's."""
@@ -87,6 +94,8 @@ class Workers:
             kind = message["kind"]
             if kind == "checkpoint":
                 self.pool.add(message["number"], message["pid"], *descriptors)
+            elif kind == "saver":
+                self.savers.append(Saver(message["number"], message["pid"], *descriptors))
             elif kind == "refused":
                 self._refuse(message["why"])
             elif kind == "ended":

@@ -19,6 +19,8 @@ from .gates import Gate, with_gates
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from ..interpreter import Interpreter
     from ..process.worker import SupervisedChannel
     from ..values.facts import Facts
@@ -29,6 +31,8 @@ _SMALL_BYTES = 1 << 18
 #: A step gets a checkpoint between two statements once it has run this long, and this many times as long as a fork.
 _SLOW_SECONDS = 0.2
 _SLOW_FORKS = 40
+#: Less than this is sent faster than a fork is made.
+_BACKGROUND_BYTES = 16 << 20
 
 
 def _is_costly(facts: Facts) -> bool:
@@ -36,10 +40,11 @@ def _is_costly(facts: Facts) -> bool:
 
 
 class Checkpoints:
-    def __init__(self, interpreter: Interpreter, channel: SupervisedChannel, *, forced: bool) -> None:
+    def __init__(self, interpreter: Interpreter, channel: SupervisedChannel, configuration: Message) -> None:
         self._interpreter = interpreter
         self._channel = channel
-        self._forced = forced
+        self._forced = configuration["checkpoints"] == "forced"
+        self._saves_in_background = configuration.get("savesInBackground", False)
         self._pools = Pools()
         self._fork_seconds = 0.0
         self._has_ended_step = False
@@ -89,6 +94,23 @@ class Checkpoints:
         if self._has_ended_step:
             self._channel.notify({"kind": "started"})
         return self._has_ended_step
+
+    def saving(self, report: Callable[[], Message]) -> Message:
+        """Calls `report`, and has a fork send the large blobs that it saves while the next step runs."""
+        blobs = self._channel.withheld = {} if self._saves_in_background else None
+        try:
+            reply = report()
+        finally:
+            self._channel.withheld = None
+        sizes = {hashed: len(content) for hashed, content in (blobs or {}).items()}
+        if blobs and sum(sizes.values()) >= _BACKGROUND_BYTES:
+            number = self._channel.call({"kind": "saving", "sizes": sizes})
+            if self.forks.send_in_background(number, blobs):
+                return reply
+            self._channel.call({"kind": "not-saving"})
+        for hashed, content in (blobs or {}).items():
+            self._channel.notify({"kind": "blob", "hash": hashed}, [content])
+        return reply
 
     def stand_in(self) -> bool | None:
         """True in a copy that is to run a peek, False once that has replied, and None if there can be no copy."""

@@ -38,5 +38,8 @@ def execute(interpreter: Interpreter, request: Message, checkpoints: Checkpoints
         ran.error, ran.exited = None, True
     ran.stopped |= bool(is_peek)
     compared = compare(interpreter, prepared, ran)
-    reply = report(interpreter, prepared, ran, compared)
+    if checkpoints and not is_head:
+        reply = checkpoints.saving(lambda: report(interpreter, prepared, ran, compared))
+    else:
+        reply = report(interpreter, prepared, ran, compared)
     return {**reply, **(ran.shown if is_peek else {}), **({"exited": False} if is_head else {})}

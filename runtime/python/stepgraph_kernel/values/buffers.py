@@ -12,6 +12,7 @@ from hashlib import sha256
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from ..process.page_watch import PageWatch
@@ -110,20 +111,27 @@ def _joined(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _hash_all(chunks: list[memoryview]) -> list[str]:
-    """On several threads, since hashing releases the interpreter's lock."""
-    hashes = [""] * len(chunks)
-    todo = iter(range(len(chunks)))
+    return on_all_cores(lambda at: sha256(chunks[at]).hexdigest(), len(chunks))
+
+
+def on_all_cores(task: Callable[[int], Any], count: int) -> list[Any]:
+    """Gives `task(0)`, `task(1)` and so on. It pays for tasks that release the interpreter's lock."""
+    results: list[Any] = [None] * count
+    errors: list[BaseException] = []
+    todo = iter(range(count))
 
     def work(done: Any = None) -> None:
         try:
             for at in todo:
-                hashes[at] = sha256(chunks[at]).hexdigest()
+                results[at] = task(at)
+        except BaseException as error:
+            errors.append(error)
         finally:
             if done:
                 done.release()
 
     helpers = []
-    for _ in range(min(_THREADS, len(chunks)) - 1):
+    for _ in range(min(_THREADS, count) - 1):
         done = _thread.allocate_lock()
         done.acquire()
         try:
@@ -134,4 +142,6 @@ def _hash_all(chunks: list[memoryview]) -> list[str]:
     work()
     for done in helpers:
         done.acquire()
-    return hashes
+    if errors:
+        raise errors[0]
+    return results
