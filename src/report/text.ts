@@ -1,6 +1,7 @@
 // Steps print whatever they like. Each format gets it through one of these, so that it stays text.
 import { stripVTControlCharacters } from "node:util";
-import type { TimeSpent } from "../session/stopwatch.js";
+
+export { counted, duration, overhead } from "./units.js";
 
 /** Without colour codes, and with what XML and terminals cannot hold replaced. */
 export const printable = (text: string): string =>
@@ -16,18 +17,18 @@ export function shortened(text: string, length: number): string {
 export const markup = (text: string): string =>
   printable(text).replace(/[&<>"'\r]/g, (character) => `&#${character.charCodeAt(0)};`);
 
-export function duration(ms: number): string {
-  if (ms < 999.5) return `${Math.round(ms)} ms`;
-  if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
-  const seconds = Math.round(ms / 1000);
-  return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+/** As a terminal leaves it: after a carriage return or a backspace, new text covers the old, as in a progress bar. */
+export function overprinted(text: string): string {
+  const settle = (line: string) => {
+    const cells: string[] = [];
+    let column = 0;
+    for (const character of line) {
+      if (character === "\r") column = 0;
+      else if (character === "\b") column = Math.max(0, column - 1);
+      else cells[column++] = character;
+    }
+    return cells.join("");
+  };
+  const lines = stripVTControlCharacters(text).split("\n");
+  return printable(lines.map((line) => (line.includes("\r") || line.includes("\b") ? settle(line) : line)).join("\n"));
 }
-
-/** Such as `2.0 s restoring and 300 ms tracking`, without a part that is next to nothing. */
-export function overhead({ restoringMs, trackingMs }: Omit<TimeSpent, "codeMs">): string {
-  const parts = Object.entries({ restoring: restoringMs, tracking: trackingMs });
-  const notable = parts.filter(([, ms]) => ms >= (restoringMs + trackingMs) / 20);
-  return notable.map(([word, ms]) => `${duration(ms)} ${word}`).join(" and ");
-}
-
-export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? "" : "s"}`;

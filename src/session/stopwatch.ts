@@ -18,6 +18,14 @@ const sum = (a: TimeSpent, b: TimeSpent): TimeSpent => ({
   trackingMs: a.trackingMs + b.trackingMs,
 });
 
+const times = new WeakMap<SessionEvent, number>();
+
+/** When a stopwatch first heard of the event. The command's and the session's then agree, whatever ran between them. */
+function timeOf(event: SessionEvent): number {
+  if (!times.has(event)) times.set(event, performance.now());
+  return times.get(event) as number;
+}
+
 /** Accounts for all the time since it was made, from the events of one run. */
 export class Stopwatch {
   /** For each step that executed, over all its executions in the run. */
@@ -26,9 +34,9 @@ export class Stopwatch {
   #startedAt: number | undefined;
 
   readonly listener = (event: SessionEvent): void => {
-    if (event.type === "step-start") this.#startedAt = performance.now();
+    if (event.type === "step-start") this.#startedAt = timeOf(event);
     if (event.type !== "step-end") return;
-    const now = performance.now();
+    const now = timeOf(event);
     // A step that does not compile ends without having started.
     const startedAt = this.#startedAt ?? now;
     const spent = {

@@ -1,5 +1,6 @@
 import type { FileRun } from "../../src/report/outcome.js";
 import type { GraphView, ViewStep } from "../../src/report/view.js";
+import { listOutputs } from "../../src/session/outputs.js";
 
 /** Ends a string, a tag, a fence, a table's cell and a comment, in each format. */
 export const UNRULY =
@@ -7,12 +8,13 @@ export const UNRULY =
 
 export function step(id: string, rest: Partial<ViewStep> = {}): ViewStep {
   const names = { reads: [], writes: [], mutates: [], files: { reads: [], writes: [] }, effects: [] };
-  const outputs = { stdout: "", stderr: "", displays: [], durationMs: 1500 };
-  return { id, source: `${id} = 1`, status: "success", history: [], ...names, ...outputs, ...rest };
+  const outputs = { outputs: listOutputs(rest), stdout: "", stderr: "", displays: [], durationMs: 1500 };
+  const ahead = { next: "reuse", edit: { readers: [], replays: [] } } as const;
+  return { id, source: `${id} = 1`, status: "success", history: [], ...names, ...outputs, ...ahead, ...rest };
 }
 
 export function view(steps: ViewStep[], edges: [string, string, ...string[]][], title = "a.py"): GraphView {
-  return { version: 1, title, steps, edges: edges.map(([from, to, ...names]) => ({ from, to, names })) };
+  return { version: 1, title, steps, checked: true, edges: edges.map(([from, to, ...names]) => ({ from, to, names })) };
 }
 
 export const unrulyView = view(
@@ -21,7 +23,11 @@ export const unrulyView = view(
       source: UNRULY,
       stdout: UNRULY,
       repr: UNRULY,
-      displays: [{ data: { "text/html": UNRULY } }, { data: { "image/svg+xml": UNRULY } }],
+      displays: [
+        { data: { "text/html": UNRULY } },
+        { data: { "text/markdown": UNRULY } },
+        { data: { "image/svg+xml": UNRULY } },
+      ],
       history: [{ source: UNRULY, at: "2026-01-01T00:00:00Z" }],
     }),
     step("end", { status: "stale" }),

@@ -1,4 +1,5 @@
-import { existsSync, statSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
 import path from "node:path";
 import { type Command, Option } from "commander";
 import { StepgraphError } from "../../base/errors.js";
@@ -6,14 +7,16 @@ import { dot, mermaid } from "../../report/diagrams.js";
 import type { GraphView } from "../../report/view.js";
 import { viewOf } from "../../report/view-of.js";
 import { Session } from "../../session/session.js";
+import { Store } from "../../store/store.js";
 import { addFileOptions, type FileFlags, type FileSession, isStateFolder, lookAt } from "../file-session.js";
+import { foldersOf } from "../options.js";
 import { checkWritable, writeReport } from "../output.js";
 
 const FORMATS = {
   mermaid,
   dot,
   json: (view: GraphView) => `${JSON.stringify(view, null, 2)}\n`,
-  html: async (view: GraphView) => (await import("../../report/html.js")).htmlPage(view),
+  html: async (view: GraphView) => (await import("../../report/html/page.js")).htmlPage(view),
 };
 type Format = keyof typeof FORMATS;
 
@@ -48,11 +51,25 @@ async function viewOfState(folder: string, conversation?: string): Promise<Graph
   return readState(stateDir, (session) => viewOf(session, { title: path.basename(path.resolve(folder)) }));
 }
 
-async function viewOfFile({ file, session, document }: FileSession): Promise<GraphView> {
+async function viewOfLastRun({ file, session, document }: FileSession): Promise<GraphView> {
   // To another kind of kernel than the last run's, every step is stale, which would hide what the user came to see.
   const last = await readState(session.info.stateDir, ({ info }) => info.runtime);
   const plan = last === session.info.runtime ? await session.plan() : undefined;
   return viewOf(session, { title: path.basename(file), document, plan });
+}
+
+/** A session with a new state folder starts its kernel, and one that only reads an empty folder does not. */
+async function viewOfFile(file: string, flags: FileFlags): Promise<GraphView> {
+  if (isStateFolder(foldersOf(file, flags).stateDir)) return lookAt(file, flags, viewOfLastRun);
+  const empty = { ...flags, state: mkdtempSync(path.join(tmpdir(), "stepgraph-state-")) };
+  try {
+    new Store(foldersOf(file, empty).stateDir).close();
+    return await lookAt(file, empty, ({ session, document }) =>
+      viewOf(session, { title: path.basename(file), document }),
+    );
+  } finally {
+    rmSync(empty.state, { recursive: true, force: true });
+  }
 }
 
 export function define(command: Command): void {
@@ -68,7 +85,7 @@ export function define(command: Command): void {
       const view =
         existsSync(target) && statSync(target).isDirectory()
           ? await viewOfState(target, flags.conversation)
-          : await lookAt(target, flags, viewOfFile);
+          : await viewOfFile(target, flags);
       const format = flags.json ? "json" : (flags.format ?? EXTENSIONS[path.extname(output ?? "").toLowerCase()]);
       const text = await FORMATS[format ?? "mermaid"](view);
       if (output === undefined) process.stdout.write(text);

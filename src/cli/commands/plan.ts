@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { placeOf } from "../../documents/places.js";
+import { planWords } from "../../report/plan-words.js";
 import {
   addFileOptions,
   checkParameters,
@@ -17,8 +18,7 @@ async function planOf({ file, session, document, options }: FileSession, flags: 
   if (flags.json) return { ...plan, file, steps: session.steps() };
   const write = (word: string, text: string) => process.stdout.write(row(word, text, process.stdout));
   const { willRun, mightRun, reused, reasons } = plan;
-  const groups = { "will run": willRun, "might run": mightRun, reuse: reused };
-  const words = new Map(Object.entries(groups).flatMap(([word, ids]) => ids.map((id) => [id, word])));
+  const words = planWords(plan);
   write("file", `${file} on ${describeKernel(options, flags)}`);
   for (const { id } of session.steps()) {
     const place = placeOf(document, id);

@@ -38,7 +38,7 @@ export const reportRoutes = (sessions: Sessions): Route[] => [
     async handle({ params, exchange }) {
       const [{ viewOf }, { htmlPage }] = await Promise.all([
         import("../../report/view-of.js"),
-        import("../../report/html.js"),
+        import("../../report/html/page.js"),
       ]);
       const view = await sessions
         .get(params.session)

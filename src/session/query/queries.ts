@@ -133,6 +133,10 @@ function shownBy(parts: Using<"program" | "store" | "secrets">, step: ProgramSte
 const changedBy = (trace: Trace | undefined): Location[] =>
   Object.entries(trace?.writes ?? {}).flatMap(([location, version]) => (version?.incidental ? [] : [location]));
 
+/** The step read this variable only to store it again, with an object that it shares. */
+const isOnlyShared = (location: Location, { writes, analysis }: Trace): boolean =>
+  kindOf(location) === "name" && writes[location]?.incidental === true && !analysis.reads.includes(location);
+
 /**
  * For each step, by the earlier step that they come from, the locations that it read. A step that only shares a
  * variable's object stores that variable again; with `origins`, the variable still comes from the step that changed it.
@@ -146,6 +150,7 @@ function inputsByStep({ program }: Using<"program">, { origins = false } = {}): 
     const trace = program.shownTrace(id);
     const inputs = new Map<string, Location[]>();
     for (const location of Object.keys(trace?.reads ?? {})) {
+      if (origins && isOnlyShared(location, trace as Trace)) continue;
       const source = removers.get(location) ?? (origins ? changers.get(location) : undefined);
       for (const at of source === undefined ? writersOf(location, timeline) : [source]) {
         const from = timeline.entries[at]?.step as string;

@@ -1,5 +1,5 @@
-// After tsc, joins `stepgraph run` and what it imports into few files. Loading them one by one, with all of zod's
-// locales, is most of the time of a run in which nothing changed. The command works the same without this step.
+// After tsc, makes two bundles. One is the graph page's script. The other is `stepgraph run` with what it imports:
+// loading those files one by one, with all of zod's locales, is most of the time of a run in which nothing changed.
 import { readFileSync } from "node:fs";
 import path from "node:path";
 import { build } from "rolldown";
@@ -9,6 +9,11 @@ const folder = "dist/src/cli/commands";
 const shared = ["errors.js", "package-root.js"].map((name) => path.resolve("dist/src/base", name));
 const isPackage = (id) => !id.startsWith(".") && !path.isAbsolute(id);
 const licence = `/*! This file includes zod.\n\n${readFileSync("node_modules/zod/LICENSE", "utf8")}*/`;
+
+await build({
+  input: "src/report/page/main.ts",
+  output: { file: "dist/src/report/page/script.js", comments: false },
+});
 
 await build({
   input: path.join(folder, "run.js"),
