@@ -282,6 +282,11 @@ export const fileCall = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("write"), paths, maybe: z.boolean().optional(), watched: z.boolean().optional() }),
   /** Someone else has written to these, and with `atRisk` the step is about to again. Of `unsure` it cannot be told. */
   z.object({ kind: z.literal("shared"), paths, unsure: paths.optional(), atRisk: z.boolean().optional() }),
+  /** At the step's end: what it first found at the paths that it read, as a folder's entries or whether they exist. */
+  z.object({
+    kind: z.literal("found"),
+    paths: z.array(z.tuple([z.string().max(8192), z.union([z.boolean(), z.array(z.string())])])),
+  }),
   /** Without a tracer: the step runs native code, or a child `process`, that reads and writes files unseen. */
   z.object({ kind: z.literal("untracked"), process: z.boolean().optional() }),
 ]);

@@ -26,6 +26,12 @@ export class FirstLooks {
     if (!looks.has(file)) looks.set(file, look(file, lists));
   }
 
+  /** Each path with its entries, or else whether it was there. */
+  found(): [string, string[] | boolean][] {
+    const looks = [...this.#listings, ...this.#states];
+    return looks.map(([file, then]) => [file, typeof then === "string" ? then !== "absent" : [...then]]);
+  }
+
   /** Forgets them all, and gives one that is different now though the step did not write it. */
   finish(isOwn: (file: string) => boolean): string | undefined {
     const changed: string[] = [];

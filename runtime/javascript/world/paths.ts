@@ -150,6 +150,11 @@ export class Paths implements Adapter {
     const isOwn = (file: string) => this.#announced.has(file) || this.#isMadeOutside(file);
     const report = endTrace();
     const complete = this.#unhooked || this.#native;
+    const found = (complete ? [] : this.#firstLooks.found()).flatMap(([file, look]): [string, string[] | boolean][] => {
+      const inside = this.inside(file);
+      return inside === undefined ? [] : [[inside, look]];
+    });
+    if (found.length > 0) this.#stage.call({ kind: "found", paths: found });
     // Node's own looks, as for modules, are left out unless the hooks may have missed something.
     const counts = (file: string) =>
       complete ? !file.startsWith(KERNEL_CODE) : this.#read.has(file) || this.#read.has(dirname(file));

@@ -78,11 +78,12 @@ export async function recordSuccess(parts: Parts, given: Execution): Promise<Rec
   try {
     for (const [file, { before, after }] of changes) workspace.adopt(file, before, after);
     const reads = fingerprints(parts, locations, ran);
-    const writes = writesOf(parts, execution, reads, changes);
+    const unrepeatable = files.unrepeatable ?? ran.unrepeatable ?? attempt.files.changedInput(locations);
+    const writes = writesOf(parts, { ...execution, ran: { ...ran, unrepeatable } }, reads, changes);
     const diverged = repeats !== undefined && !sameWrites(repeats.writes, writes);
     const record = {
       ...{ step: step.id, source: step.hash, reads, writes, analysis: ran.analysis, effects: ran.effects },
-      unrepeatable: files.unrepeatable ?? ran.unrepeatable ?? attempt.files.changedInput(locations) ?? cut,
+      unrepeatable: unrepeatable ?? cut,
       exited: ran.exited,
       durationMs: ran.durationMs,
     };

@@ -3,7 +3,7 @@ import type { FileCall, Location } from "../../../runtime/protocol.js";
 import { ABSENT, contentOf, sameContent } from "../../store/file-version.js";
 import type { Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
-import { inWorkspace, kindOf, PLACE, subjectOf } from "../locations.js";
+import { inWorkspace, subjectOf, subjectsOf } from "../locations.js";
 import type { Limits } from "../types.js";
 import { type Attribution, attribute, type FileChange, inRepository, repositoryVersion } from "./attribution.js";
 import { Journal } from "./journal.js";
@@ -36,6 +36,7 @@ export class StepFiles {
   /** They held someone's work that is newer than the session's first run, and so no input that the program began with. */
   readonly #recent = new Set<string>();
   #reads: ReadonlySet<Location> | undefined;
+  #found: Extract<FileCall, { kind: "found" }>["paths"] = [];
   #attribution: Attribution | undefined;
   /** It ran code whose files cannot be seen: native code, or also a child process. */
   #unseen: "code" | "process" | undefined;
@@ -68,6 +69,7 @@ export class StepFiles {
     const { disk, trash } = this.#workspace;
     const tracked = (paths: readonly string[]) => paths.filter((file) => file !== "." && disk.tracks(file));
     if (call.kind === "untracked") this.#unseen = call.process ? "process" : (this.#unseen ?? "code");
+    else if (call.kind === "found") this.#found = call.paths;
     else if (call.kind === "write") {
       const files = tracked(call.paths);
       this.#journal.add(files, !call.maybe, (file) => this.#preserve(file));
@@ -147,19 +149,25 @@ export class StepFiles {
   /** Why the result is stale already, if an input has changed under the step. Ask after taking the fingerprints. */
   changedInput(reads: readonly Location[]): string | undefined {
     const { disk } = this.#workspace;
-    // The kernel has compared what it saw up to the step's end. What the step wrote unseen would look the same here.
+    const read = new Set(reads);
+    const counts = (file: string) => !this.#journal.before.has(file) && !inRepository(file) && disk.tracks(file);
+    for (const [file, found] of this.#found) {
+      if (typeof found === "boolean") {
+        const wasRead = ["file", "stat", "time"].some((kind) => read.has(`${kind}:${file}`));
+        if (wasRead && counts(file) && found !== (disk.stat(file) !== undefined)) return changedWhileRunning(file);
+      } else if (read.has(`dir:${file}`)) {
+        const [then, now] = [new Set(found.map((name) => path.posix.join(file, name))), disk.list(file)];
+        // Python and Node spell a name that is not UTF-8 differently.
+        const names = [...then, ...now.keys()].filter((one) => !/[\p{Cs}\uFFFD]/u.test(one));
+        const entry = names.find((one) => then.has(one) !== now.has(one) && counts(one));
+        if (entry) return changedWhileRunning(entry);
+      }
+    }
+    // What the step wrote unseen would look like someone else's change.
     const since = this.#unseen ? this.#finishedAt : this.#startedAt;
-    const changed = reads
-      .filter((location) => inWorkspace(location) && location !== PLACE && location !== "file:*")
-      .find((location) => {
-        const file = subjectOf(location);
-        const stats = disk.stat(file);
-        if (this.#journal.before.has(file) || inRepository(file)) return false;
-        if (stats?.isDirectory()) return kindOf(location) === "dir" && disk.changedAt(file) > this.#finishedAt;
-        if (!stats) return disk.changedAt(path.posix.dirname(file)) > this.#finishedAt;
-        return disk.changedAt(file) > (kindOf(location) === "file" ? since : this.#finishedAt);
-      });
-    return changed && changedWhileRunning(subjectOf(changed));
+    const files = subjectsOf(reads, "file").filter((file) => counts(file) && !disk.stat(file)?.isDirectory());
+    const changed = files.find((file) => disk.changedAt(file) > since);
+    return changed && changedWhileRunning(changed);
   }
 
   /** Undoes the step's changes, and moves what it wrote to the trash. Returns the paths that had changed. */

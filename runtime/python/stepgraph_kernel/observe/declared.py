@@ -82,6 +82,8 @@ def conclude_files(interpreter: Any, source: Any, reach: Any) -> None:
         seen.reads.add("env:*")
     if not tracing.is_on() and (seen.named is not None or seen.started_by):
         seen.effects.update(["process"] * bool(untrusted))
+        # A child's writes would look like someone else's, and have it repeat itself on every run.
+        watcher.footprint.keeps_states = not untrusted
         # It is too late to stop the step, and the host checks its reads again.
         seen.tainted, tainted = set(), seen.tainted
         _read_named(interpreter, source, reach, acted=bool(untrusted))
@@ -124,4 +126,14 @@ def outside_files(seen: Sightings) -> tuple[set[str], bool]:
         else:
             # A temporary file, made and removed by the step itself.
             probes -= {f"outside:{path}", f"outside:{path}{os.sep}"}
+    for path in [probe.removeprefix("outside:") for probe in probes]:
+        if _changed_ns(path) > seen.ended_ns and (path.endswith(os.sep) or not os.path.isdir(path)):
+            seen.changed_meanwhile(path)
     return probes, wrote
+
+
+def _changed_ns(path: str) -> int:
+    try:
+        return os.lstat(path).st_ctime_ns
+    except (OSError, ValueError):
+        return 0

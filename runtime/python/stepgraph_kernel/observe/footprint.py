@@ -162,6 +162,15 @@ class Footprint:
                 changed.append(path)
         return [path for path in changed if not is_installed(path)]
 
+    def first_looks(self) -> dict[str, Any] | None:
+        """The call that tells the host what the step found in the workspace, which may change until that is stored."""
+        found = [
+            (relative, sorted(state) if isinstance(state, set) else state is not None)
+            for (path, _), state in self._states.items()
+            if self.keeps_states and (relative := self.relative(path))
+        ]
+        return {"kind": "found", "paths": found} if found else None
+
     def _look(self, path: str, kind: str) -> object:
         if is_installed(path) or (path.startswith(_DEVICES) and not self.relative(path)):
             return None

@@ -119,6 +119,8 @@ class Execution:
         shared, unsure = self._writers.finish({path for path, writes in is_open.items() if writes})
         if shared or unsure:
             self._tell({"kind": "shared", "paths": self._inside(shared), "unsure": self._inside(unsure)})
+        if found := footprint.first_looks():
+            self._tell(found)
         opened = {path for path, kind in self._reads if kind == "file"}
         return {
             "reads": [

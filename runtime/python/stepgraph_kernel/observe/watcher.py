@@ -10,6 +10,7 @@ import os
 import sys
 from os import O_CREAT, O_RDWR, fsdecode, getcwd, getpid
 from os.path import dirname, join
+from time import time_ns
 
 from ..support import Detour
 from ..values.handles import SIDECARS
@@ -51,6 +52,8 @@ class Sightings:
         self.effects: set[str] = set()
         #: For each process that it started, the packages through which it did. Empty if the session's code did.
         self.started_by: list[set[str]] = []
+        #: Up to when the paths that it read were checked for changes.
+        self.ended_ns = 0
         #: Why what it read cannot be relied on.
         self.unrepeatable: str | None = None
         #: Paths outside the workspace that only a library used, for itself.
@@ -168,6 +171,9 @@ class Watcher:
         for path in self.footprint.changed_meanwhile():
             if path not in seen.for_libraries and dirname(path) not in seen.for_libraries:
                 seen.changed_meanwhile(path)
+        if found := self.footprint.first_looks():
+            self._channel.call(found)
+        seen.ended_ns = time_ns()
         if report := tracing.end():
             self._add_report(seen, report)
 
