@@ -33,7 +33,7 @@ export function fileNotices(
     names.push(trash && !command ? `${path} (now ${trash})` : path);
     groups.set(heading, names);
   }
-  const notices = [...groups].map(([heading, names]) => `${heading}: ${list(names)}.`);
+  const notices = [...groups].map(([heading, names]) => `${heading}: ${list(names.sort())}.`);
   const example = displacedFiles.find(({ trash }) => trash)?.path;
   if (example !== undefined) {
     const restore = command

@@ -101,7 +101,14 @@ export class Restorer {
       const part = path.posix.join(folder, PART);
       if (this.#disk.stat(part)) this.#alter(part, () => void fs.rmSync(this.#disk.absolute(part)));
     }
-    if (this.#count === 0) fs.rmSync(this.#folder, { recursive: true, force: true });
+    if (this.#count > 0) return;
+    for (const name of ifPresent(() => fs.readdirSync(this.#folder, { recursive: true, encoding: "utf8" })) ?? []) {
+      const [place, file] = [path.join(this.#folder, name), name.split(path.sep).slice(1).join("/")];
+      const stats = lstat(place);
+      const version = { fingerprint: `undone:${stampOf(stats)}` };
+      if (file && stats?.isFile()) this.#trash.take(file, version, "it was undone in a run that was cut short", place);
+    }
+    fs.rmSync(this.#folder, { recursive: true, force: true });
   }
 
   #clear(file: string, { from, trashed }: Replacement): Obstacle | undefined {
@@ -121,9 +128,12 @@ export class Restorer {
 
   #setAside(file: string, version: Version, stamp: string): void {
     const key = `${version.fingerprint}\0${file}`;
-    const aside = { file, version, stamp, place: path.join(this.#folder, String(this.#count++)) };
+    // An only copy lies under its path, so that `tidy` can tell what it is.
+    const isOnlyCopy = version.unique === true && !this.canRestore(file, version);
+    const place = path.join(this.#folder, String(this.#count++), isOnlyCopy ? file : "");
+    const aside = { file, version, stamp, place };
     this.#store.withRoom(() => {
-      fs.mkdirSync(this.#folder, { recursive: true });
+      fs.mkdirSync(path.dirname(place), { recursive: true });
       move(this.#disk.absolute(file), aside.place);
     });
     const earlier = this.#aside.get(key);

@@ -24,6 +24,8 @@ READS_TIMES = {"st_mtime", "st_mtime_ns", "st_ctime", "getmtime", "getctime"}
 def declare_files(interpreter: Any, source: Any, reach: Any) -> None:
     """Just before the step's code starts."""
     watcher = interpreter.watcher
+    if not reach.closed or reach.handles or any(root.facts.opaque for root in reach.roots.values()):
+        watcher.trace()
     watcher.authorizes &= "set_authorizer" not in reach.mentions
     _declare_handles(watcher, reach.handles)
     for name in with_parents(source.own_imports):

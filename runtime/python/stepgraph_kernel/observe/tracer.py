@@ -165,6 +165,7 @@ class Tracer:
         #: By process: the thread that is importing a library.
         self._quiet: dict[int, int] = {}
         self._hidden: set[int] = set()
+        self._worker = 0
         #: Local sockets that the kernel's own processes listen on.
         self._sockets: set[str] = set()
         #: By thread: the path of its last calls, if those were `stat`, and their number.
@@ -195,12 +196,14 @@ class Tracer:
             return False
         order, slash, argument = path[len(self._control) :].partition("/")
         if order == "begin":
-            self._threads.clear()
+            # Other ids may have been given out again since the last step.
+            self._threads = {thread: (thread, None)} if thread == self._worker else {}
             self._quiet.clear()
             self._stats.clear()
             self._writers.finish(set())
         process, execution = self._process_of(thread)[0], self._execution
         if order == "begin":
+            self._worker = process
             self._hidden.discard(process)
             self._execution = Execution(process, slash + argument, self._writers, self._tell)
         elif order == "quiet":

@@ -96,6 +96,7 @@ class Watcher:
         #: The files whose handles, if they are still open, are known by the values that hold them.
         self.opened_by_python: set[str] = set()
         self._quiet = 0
+        self._tracing = False
         self._library_folders = LibraryFolders(os.environ)
         self._connecting: str | None = None
         self._handlers: dict[str, Callable[..., None]] = {
@@ -130,7 +131,7 @@ class Watcher:
 
     @quiet.setter
     def quiet(self, depth: int) -> None:
-        if self.seen is not None and bool(depth) != bool(self._quiet):
+        if self.seen is not None and self._tracing and bool(depth) != bool(self._quiet):
             tracing.order("quiet" if depth else "loud")
         self._quiet = depth
 
@@ -159,8 +160,15 @@ class Watcher:
 
     def begin(self, seen: Sightings) -> None:
         self._pid, self.footprint = getpid(), self._new_footprint()
-        tracing.order("begin", Place.workspace)
-        self.seen = seen
+        self.seen, self._tracing = seen, False
+
+    def trace(self) -> None:
+        """Starts the tracer, if there is one, which a step that calls nothing can do without."""
+        if not self._tracing and self.seen is not None:
+            self._tracing = True
+            tracing.order("begin", Place.workspace)
+            if self._quiet:
+                tracing.order("quiet")
 
     def end(self) -> None:
         seen, self.seen, self._quiet = self.seen, None, 0
@@ -174,7 +182,7 @@ class Watcher:
         if found := self.footprint.first_looks():
             self._channel.call(found)
         seen.ended_ns = time_ns()
-        if report := tracing.end():
+        if self._tracing and (report := tracing.end()):
             self._add_report(seen, report)
 
     def _new_footprint(self) -> Footprint:
@@ -207,6 +215,7 @@ class Watcher:
     def _heed(self, handler: Callable[..., None], *arguments: Any) -> None:
         if self.seen is None or self._quiet or getpid() != self._pid:
             return
+        self.trace()
         handler(*arguments)
 
     def _watch_environment(self) -> None:
