@@ -82,15 +82,16 @@ function quickShare(runtime: Runtime, { needs = [] }: Case): number {
   return needs.some((name) => name !== "cpython") ? 0.04 : 0.12;
 }
 
-/** Declares a test for each case that suits the runtime and falls in the tier. Each case is in one tier. */
-export function conformance(runtime: Runtime, tier: Tier): void {
+/** Declares a test for each case that suits the runtime, and falls in the tier or is picked. Each is in one tier. */
+export function conformance(runtime: Runtime, tier: Tier | ((one: Case) => boolean)): void {
   const folder = path.join(import.meta.dirname, "cases");
   const present = new Map<string, boolean>();
   for (const file of fs.readdirSync(folder)) {
     const all = parse(fs.readFileSync(path.join(folder, file), "utf8")).case as unknown as Case[];
     const suits = ({ language = "python", needs }: Case) =>
       runtime === "javascript" ? language === runtime : language === "python" && (runtime === "cpython" || !needs);
-    const chosen = all.filter((one) => suits(one) && tierOf(one.name, quickShare(runtime, one)) === tier);
+    const picks = typeof tier === "string" ? (one: Case) => tierOf(one.name, quickShare(runtime, one)) === tier : tier;
+    const chosen = all.filter((one) => suits(one) && picks(one));
     if (chosen.length === 0) continue;
     describe(path.basename(file, ".toml"), () => {
       for (const one of chosen) {

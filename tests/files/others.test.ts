@@ -63,6 +63,22 @@ describe.for(LEVELS)("$level", ({ traceFiles }) => {
     expect(session.getStep("show").stdout).toBe("[('edit',), ('other',)]\n");
   });
 
+  test("a connection is no effect, and what it writes to an attached database is undone", async (context) => {
+    const steps = {
+      connect: "import sqlite3\ndb = sqlite3.connect(':memory:')\ndb.execute(\"attach 'app.db' as app\");",
+      write: "db.execute(\"insert into app.t values ('step')\"); db.commit(); db.close()",
+    };
+    const session = await openIn(context, "python", { traceFiles }, { ...steps, show: QUERY });
+    commit(pathIn(session, "app.db"), "create table t (x)");
+    await run(session);
+    await session.editStep("write", steps.write.replace("step", "edit"));
+    await run(session);
+    expect([session.getStep("show").stdout, session.steps().flatMap(({ effects }) => effects)]).toEqual([
+      "[('edit',)]\n",
+      [],
+    ]);
+  });
+
   test("a write to a live database is an action, which is neither undone nor repeated", async (context) => {
     const session = await openIn(context, "python", { traceFiles }, { a: INSERT, show: QUERY });
     const other = connect(pathIn(session, "app.db"), "pragma journal_mode = wal; create table t (x)");

@@ -25,20 +25,30 @@ _CACHE_FOLDERS = ("/.cache/", "/.config/", "/Library/Caches/")
 _DESCRIBE_MACHINE = ("platform", "ctypes.util", "uuid", "sysconfig")
 
 
-def _callers() -> list[str]:
-    """The modules on the stack between here and the nearest code of the session."""
-    modules: list[str] = []
+def _frames() -> list[Any]:
+    """Those on the stack between here and the nearest code of the session."""
+    frames = []
     frame: Any = sys._getframe(1)
     while frame and library_module(frame.f_globals.get("__name__")):
-        modules.append(frame.f_globals["__name__"])
+        frames.append(frame)
         frame = frame.f_back
-    return modules
+    return frames
+
+
+def _callers() -> list[str]:
+    return [frame.f_globals["__name__"] for frame in _frames()]
 
 
 def calling_packages() -> set[str]:
     """Those of the callers that are not in the standard library."""
     packages = {top_level(name) for name in _callers() if not name.startswith("stepgraph_")}
     return packages - sys.stdlib_module_names
+
+
+def starting_packages() -> set[str]:
+    """The same for a process. There are none if the session has called the kernel's own shell, as `!command` does."""
+    outermost = _frames()[-1].f_locals.get("self")
+    return set() if type(outermost).__module__.startswith("stepgraph_kernel.ipython") else calling_packages()
 
 
 def is_describing_machine() -> bool:

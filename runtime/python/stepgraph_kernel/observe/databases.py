@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from os import fsdecode
+from types import MethodType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,27 +33,36 @@ def file_of(database: Any) -> tuple[str | None, bool]:
     return path.removeprefix("//localhost"), "mode=ro" not in query and "immutable=1" not in query
 
 
-def watch(connection: Any, on_write: Callable[[], None], on_attach: Callable[[str], None]) -> bool:
-    """Calls back as a statement is prepared. Those that were prepared before are prepared again.
+class Observer:
+    """The watcher's callbacks. A connection must not hold them, or all of the kernel would be part of its value."""
+
+    #: Gets the connection's own file, or None for one that is attached.
+    on_write: Callable[[str | None], None]
+    #: Gets the file's name, or None if that is a parameter.
+    on_attach: Callable[[str | None], None]
+
+
+def _authorize(path: str, action: int, first: str | None, second: str | None, schema: str | None, _: object) -> int:
+    if action == _ATTACH and first != "":
+        Observer.on_attach(first)
+    elif action == _PRAGMA:
+        name = str(first).lower()
+        if name in _MAINTENANCE or (second is not None and name in _WRITING_PRAGMAS):
+            Observer.on_write(path if schema in (None, "main") else None)
+    # `VACUUM` shows as attaching a database with no name.
+    elif action not in _READING and action != _DETACH and schema != "temp":
+        Observer.on_write(path if schema in (None, "main") else None)
+    return 0
+
+
+def watch(connection: Any, path: str) -> bool:
+    """Tells the `Observer` as a statement is prepared. Those that were prepared before are prepared again.
 
     False if the connection is closed or belongs to another thread.
     """
-
-    def authorize(action: int, first: str | None, second: str | None, schema: str | None, trigger: object) -> int:
-        if action == _ATTACH:
-            # `VACUUM` attaches a database with no name.
-            on_attach(first) if first else on_write()
-        elif action == _PRAGMA:
-            name = str(first).lower()
-            if name in _MAINTENANCE or (second is not None and name in _WRITING_PRAGMAS):
-                on_write()
-        elif action not in _READING and action != _DETACH and schema != "temp":
-            on_write()
-        return 0
-
     sqlite = sys.modules["_sqlite3"]
     try:
-        sqlite.Connection.set_authorizer(connection, authorize)
+        sqlite.Connection.set_authorizer(connection, MethodType(_authorize, path))
     except sqlite.Error:
         return False
     return True

@@ -7,7 +7,7 @@ import sys
 
 from ..state.places import kind_of, subject_of
 from ..values.walk import Place
-from . import linux, tracing
+from . import descriptors, linux, tracing
 from .imports import with_parents
 from .named import may_open_files, named_paths
 from .world import listing
@@ -38,6 +38,8 @@ def declare_files(interpreter: Any, source: Any, reach: Any) -> None:
         if by_number or any(root.facts.opaque for root in reach.roots.values()):
             _declare_open_files(watcher, by_number)
     elif by_number or "dir_fd" in reach.strings or watcher.quietly(may_open_files, reach.packages):
+        if by_number:
+            _declare_descriptors(watcher)
         watcher.seen.named = watcher.quietly(_fingerprint_named, interpreter, source, reach)
 
 
@@ -51,8 +53,9 @@ def _declare_handles(watcher: Any, handles: list[Any]) -> None:
                 watcher.hold(path)
         if handle.database is not None:
             databases.setdefault(handle.database, []).append(handle.paths[0])
-    for connection, paths in databases.items():
-        watcher.watch_database(connection, paths)
+    for connection, (path, *others) in databases.items():
+        # The first is an attached one if the connection's own is in memory.
+        watcher.watch_database(connection, path, [path, *others])
 
 
 def _declare_open_files(watcher: Any, by_number: bool) -> None:
@@ -63,6 +66,17 @@ def _declare_open_files(watcher: Any, by_number: bool) -> None:
             None,
             "folder",
         ):
+            watcher.read_path(path, "file")
+            if writes:
+                watcher.hold(path)
+
+
+def _declare_descriptors(watcher: Any) -> None:
+    """Without /proc: the files that Python opened and that are still open. A mapping keeps a descriptor too."""
+    inodes = descriptors.open_inodes()
+    for path, writes in watcher.opened_by_python.items():
+        status = watcher.footprint.status(path) if watcher.footprint.relative(path) else None
+        if status and (status.st_dev, status.st_ino) in inodes and not watcher.footprint.is_folder(path):
             watcher.read_path(path, "file")
             if writes:
                 watcher.hold(path)

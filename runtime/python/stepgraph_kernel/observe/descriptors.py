@@ -24,6 +24,11 @@ def open_now(packages: set[str], mentions: set[str]) -> set[int] | None:
     return {number for number in range(3, 256) if _is_open(number)}
 
 
+def open_inodes() -> set[tuple[int, int]]:
+    statuses = [os.fstat(number) for number in range(3, 256) if _is_open(number)]
+    return {(status.st_dev, status.st_ino) for status in statuses}
+
+
 def _is_open(number: int) -> bool:
     try:
         os.fstat(number)

@@ -17,8 +17,8 @@ from ..values.handles import SIDECARS
 from ..values.library import is_library_path
 from ..values.walk import Place
 from . import databases, linux, tracing
-from .callers import LibraryFolders, calling_packages, is_describing_machine, is_system_path
-from .footprint import Footprint
+from .callers import LibraryFolders, calling_packages, is_describing_machine, is_system_path, starting_packages
+from .footprint import WRITING, Footprint
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -93,12 +93,16 @@ class Watcher:
         self.footprint = self._new_footprint()
         #: Cleared once the session's code may install an authorizer of its own, since a connection has only one.
         self.authorizes = True
-        #: The files whose handles, if they are still open, are known by the values that hold them.
-        self.opened_by_python: set[str] = set()
+        #: The files whose handles, if they are still open, are known by the values that hold them, each with whether
+        #: it was ever opened for writing.
+        self.opened_by_python: dict[str, bool] = {}
         self._quiet = 0
         self._tracing = False
         self._library_folders = LibraryFolders(os.environ)
         self._connecting: str | None = None
+        self._attached: set[str] = set()
+        databases.Observer.on_write = lambda path: self._heed(self._on_statement, path)
+        databases.Observer.on_attach = lambda name: self._heed(self._on_attach, name)
         self._handlers: dict[str, Callable[..., None]] = {
             "open": self._on_open,
             **dict.fromkeys(("os.listdir", "os.scandir"), self._on_list),
@@ -289,24 +293,25 @@ class Watcher:
         finally:
             self.quiet -= 1
 
-    def watch_database(self, connection: Any, paths: list[str]) -> None:
-        """Tells the host before a statement writes to these databases, or to one that is attached later."""
+    def watch_database(self, connection: Any, path: str, attached: list[str]) -> None:
+        """Tells the host before a statement writes to the connection's file, which is "" if it has none, or another."""
+        self._attached.update(attached)
+        if not (self.authorizes and databases.watch(connection, path)):
+            for one in filter(None, (path, *attached)):
+                self._write_database(one)
 
-        def on_write() -> None:
-            if self.seen is not None and getpid() == self._pid:
-                for path in paths:
-                    self._write_database(path)
+    def _on_statement(self, path: str | None) -> None:
+        for one in [path] if path is not None else self._attached.intersection(self.footprint.written):
+            if one:
+                self._write_database(one)
 
-        def on_attach(name: str) -> None:
-            self._heed(self._on_database, name)
-            if self._connecting:
-                paths.append(self._connecting)
-                # `VACUUM INTO` fills the file that it attaches.
-                if self.footprint.status(self._connecting) is None:
-                    self._write_database(self._connecting)
-
-        if not (self.authorizes and databases.watch(connection, on_write, on_attach)):
-            on_write()
+    def _on_attach(self, name: str | None) -> None:
+        if name is None and self.seen is not None:
+            self.seen.named = self.seen.named or {}
+            return
+        self._on_database(name)
+        if self._connecting:
+            self._attached.add(self._connecting)
 
     def _write_database(self, path: str) -> None:
         relative = self.footprint.relative(path)
@@ -364,7 +369,7 @@ class Watcher:
             return
         if where := self.locate(path):
             self.footprint.open(where, flags)
-            self.opened_by_python.add(where)
+            self.opened_by_python[where] = self.opened_by_python.get(where) or bool(flags & WRITING)
 
     def _on_list(self, path: Any) -> None:
         if where := self.locate(path):
@@ -391,13 +396,12 @@ class Watcher:
             return
         for suffix in ("", *SIDECARS) if self.footprint.relative(where) else ("",):
             self.footprint.open(where + suffix, O_RDWR | O_CREAT)
-            self.opened_by_python.add(where + suffix)
+            self.opened_by_python.setdefault(where + suffix, False)
 
     def _on_connection(self, connection: Any) -> None:
-        paths = [self._connecting] if self._connecting else []
-        if not databases.when_connected(connection, lambda: self.watch_database(connection, paths)):
-            for path in paths:
-                self._write_database(path)
+        path = self._connecting or ""
+        if not databases.when_connected(connection, lambda: self.watch_database(connection, path, [])):
+            self._on_statement(path)
 
     def _on_temporary(self, path: Any) -> None:
         where = self.locate(path) if self.seen is not None and getpid() == self._pid else None
@@ -412,7 +416,7 @@ class Watcher:
 
     def _on_process(self, *details: Any) -> None:
         if self.seen is not None and not is_describing_machine():
-            self.seen.started_by.append(calling_packages())
+            self.seen.started_by.append(starting_packages())
             if not self.seen.started_by[-1]:
                 self.read("env:*")
                 self.seen.effects.add("process")
