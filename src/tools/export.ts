@@ -1,3 +1,4 @@
+import { loadParser, parseSource } from "../../analyzers/syntax/tree.js";
 import { formatDocument } from "../documents/write.js";
 import type { Session } from "../session/session.js";
 import type { Step, StepDefinition } from "../session/types.js";
@@ -31,13 +32,33 @@ export async function exportProgram(
   const { language } = session.info;
   const steps = session.steps().filter((step) => needed.has(step.id) && hasResult(session, step));
   const calls = steps.map(recorded);
+  const goesOn = async (step: Step) =>
+    format === "script" && language === "python" && step !== steps.at(-1) ? withoutExit(step) : step;
+  const bodies = await Promise.all(steps.map(goesOn));
   const tools = [...new Set(calls.flat().map((call) => call.tool))];
   const first = calls.findIndex((list) => list.length);
-  const cells = steps.flatMap((step, index): StepDefinition[] => {
+  const cells = bodies.flatMap((step, index): StepDefinition[] => {
     const own = calls[index] ?? [];
     if (!own.length) return [step];
     const source = (index === first ? `${replaySource(tools, language)}\n` : "") + recordsSource(own, language);
     return [{ id: `${step.id}-recorded-calls`, source }, step];
   });
   return formatDocument(cells, { format, language });
+}
+
+const MAY_EXIT = /\b(?:exit|quit|unittest\.main)\(|\bSystemExit\b/;
+
+/** An exit with status 0 ended only the step, and must not end the script. */
+async function withoutExit(step: Step): Promise<StepDefinition> {
+  if (!MAY_EXIT.test(step.source)) return step;
+  await loadParser("python");
+  const strings = parseSource(step.source, "python")
+    .descendants(/^string$/)
+    .filter(({ type }) => type === "string");
+  const isInString = (at: number) => strings.some(({ start, end }) => start < at && at < end);
+  const body = step.source.trimEnd().replace(/^(?=.)/gm, (_, at: number) => (isInString(at) ? "" : "    "));
+  return {
+    id: step.id,
+    source: `try:\n${body}\n    pass\nexcept SystemExit as _exit:\n    if _exit.code:\n        raise`,
+  };
 }

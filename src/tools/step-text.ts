@@ -13,8 +13,15 @@ export function outputText(step: Step, limit: number): string {
   return lines(cut(lines(...shownParts(step)), limit), written.length && `Files: ${listed(written)}`);
 }
 
+/** Frames in the standard library or in installed packages, each with its lines of source. */
+const LIBRARY_FRAMES = /(?:^ {2}File "(?:[^"\n]*\/lib\/python3[^"\n]*|[^"\n]*\.(?:pyx|pxi))",.*\n(?: {4}.*\n)*){2,}/gm;
+
+/** Of several such frames in a row, only the last says anything about the error. */
+const withoutLibraryFrames = (traceback: string): string =>
+  traceback.replace(LIBRARY_FRAMES, (frames) => `  ...\n${frames.slice(frames.lastIndexOf('\n  File "') + 1)}`);
+
 export const errorText = (error: StepError | undefined): string =>
-  error ? cut(asShown(error.traceback) || `${error.type}: ${error.message}`, 3000) : "";
+  error ? cut(withoutLibraryFrames(asShown(error.traceback)) || `${error.type}: ${error.message}`, 3000) : "";
 
 export const lines = (...parts: (string | false | 0 | undefined)[]): string =>
   parts.flatMap((part) => (part ? part.replace(/\n$/, "") : [])).join("\n");
@@ -32,7 +39,9 @@ export function summaryText(name: string, summary: ValueSummary, limit: number):
   const { type, shape, length, columns, keys, preview } = summary;
   const size = shape ? ` ${shape.join("×")}` : length === undefined ? "" : ` of ${length}`;
   const parts = columns ?? (preview.length > limit ? keys : undefined);
-  return `${name}: ${type}${size}${parts ? ` (${listed(parts)})` : ""} = ${oneLine(preview, limit)}`;
+  // The start of a table only repeats its columns.
+  const value = columns && preview.length > limit ? "" : ` = ${oneLine(preview, limit)}`;
+  return `${name}: ${type}${size}${parts ? ` (${listed(parts)})` : ""}${value}`;
 }
 
 /** One line for each of the last `count` names. Modules, definitions and open files are left out, as the source shows them. */
@@ -46,7 +55,7 @@ export async function variablesText(
   for (const name of names.slice(-count)) {
     try {
       const summary = await session.describe(name);
-      if (!/^(?:module|function|type|builtin_function_or_method|_io\.(?:Text|Buffered)\w+)$/.test(summary.type))
+      if (!/^(?:module|function|type|\S+Meta|builtin_function_or_method|_io\.(?:Text|Buffered)\w+)$/.test(summary.type))
         described.push(summaryText(name, summary, 100));
     } catch (error) {
       described.push(`${name}: not available (${oneLine(reword(messageOf(error)), 200)})`);

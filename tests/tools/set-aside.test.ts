@@ -66,6 +66,17 @@ test("only the statements that a later step needs are kept from a failed one", a
   expect([await peek("prices, late"), ids()]).toEqual(["([12.0], 1)", ["load", "bad", "s1", "s2"]]);
 });
 
+test("a kept value has all that was done to it, and nothing that merely used it", async (context) => {
+  const { run, peek } = await openTools(context);
+  await run("prices = [10]\ni = 0");
+  const fill = "def put(into, n):\n    into[n] = random.random()\nfor i in range(2):\n    put(rates, i)";
+  await run(`import random\nrandom.seed(1)\nrates = {}\n${fill}\nprices = [p * rates.get(0) for p in prices]\nboom`);
+  expect((await run("[round(rate, 3) for rate in rates.values()]")).text).toMatch(
+    /\[0\.134, 0\.847\]\n.*also change i:/,
+  );
+  expect(await peek("prices")).toBe("[10]");
+});
+
 test("a name that only running shows to be missing is kept too", async (context) => {
   const { run } = await openTools(context);
   await run("def area(r):\n    return round(pi * r * r)");

@@ -2,7 +2,9 @@
 // nothing, so when a later step needs such a name, the statements that provide it join the program.
 import { loadParser } from "../../../analyzers/syntax/tree.js";
 import type { Session } from "../../session/session.js";
+import type { Step } from "../../session/types.js";
 import { notesOf, type SetAsideStep } from "./notes.js";
+import { sliceFor } from "./slice.js";
 import { type Statement, statementsOf } from "./statements.js";
 
 /** Statements of a step that was set aside. They keep its id, under which its calls to tools were recorded. */
@@ -57,7 +59,7 @@ export async function planKeeping(
     if (!added.length) continue;
     // They may in turn need what a still earlier failure bound.
     for (const name of freeNames(added)) if (!live.has(name)) wanted.add(name);
-    const changes = [...new Set(added.flatMap((one) => (one.isDeclaration ? [] : one.binds)))];
+    const changes = [...new Set(added.flatMap(assignedBy))];
     plan.kept.unshift({
       id: step.id,
       after: step.after,
@@ -85,72 +87,32 @@ function completedStatements({ line = 0 }: SetAsideStep, statements: readonly St
   return statements.filter((statement) => statement.line <= line).slice(0, -1);
 }
 
-/** The statements that gave `name` the value that it had after all of `statements`. */
-function sliceFor(name: string, statements: readonly Statement[], live: ReadonlySet<string>): Statement[] {
-  const declarations = statements.filter(({ isDeclaration }) => isDeclaration);
-  const declared = new Set(declarations.flatMap(({ binds }) => binds));
-  /** With what the functions that it names use, since it may call them. */
-  const reachOf = ({ uses }: Statement) => {
-    const reach = new Set(uses);
-    for (const one of reach) {
-      for (const { binds, uses: inner } of declarations) if (binds.includes(one)) for (const at of inner) reach.add(at);
-    }
-    return reach;
-  };
-  const mayChange = (statement: Statement, one: string, isLast: boolean) => {
-    if (statement.isDeclaration) return false;
-    // A call such as `random.seed(1)` matters only to the statements that follow it here.
-    if (declared.has(one))
-      return !isLast && !statement.isAssignment && !statement.binds.length && isSetting(statement, one);
-    if (statement.binds.some((other) => live.has(other)) && !statement.changes.includes(one)) return false;
-    const changesInside = declarations.some(
-      ({ binds, changes }) => changes.includes(one) && binds.some((at) => reachOf(statement).has(at)),
-    );
-    const isPassed = !statement.isAssignment && statement.calls && statement.uses.includes(one);
-    return !isPrint(statement) && (statement.changes.includes(one) || changesInside || isPassed);
-  };
+/** What a statement sets by assigning to it or into it, as against by calling its methods. */
+const assignedBy = ({ binds, changes, isAssignment, isDeclaration }: Statement): readonly string[] =>
+  isDeclaration ? [] : isAssignment && !binds.length ? changes : binds;
 
-  const chosen = new Set(statements.filter(({ isStarImport }) => isStarImport));
-  const need = (one: string, end: number): void => {
-    for (const [at, statement] of [...statements.entries()].slice(0, end).reverse()) {
-      const binds = statement.binds.includes(one);
-      if (!binds && !mayChange(statement, one, end === statements.length)) continue;
-      if (!chosen.has(statement)) {
-        chosen.add(statement);
-        // A function may be called after all of them.
-        if (statement.isDeclaration) for (const used of statement.uses) need(used, statements.length);
-        for (const used of statement.isDeclaration
-          ? statement.uses.filter((_) => !declared.has(_))
-          : reachOf(statement))
-          need(used, at);
-      }
-      // `import a.b` and `import a.c` both bind `a`, and both are needed.
-      if (binds && statement.isAssignment) return;
-    }
-  };
-  need(name, statements.length);
-  return statements.filter((statement) => chosen.has(statement));
-}
-
-const isPrint = ({ text }: Statement): boolean => /^(?:print|display|console\.log)\(/.test(text);
-const isSetting = (statement: Statement, module: string): boolean => statement.text.startsWith(`${module}.`);
-
+/** Why these statements must not be kept, if they must not. */
 function whyNot(session: Session, step: SetAsideStep, slice: readonly Statement[], live: ReadonlySet<string>) {
   if (step.actedOutside && slice.some(({ calls, isDeclaration }) => calls && !isDeclaration)) {
     return "That step acted on the outside, so its code is not run again unasked.";
   }
-  const updates = slice.flatMap(({ binds, uses, changes, isDeclaration, isAssignment }, at) => {
-    const updated = [...binds.filter((name) => uses.includes(name)), ...(isAssignment && binds.length ? [] : changes)];
-    const isOwn = (name: string) => slice.slice(0, at).some((earlier) => earlier.binds.includes(name));
-    return isDeclaration ? [] : updated.filter((name) => live.has(name) && !isOwn(name));
-  });
-  if (!updates.length) return undefined;
+  const updated = updatedBy(slice).filter((name) => live.has(name));
+  if (!updated.length) return undefined;
   const steps = session.steps();
   const later = steps.slice(steps.findIndex(({ id }) => id === step.after) + 1).filter(({ id }) => id !== step.id);
-  const twice = updates.find((name) =>
-    later.some(
-      ({ reads, writes, mutates }) => mutates.includes(name) || (writes.includes(name) && reads.includes(name)),
-    ),
-  );
+  const updates = ({ reads, writes, mutates }: Step, name: string) =>
+    mutates.includes(name) || (writes.includes(name) && reads.includes(name));
+  const twice = updated.find((name) => later.some((one) => updates(one, name)));
   return twice && `Its code updates \`${twice}\`, as a later step does, and was not kept so as not to do that twice.`;
+}
+
+/** The variables from before these statements that they change on the basis of the old value. */
+function updatedBy(statements: readonly Statement[]): string[] {
+  const own = new Set<string>();
+  return statements.flatMap(({ binds, uses, changes, isDeclaration, isAssignment }) => {
+    const inPlace = isAssignment && binds.length ? [] : changes;
+    const updated = [...binds.filter((name) => uses.includes(name)), ...inPlace].filter((name) => !own.has(name));
+    for (const name of binds) own.add(name);
+    return isDeclaration ? [] : updated;
+  });
 }

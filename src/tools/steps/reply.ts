@@ -174,7 +174,7 @@ function blockedText(step: Step, watch: RunWatch, advice: Advice): string {
 }
 
 function keptText({ id, names, statements, changes }: Kept): string {
-  const also = changes.length ? `, and also set ${listed(changes)}` : "";
+  const also = changes.length ? `, and they also change ${listed(changes)}` : "";
   return `Kept from the failed step ${id}, as they provide ${listed(names)}${also}:\n${cut(statements.join("\n"), 600)}`;
 }
 
@@ -186,10 +186,7 @@ async function changedVariables(session: Session, steps: readonly Step[], advice
 }
 
 async function diagnosisText(session: Session, step: Step): Promise<string | undefined> {
-  const { suspects = [] } = (await diagnose(session, { step: step.id })) ?? {};
-  const findings = suspects
-    .slice(0, 1)
-    .flatMap((one) => (one.step === step.id ? [] : `Step ${one.step}: ${one.reasons.join("; ")}`));
+  const { findings = [] } = (await diagnose(session, { step: step.id })) ?? {};
   return findings.length ? `Diagnosis:\n${cut(findings.join("\n"), 1500)}` : undefined;
 }
 
