@@ -19,13 +19,13 @@ function isSame(given: string, wanted: string): boolean {
 
 /** What is wrong with a reply, if anything is. Of several values for one name, the last counts. */
 export function checkAnswer(reply: string, expected: Expected): string | undefined {
-  // A value may be a list, with brackets of its own.
-  const found = reply.matchAll(/@([^\s@[\]]+)\[((?:[^[\]\n]|\[[^[\]\n]*\])*)\]/g);
-  const given = new Map([...found].map(([, name = "", value = ""]) => [name, value]));
+  const valuesIn = (pattern: RegExp) => new Map([...reply.matchAll(pattern)].map(([, name, value]) => [name, value]));
+  // DABench reads up to the first `]`, and some of its labels rely on that. A list has brackets of its own.
+  const readings = [valuesIn(/@(\w+)\[((?:[^[\]\n]|\[[^[\]\n]*\])*)\]/g), valuesIn(/@(\w+)\[(.*?)\]/g)];
   const faults = Object.entries(expected).flatMap(([name, wanted]) => {
-    const value = given.get(name);
-    if (value === undefined) return `The answer has no @${name}[…].`;
-    return isSame(value, wanted) ? [] : `@${name} is ${value}, not ${wanted}.`;
+    const values = readings.flatMap((given) => given.get(name) ?? []);
+    if (!values.length) return `The answer has no @${name}[…].`;
+    return values.some((value) => isSame(value, wanted)) ? [] : `@${name} is ${values[0]}, not ${wanted}.`;
   });
   return faults.join(" ") || undefined;
 }

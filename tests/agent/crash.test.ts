@@ -32,7 +32,7 @@ test("runs that are killed at random moments end as the unbroken run does", { ti
   });
 
   /** With `kill`, the process is killed that long after it enters the stage with that number. */
-  async function sit(folder: string, kill?: { stage: number; afterMs: number }) {
+  async function launch(folder: string, kill?: { stage: number; afterMs: number }) {
     const settings = JSON.stringify({ baseUrl: server.url, folder, kernel: fastKernel });
     const child = spawn(process.execPath, ["tests/agent/fixtures/crashing.mjs", settings]);
     const entered: number[] = [];
@@ -62,7 +62,7 @@ test("runs that are killed at random moments end as the unbroken run does", { ti
   }
 
   const home = tempFolder();
-  const unbroken = await sit(home);
+  const unbroken = await launch(home);
   const expected = outcome(home, unbroken.output);
   expect(expected).toMatchObject({
     answer: "The sum is 56.",
@@ -80,9 +80,9 @@ test("runs that are killed at random moments end as the unbroken run does", { ti
     const stage = entered.findLastIndex((time) => time <= moment);
     const kill = { stage, afterMs: moment - entered[stage]! };
     const folder = tempFolder();
-    if (!(await sit(folder, kill)).killed) continue;
+    if (!(await launch(folder, kill)).killed) continue;
     kills++;
-    const resumed = outcome(folder, (await sit(folder)).output);
+    const resumed = outcome(folder, (await launch(folder)).output);
 
     const log = readFileSync(`${folder}/log`, "utf8").trim().split("\n");
     const repeated = log.filter((line, at) => log.slice(0, at).includes(line.replace("asking", "reply")));

@@ -38,6 +38,7 @@ test("an answer is right if each of its values is the same text or the same numb
   const expected = { a: "0.50", b: "[1, 2]" };
   expect(checkAnswer("First @a[9], then @a[.5] and @b[[1, 2]].", expected)).toBeUndefined();
   expect(checkAnswer("@a[0.51]", expected)).toBe("@a is 0.51, not 0.50. The answer has no @b[…].");
+  expect(checkAnswer("@a[[]]", { a: "[" })).toBeUndefined();
   expect(checkAnswer("@a[]", { a: "0" })).toBe("@a is , not 0.");
 });
 
