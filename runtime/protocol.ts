@@ -110,7 +110,7 @@ const ran = z.object({
   /** With `mayRaise`, an error comes with the copies, and `failed` is false. */
   failed: z.boolean(),
   error: stepError.optional(),
-  /** A document's step ended the program with status 0. */
+  /** The step exited with status 0, which in a document ends the program. */
   exited: z.boolean().optional(),
   repr: z.string().optional(),
   /** The trailing expression, when it is small plain JSON. */
@@ -205,6 +205,8 @@ export interface Requests {
     readonly alsoReads: readonly Location[];
     /** An exception ends the step but keeps what it did. */
     readonly mayRaise?: boolean;
+    /** An exit with status 0 is a success, also outside a document. */
+    readonly mayExit?: boolean;
     /** Show the trailing expression, in a script too, and then roll back as after a failure. */
     readonly peek?: boolean;
     /** For tracebacks, if `source` is only the lower part of the step. */

@@ -44,7 +44,7 @@ export class Evaluator {
   }
 
   /** The caller has made `access` the stage's. */
-  async evaluate(step: Runnable, access: Access): Promise<Outcome> {
+  async evaluate(step: Runnable, access: Access, mayExit = false): Promise<Outcome> {
     const { stage, background, output } = this.#world;
     const { signal } = stage.channel;
     this.#hasEnded = this.#hasFailed = false;
@@ -79,7 +79,9 @@ export class Evaluator {
       return { error: { type: "Exit", message, traceback: `Exit: ${message}\n`, frames: [] } };
     }
     if (!exit || outcome.interrupted) return outcome;
-    return exit.status === 0 && this.#document ? { exited: true } : { error: stage.hook(() => describeError(exit)) };
+    return exit.status === 0 && (this.#document || mayExit)
+      ? { exited: true }
+      : { error: stage.hook(() => describeError(exit)) };
   }
 
   async #run(step: Runnable, access: Access): Promise<Outcome> {

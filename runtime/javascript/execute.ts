@@ -65,7 +65,7 @@ export class Executor {
     const start = now();
     const outcome =
       "compiled" in runnable
-        ? await this.#run(runnable, access, wanted.reached.has("builtin:*") ? ["builtin:*"] : patches)
+        ? await this.#run(runnable, access, wanted.reached.has("builtin:*") ? ["builtin:*"] : patches, request.mayExit)
         : runnable;
     const durationMs = now() - start;
     stage.notify({ kind: "finished" });
@@ -108,13 +108,18 @@ export class Executor {
     }
   }
 
-  async #run(runnable: Runnable, access: Access, patchLocations: readonly string[]): Promise<Outcome> {
+  async #run(
+    runnable: Runnable,
+    access: Access,
+    patchLocations: readonly string[],
+    mayExit?: boolean,
+  ): Promise<Outcome> {
     const { stage, adapters, patches } = this.#world;
     try {
       for (const adapter of adapters) adapter.begin?.(access);
       patches.enter(access, patchLocations);
       stage.access = access;
-      return await this.#evaluator.evaluate(runnable, access);
+      return await this.#evaluator.evaluate(runnable, access, mayExit);
     } catch (error) {
       if (error instanceof Unavailable) return {};
       throw error;

@@ -13,7 +13,8 @@ export const answerText = (expected: Expected): string =>
 function isSame(given: string, wanted: string): boolean {
   const isNumber = (text: string) => /^\s*[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?\s*$/i.test(text);
   return (
-    given === wanted || (isNumber(given) && isNumber(wanted) && Math.abs(Number(given) - Number(wanted)) < TOLERANCE)
+    given.trim() === wanted.trim() ||
+    (isNumber(given) && isNumber(wanted) && Math.abs(Number(given) - Number(wanted)) < TOLERANCE)
   );
 }
 

@@ -19,7 +19,7 @@ const GRACE_MS = 1500;
 const WIND_UP_MS = 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-type AttemptParts = HeadParts & Using<"events">;
+type AttemptParts = HeadParts & Using<"events" | "holds">;
 
 /** A step, an input or a peek. */
 type Code = Pick<ProgramStep, "id" | "source" | "mayRaise" | "input"> & { readonly peek?: boolean };
@@ -82,9 +82,11 @@ export class Attempt {
     if (signal.aborted) cancel();
     try {
       const tainted = peek ? [] : [...timeline.tainted.keys()];
+      // Holding is on during a model's calls, whose passing `unittest.main()` must not count as a failure.
+      const mayExit = this.#parts.holds.isOn;
       const reply = await this.heads.execute(
         kernel,
-        { id, ...code, mayRaise, peek, alsoReads, tainted },
+        { id, ...code, mayRaise, mayExit, peek, alsoReads, tainted },
         this.#reason,
         {
           onNotice: (notice, parts) => this.#hear(notice, parts),

@@ -203,12 +203,13 @@ export class Run {
       this.#taint(step, taintedBy(program.goodTrace(step.id), trace.analysis, trace), [step.id]);
       return;
     }
-    if (trace.exited) this.#end = { at: timeline.cursor };
+    const endsProgram = trace.exited && this.#parts.settings.document !== undefined;
+    if (endsProgram) this.#end = { at: timeline.cursor };
     if (!this.#log.executed.has(step.id) && !this.#announced.has(step.id) && step.input === undefined) {
       this.#announced.add(step.id);
       this.#parts.events.emit({ type: "step-reused", id: step.id });
     }
-    const isSettled = !step.volatile && !trace.unrepeatable && !trace.exited && !holds.held.has(step.id);
+    const isSettled = !step.volatile && !trace.unrepeatable && !endsProgram && !holds.held.has(step.id);
     if (isSettled && progress.settled === timeline.cursor) progress.settle(step, trace.durationMs);
     timeline.push({ step: step.id, trace: holds.apply(trace) });
   }
