@@ -43,12 +43,12 @@ test("a person's correction of a step's file stays, and later steps read it", as
   await reopen();
   expect((await edit("title", "title = 'second'")).started).toEqual(["title"]);
   await call("undo");
-  expect((await run("open('report.md', 'a').write('!')", "append")).text).toMatch(/trash.*report\.md/s);
+  await run("open('report.md', 'a').write('!')", "append");
   await reopen();
   await run("0");
   expect(read("report.md")).toBe("corrected!");
 
-  await call("rerun_step", { id: "report" });
+  expect((await call("rerun_step", { id: "report" })).text).toMatch(/trash.*report\.md/s);
   expect(read("report.md")).toBe("draft!");
 });
 
