@@ -6,19 +6,21 @@ import builtins
 import os
 import sys
 
-from .observe.imports import Imports, with_parents
+from .adapters import loading
+from .observe.imports import Imports
+from .observe.libraries import Libraries
 from .observe.scratch import Scratch
 from .observe.watcher import Watcher
 from .observe.world import World
-from .packages import in_stdlib, is_known
+from .packages import in_stdlib, packages
 from .state.counters import COUNTERS, Counters
-from .state.figures import FIGURES, Figures
 from .state.live import Live
+from .state.package_states import PackageStates
 from .state.patches import BUILTINS, PATCHES, Patches
 from .state.places import Environment, InDictionary, fresh_main, subject_of
 from .state.settings import all_settings
 from .step.evaluator import Evaluator
-from .support import top_level
+from .support import digest, top_level, with_parents
 from .values import library
 from .values.anchors import anchors
 from .values.convert import UnconvertibleError, from_wire, to_wire
@@ -52,7 +54,9 @@ class Interpreter:
         self.document: dict[str, Any] | None = configuration.get("document")
         self.saved_value_bytes: int = configuration["savedValueBytes"]
         self.nesting: int = configuration["nesting"]
-        self._stateless = set(configuration["stateless"])
+        packages.stateless = set(configuration["stateless"])
+        loading.load_builtin()
+        own = [(loading.load_file(one["path"], one["source"]), one) for one in configuration.get("adapters", ())]
         Place.workspace = configuration["workspace"]
         Place.flushes_files = self.document is not None
         self.space = fresh_main()
@@ -65,35 +69,37 @@ class Interpreter:
         #: The globals of a module that no step has bound.
         self.preset = dict(self.space)
 
-        #: A step failed for what this process may still hold, and gets another.
-        self.in_the_way = False
+        #: Why a step cannot be executed in this process, and gets another.
+        self.outdated: str | None = None
         self.environment = Environment()
         self.world = World(self.environment.inherited)
-        self.watcher = Watcher(channel, self.environment.rebase)
+        self.world.adapters = {adapter.package: digest(file["source"]) for adapter, file in own}
+        self.libraries = Libraries(self.environment, self.world)
+        self.watcher = Watcher(channel, self.environment.rebase, self.libraries.inputs)
         self.patches = Patches()
         self.counters = Counters()
         self.scratch = Scratch()
         self.evaluator = Evaluator(channel, self.document, self.preset, self.is_library)
         self.world.runtime["shell"] = "IPython" if self.evaluator.uses_ipython else "Python"
-        self.settings = all_settings() | self.evaluator.settings
-        self.imports = Imports(self.watcher, self.patches, list(self.settings.values()))
+        self.settings = all_settings(self.environment) | self.evaluator.settings
+        self.imports = Imports(self.watcher, self.patches, list(self.settings.values()), self.libraries)
         self.live = Live(
             {
                 **{"name": InDictionary(self.space), "def": anchors, "env": self.environment},
-                **{"module": InDictionary(self.imports.local), FIGURES: Figures()},
+                **{"module": InDictionary(self.imports.local)},
                 **{PATCHES: self.patches, BUILTINS: self.patches, COUNTERS: self.counters, **self.settings},
             }
         )
-        #: For each package whose own state a step has changed: the token of the state that it is in.
-        self.package_states: dict[str, str] = {}
+        self.package_states = PackageStates(self.live)
         self.asked_for_by_steps: set[str] = set()
         self._versions: dict[str, str] = {}
 
         self._preloaded = {*sys.modules, *sys.builtin_module_names, "traceback", "ctypes"}
         self.watcher.install()
         self.imports.install()
+        self.libraries.install()
         self.evaluator.install(self._after_import)
-        library.index_interpreter()
+        library.index_interpreter(self.space)
         functions = {name: self._host_function(name) for name in configuration["functions"]}
         vars(builtins).update(functions, display=self.evaluator.displays.display, __magic__=Magics(self.evaluator))
         for name in (*functions, "display", "__magic__"):
@@ -112,10 +118,6 @@ class Interpreter:
                 lacking.remove(hashed)
                 channel.notify({"kind": "blob", "hash": hashed}, [content()])
         return True
-
-    def unknown(self, packages: Iterable[str]) -> set[str]:
-        """Those that may keep any state."""
-        return {package for package in packages if not is_known(package) and package not in self._stateless}
 
     def is_library(self, name: str) -> bool:
         """Whether a top-level import would give a library, as far as can be told without doing it."""
@@ -145,17 +147,21 @@ class Interpreter:
     def was_upgraded(self, package: str) -> bool:
         return package in self._versions and self._versions[package] != self.world.fingerprint(f"installed:{package}")
 
-    def repeat_imports(self, packages: set[str], everything: bool) -> None:
-        """Imports what earlier steps did: a submodule, or a library that adds to another, may be used unnamed."""
+    def repeat_imports(self, reached: set[str], everything: bool) -> bool:
+        """Imports what earlier steps did: a submodule, or a library that adds to another, may be used unnamed.
+
+        False if there was nothing to import.
+        """
         names = [name for name in map(subject_of, self.live.of_kind("import")) if name not in sys.modules]
-        names = [name for name in names if everything or top_level(name) in packages]
+        names = [name for name in names if everything or top_level(name) in reached]
         self.channel.ensure_packages({top_level(name) for name in names})
-        for name in sorted(names):
+        for name in names:
             try:
                 __import__(name)
             except Exception:
                 continue
             self.note_imports([name])
+        return any(name in sys.modules for name in names)
 
     def note_imports(self, names: Iterable[str]) -> None:
         for name in with_parents(names):

@@ -1,143 +1,159 @@
-"""What the kernel knows about packages. A package that is not listed here may keep any state and touch any file."""
+"""The interface of adapters, and which packages have one. docs/adapters.md describes the options for users."""
 
 from __future__ import annotations
 
 import sys
 
-#: Packages outside the standard library whose state, if they have any, is in `state/settings.py` or `SETTERS`.
-STATELESS = {
-    *("numpy", "pandas", "scipy", "sklearn", "matplotlib", "mpl_toolkits", "pylab", "seaborn", "statsmodels", "patsy"),
-    *("joblib", "threadpoolctl", "pyarrow", "polars", "h5py", "xgboost", "lightgbm", "networkx", "sympy", "skimage"),
-    *(
-        "PIL",
-        "cycler",
-        "kiwisolver",
-        "contourpy",
-        "dateutil",
-        "pytz",
-        "tzdata",
-        "six",
-        "packaging",
-        "typing_extensions",
-    ),
-    *("yaml", "toml", "tomli", "orjson", "ujson", "openpyxl", "xlrd", "bs4", "lxml", "jinja2", "markupsafe", "regex"),
-    *("requests", "urllib3", "httpx", "certifi", "idna", "tqdm", "tabulate", "IPython", "pytest", "narwhals"),
-    *("attr", "attrs", "pydantic", "pydantic_core", "more_itertools", "toolz", "sortedcontainers", "stepgraph_kernel"),
-}
+from .support import top_level
 
-#: Functions that change a package's state where no adapter looks. Only a new kernel takes such a change back.
-SETTERS = {
-    "atexit": {"register", "unregister"},
-    "calendar": {"setfirstweekday"},
-    "codecs": {"register", "register_error", "unregister"},
-    "collections.abc": {"register"},
-    "copyreg": {"pickle", "add_extension"},
-    "csv": {"register_dialect", "unregister_dialect", "field_size_limit"},
-    "decimal": {"setcontext"},
-    "email": {"add_alias", "add_charset", "add_codec"},
-    "fileinput": {"input", "nextfile", "close"},
-    "gc": {"disable", "enable", "set_threshold", "set_debug", "freeze"},
-    "gettext": {"textdomain", "bindtextdomain"},
-    "locale": {"setlocale", "resetlocale"},
-    "logging": {"addLevelName", "setLoggerClass", "setLogRecordFactory", "captureWarnings"},
-    "matplotlib": {"register", "register_cmap", "register_scale", "register_projection", "addfont"},
-    "mimetypes": {"add_type", "init"},
-    "multiprocessing": {"set_start_method"},
-    "numbers": {"register"},
-    "numpy": {"seterrcall", "setbufsize"},
-    "os": {"umask", "nice", "putenv", "unsetenv", "dup2"},
-    "pandas": {"register_dataframe_accessor", "register_series_accessor", "register_extension_dtype"},
-    "polars": {"Config", "set_random_seed", "enable_string_cache"},
-    "resource": {"setrlimit"},
-    "seaborn": {"set_color_codes"},
-    "signal": {"signal", "alarm", "setitimer"},
-    "socket": {"setdefaulttimeout"},
-    "sqlite3": {"register_adapter", "register_converter"},
-    "sympy": {"init_printing", "pprint_use_unicode", "seed"},
-    "sys": {"settrace", "setprofile", "addaudithook", "setswitchinterval", "reconfigure"},
-    "threading": {"settrace", "setprofile", "stack_size"},
-    "time": {"tzset"},
-    "tqdm": {"pandas"},
-    "tracemalloc": {"start", "stop"},
-    "unittest": {"start", "stop", "stopall"},
-    "urllib": {"install_opener"},
-    "xml": {"register_namespace"},
-    "yaml": {
-        *(f"add_{many}{kind}" for many in ("", "multi_") for kind in ("constructor", "representer")),
-        *("add_implicit_resolver", "add_path_resolver"),
-    },
-}
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Collection, Iterable, Mapping
+    from typing import Any
 
-#: Any other function of a library is a setter too if its name starts so.
-_SETTER_WORDS = ("set_", "reset_", "use_", "register", "unregister", "deregister", "enable", "disable", "install")
-#: But for these, which change only their argument, or what is in `state/settings.py`.
-_NOT_SETTERS = {
-    "asyncio": {"set_event_loop"},
-    "logging": {"disable"},
-    "matplotlib": {"set_cmap", "set_loglevel", "set_active"},
-    "networkx": {"set_node_attributes", "set_edge_attributes"},
-    "numpy": {"set_printoptions", "set_state", "set_bit_generator", "set_fill_value"},
-    "pandas": {"set_option", "reset_option", "set_eng_float_format"},
-    "seaborn": {
-        *(f"set_{what}" for what in ("theme", "style", "context", "palette", "hls_values")),
-        *("reset_defaults", "reset_orig"),
-    },
-    "sklearn": {"set_config"},
-    "sys": {"set_int_max_str_digits"},
-}
-
-#: What is set in these shows in code that never names them: `text.encode("mine")`, `f"{x:n}"`, `copy.copy`, `open`.
-FELT_EVERYWHERE = {"codecs", "copyreg", "locale", "os", "sys", "time"}
-#: Stands for all of those at once, and every step reads it.
+#: The state that every step reads, such as the locale or a codec.
 PROCESS = "<process>"
+#: The rest of the standard library's state, which any library may use.
+STANDARD_LIBRARY = "<standard library>"
 
-#: These draw from a package's own generator, and so change its state once a setter has seeded that.
-DRAWS = {
-    "polars": {"sample", "shuffle"},
-    "scipy": {"rvs"},
-    "sympy": {"randprime", "randMatrix", "random_poly", "random", "randint"},
-}
 
-#: Packages that open files from native code, where no audit event tells of it.
-OPENS_FILES_UNSEEN = {"pyarrow", "polars", "h5py", "xgboost", "lightgbm", "lxml", "skimage", "ctypes", "dbm", "shelve"}
-#: The same, for functions of packages that otherwise do not.
-UNSEEN_FILE_FUNCTIONS = {
-    *(f"{verb}_{form}" for verb in ("read", "to") for form in ("parquet", "feather", "orc", "hdf")),
-    *("HDFStore", "Parallel", "memmap", "open_memmap", "mmap", "mmread", "mmwrite", "mkfifo", "mknod"),
-    *("ProcessPoolExecutor", "Pool", "Process"),
-}
+class Adapter:
+    """What cannot be observed about a package. Classes go by their bare names, and stand for their subclasses too."""
 
-#: Libraries that run code or look up names in the main module, for these functions or (`None`) for all.
-LOOK_INTO_MAIN: dict[str, set[str] | None] = {
-    **dict.fromkeys(("doctest", "pdb", "code", "trace", "__main__")),
-    "cProfile": {"run"},
-    "profile": {"run"},
-    "gc": {"get_objects", "get_referrers"},
-    "inspect": {"currentframe", "stack", "getmodule", "get_annotations"},
-    "sys": {"_getframe"},
-    "typing": {"get_type_hints"},
-    "unittest": {"main", "loadTestsFromName"},
-}
+    def __init__(
+        self,
+        package: str,
+        *,
+        includes: Collection[str] = (),
+        caches: Collection[str] = (),
+        settings: Mapping[str, Any] | None = None,
+        native_state: Callable[[Any], object] | None = None,
+        setters: Collection[str] = (),
+        draws: Collection[str] = (),
+        environment: Collection[str] = (),
+        pickled: Collection[str] = (),
+        immutable: Collection[str] = (),
+        opaque: Collection[str] = (),
+        prepare_fork: Callable[[Any], str | None] | None = None,
+    ) -> None:
+        self.package = package
+        #: Other top-level packages that are part of it, such as its native core.
+        self.includes = includes
+        #: Names of attributes, and dotted names of modules, whose changes do not affect results.
+        self.caches = caches
+        #: State that is saved and put back, as `Setting`s by name.
+        self.settings = settings or {}
+        #: Given the module, describes the state that it keeps in native code. Only a replay restores a change.
+        self.native_state = native_state
+        #: Dotted names of functions that change native state which cannot be read. A name may end in `*`.
+        self.setters = setters
+        #: The same for functions that draw from a hidden generator, which matters once a setter has seeded it.
+        self.draws = draws
+        #: Prefixes of the environment variables that its native code reads.
+        self.environment = environment
+        #: Classes whose own pickle holds all of an object, and is to be used.
+        self.pickled = pickled
+        #: The same, for objects that never change, so that sharing one means nothing.
+        self.immutable = immutable
+        #: Classes whose objects stand for something that can be neither seen into nor saved.
+        self.opaque = opaque
+        #: Given the module, stops its thread pools, or says why a copy of the process would not work.
+        self.prepare_fork = prepare_fork
 
-#: What reads the clock or draws on entropy, by package. These only inform: the recorded result stands.
-CLOCKS = {
-    "time": {
-        *(f"{clock}{unit}" for clock in ("time", "perf_counter", "monotonic", "process_time") for unit in ("", "_ns")),
-        *("localtime", "gmtime", "ctime", "asctime", "strftime"),
-    },
-    "datetime": {"now", "today", "utcnow"},
-    "pandas": {"now", "today", "utcnow"},
-    "timeit": {"timeit", "repeat", "default_timer", "autorange"},
-    "uuid": {"uuid1", "uuid6", "uuid7"},
-}
-ENTROPY = {
-    "os": {"urandom", "getrandom", "getpid"},
-    "posix": {"urandom", "getrandom", "getpid"},
-    "random": {"SystemRandom"},
-    "secrets": {"token_bytes", "token_hex", "token_urlsafe", "choice", "randbelow", "randbits", "SystemRandom"},
-    "tempfile": {"mkdtemp", "mkstemp", "mktemp", "NamedTemporaryFile", "TemporaryDirectory"},
-    "uuid": {"uuid4", "uuid7"},
-}
+
+class BuiltinAdapter(Adapter):
+    """The kernel's own adapters may know more. None of this is promised to users."""
+
+    #: How the objects of a class are taken apart: a `Plan` by the class's name.
+    plans: Mapping[str, Any] = {}
+    #: By a native class's name, what stands for the state of an object that a library keeps, such as a generator.
+    probes: Mapping[str, Callable[[Any], object]] = {}
+    #: A data frame may keep its columns in this package's objects.
+    stores_columns = False
+    #: Who reads a change that is seen in this package, beside the steps that use it: `PROCESS`, `STANDARD_LIBRARY`.
+    felt_by: str | None = None
+    #: Every use of it may change its state, unless the step is proved to only read.
+    changes_unseen = False
+    #: A library that imports it only on demand counts as using it only in the steps that call this function.
+    entry_point: str | None = None
+    #: Functions that look up names among their caller's variables. The lookup is observed; knowing of it beforehand
+    #: spares the step a second start.
+    evaluators: Collection[str] = ()
+    #: Functions that can get at any variable, or `["*"]` for all of the package's.
+    reads_all_variables: Collection[str] = ()
+    #: Functions that seed another package's global generator.
+    seeders: Collection[str] = ()
+    #: Functions that read the clock, and that draw on entropy. These only inform: the recorded result stands.
+    clocks: Collection[str] = ()
+    entropy: Collection[str] = ()
+    #: Methods and functions that change no argument, each with the most positional arguments for which that holds.
+    read_only_calls: Mapping[str, int] = {}
+    read_only_attributes: Collection[str] = ()
+    #: Given the step's syntax tree, proves that it leaves the package and its opaque objects as they are.
+    only_reads: Callable[[Any], bool] | None = None
+    #: Given the module, makes it take note of the settings and variables that have been put back.
+    before_step: Callable[[Any], object] | None = None
+    #: Gives a value of the package as plain data for `get`, or `NotImplemented`.
+    simplify: Callable[[Any], Any] | None = None
+    #: Gives the `preview`, `shape` and `columns` of a value of the package, as far as it has them.
+    summarize: Callable[[Any], dict[str, Any]] | None = None
+
+    def knowing(self, **more: Any) -> BuiltinAdapter:
+        assert all(hasattr(BuiltinAdapter, name) for name in more)
+        vars(self).update(more)
+        return self
+
+
+class Packages:
+    """A package is trusted if it is in the standard library, or has an adapter that fits its version."""
+
+    def __init__(self) -> None:
+        self.adapters: dict[str, BuiltinAdapter] = {}
+        #: Those that the user says keep no state.
+        self.stateless: set[str] = set()
+        #: Why an adapter was given up, by its package.
+        self.unfit: dict[str, str] = {}
+
+    def add(self, adapter: Adapter) -> None:
+        if not isinstance(adapter, BuiltinAdapter):
+            adapter = BuiltinAdapter(**vars(adapter))
+        for package in adapter.includes:
+            self.adapters.setdefault(package, adapter)
+        self.adapters[adapter.package] = adapter
+
+    def give_up(self, package: str, error: BaseException) -> None:
+        """The package takes the cautious path from now on."""
+        adapter = self.adapters.get(package)
+        if adapter and not in_stdlib(package):
+            self.adapters = {name: one for name, one in self.adapters.items() if one is not adapter}
+            self.unfit[adapter.package] = f"{type(error).__name__}: {error}"
+
+    def owner(self, package: str) -> str:
+        """The package whose state this one's is part of."""
+        adapter = self.adapters.get(package)
+        return adapter.package if adapter else package
+
+    def is_trusted(self, package: str) -> bool:
+        return package in self.adapters or in_stdlib(package) or package.startswith("stepgraph_")
+
+    def cautious(self, packages: Iterable[str]) -> set[str]:
+        """Those that may keep any state."""
+        return {package for package in packages if not self.is_trusted(package) and package not in self.stateless}
+
+    def of(self, packages: Iterable[str]) -> list[BuiltinAdapter]:
+        return list({adapter.package: adapter for one in packages if (adapter := self.adapters.get(one))}.values())
+
+    def loaded(self) -> list[tuple[BuiltinAdapter, Any]]:
+        """The adapters whose packages have been imported, each with its module."""
+        return [(one, sys.modules[one.package]) for one in self.of(self.adapters) if sys.modules.get(one.package)]
+
+    def mentioned(self, table: str, packages: Iterable[str], mentions: set[str]) -> bool:
+        """Whether code that reaches these packages mentions a name in one of their adapters' lists."""
+        lists = [getattr(adapter, table) for adapter in self.of(packages)]
+        return any("*" in names or not mentions.isdisjoint(names) for names in lists)
+
+
+packages = Packages()
 
 
 def in_stdlib(package: str) -> bool:
@@ -146,20 +162,12 @@ def in_stdlib(package: str) -> bool:
 
 def public_name(module: str) -> str:
     """The package by which code imports it: `csv` for `_csv`, which holds some of that one's functions."""
-    package = module.partition(".")[0]
+    package = top_level(module)
     if package in ("posix", "nt"):
         return "os"
     return package[1:] if package.startswith("_") and in_stdlib(package[1:]) else package
 
 
-def is_setter(package: str, name: str) -> bool:
-    return name.startswith(_SETTER_WORDS) and name not in _NOT_SETTERS.get(package, ())
-
-
-def is_known(package: str) -> bool:
-    return package in STATELESS or in_stdlib(package)
-
-
-def calls_any(table: dict[str, set[str]], packages: set[str], mentions: set[str]) -> list[str]:
-    """The packages of which code mentions a function in the table."""
-    return [package for package in packages if not mentions.isdisjoint(table.get(package, ()))]
+def describe(package: str) -> str:
+    """As a sentence names it."""
+    return {PROCESS: "the interpreter", STANDARD_LIBRARY: "the standard library"}.get(package, f"the package {package}")

@@ -7,7 +7,7 @@ from hashlib import sha256
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from typing import Any
 
 #: As unique as `id()`, which raises an audit event and so costs a call of the kernel's hook.
@@ -42,3 +42,9 @@ def stdlib(name: str) -> Any:
         finally:
             sys.path[:] = path
     return sys.modules[name]
+
+
+def with_parents(names: Iterable[str]) -> set[str]:
+    """These modules, and the packages that they are in."""
+    split = [name.split(".") for name in names if name and not name.startswith(".")]
+    return {".".join(parts[: count + 1]) for parts in split for count in range(len(parts))}

@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import sys
 
-from ..packages import calls_any
 from ..values.library import library_module
 
 TYPE_CHECKING = False
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _SUBMITS = {"submit", "map", "run_in_executor", "apply_async", "map_async", "starmap_async", "imap", "imap_unordered"}
-_HANDS_OUT = dict.fromkeys(("concurrent", "multiprocessing", "asyncio"), _SUBMITS)
+_POOLS = ("concurrent", "multiprocessing", "asyncio")
 #: The classes that stand for a pool's job, by module, and how to tell that one has ended.
 _JOBS: list[tuple[str, tuple[str, ...], Callable[[Any], bool]]] = [
     ("concurrent.futures._base", ("Future",), lambda job: job.done()),
@@ -40,7 +39,7 @@ def threads() -> set[Any]:
 
 def may_have_left_jobs(packages: set[str], mentions: set[str]) -> bool:
     """Whether code that can hand a job to a pool has one pending. No variable need hold its future."""
-    if not calls_any(_HANDS_OUT, packages, mentions) or len(_all_threads()) < 2:
+    if packages.isdisjoint(_POOLS) or mentions.isdisjoint(_SUBMITS) or len(_all_threads()) < 2:
         return False
     has_ended = {
         getattr(sys.modules[module], name): test

@@ -35,13 +35,13 @@ def _frames() -> list[Any]:
     return frames
 
 
-def _callers() -> list[str]:
+def callers() -> list[str]:
     return [frame.f_globals["__name__"] for frame in _frames()]
 
 
 def calling_packages() -> set[str]:
     """Those of the callers that are not in the standard library."""
-    packages = {top_level(name) for name in _callers() if not name.startswith("stepgraph_")}
+    packages = {top_level(name) for name in callers() if not name.startswith("stepgraph_")}
     return packages - sys.stdlib_module_names
 
 
@@ -52,7 +52,7 @@ def starting_packages() -> set[str]:
 
 
 def is_describing_machine() -> bool:
-    return any(name in _DESCRIBE_MACHINE for name in _callers())
+    return any(name in _DESCRIBE_MACHINE for name in callers())
 
 
 def is_system_path(path: str) -> bool:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import sys
 
+from ..packages import packages as known
 from ..state.places import kind_of, subject_of
+from ..support import with_parents
 from ..values.walk import Place
 from . import descriptors, linux, tracing
-from .imports import with_parents
 from .named import may_open_files, named_paths
 from .world import listing
 
@@ -93,7 +94,7 @@ def conclude_files(interpreter: Any, source: Any, reach: Any) -> None:
     watcher = interpreter.watcher
     seen, watcher.quiet = watcher.seen, 0
     # A trusted package starts processes only for its own ends, and the tracer sees what any other's do.
-    untrusted = [packages for packages in seen.started_by if not packages or interpreter.unknown(packages) == packages]
+    untrusted = [packages for packages in seen.started_by if not packages or known.cautious(packages) == packages]
     if untrusted:
         seen.reads.add("env:*")
     if not tracing.is_on() and (seen.named is not None or seen.started_by):

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 
 PACKAGE = "fcntl"
+WHY_UNSAVED = "the step uses a file descriptor, a pipe or shared memory that outlives it"
 _OPENS = {"pipe", "pipe2", "openpty", "dup", "mkstemp", "memfd_create", "O_RDONLY", "O_WRONLY", "O_RDWR"}
 _OPENS |= {"Pipe", "socketpair", "SharedMemory"}
 #: Code that mentions none of these is taken to leave such descriptors alone.

@@ -11,11 +11,13 @@ import _frozen_importlib
 import builtins
 import os
 import sys
+from functools import wraps
 from importlib.machinery import FileFinder, SourceFileLoader
 
 from ..code_facts import Uses, facts_of
-from ..support import Detour, top_level
+from ..support import Detour, top_level, with_parents
 from ..values import library
+from .lookups import lookups
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 
     from ..state.patches import Patches
     from ..state.settings import Setting
+    from .libraries import Libraries
     from .watcher import Watcher
 
 # Functions defined below look builtins up in this copy, which no step patches.
@@ -31,7 +34,8 @@ globals()["__builtins__"] = dict(vars(builtins))
 
 
 class Imports:
-    def __init__(self, watcher: Watcher, patches: Patches, settings: list[Setting]) -> None:
+    def __init__(self, watcher: Watcher, patches: Patches, settings: list[Setting], libraries: Libraries) -> None:
+        self._libraries = libraries
         self._watcher = watcher
         self._patches = patches
         self._settings = settings
@@ -51,16 +55,38 @@ class Imports:
         self._came_along: set[str] = set()
         self._stack: list[str] = []
         self._before: list[Any] = []
+        self._unread: Any = None
+        self._by_session = False
         self._in_view: Callable[[str], bool] = lambda name: False
         self._lent: dict[str, Any] = {}
         self._modules: dict[str, Any] | None = None
 
     def install(self) -> None:
         load, execute = _frozen_importlib._find_and_load, SourceFileLoader.exec_module  # type: ignore[attr-defined]
-        cached_code = SourceFileLoader.get_code
+        cached_code, run_spec = SourceFileLoader.get_code, _frozen_importlib._load_unlocked  # type: ignore[attr-defined]
+        builtin_import, note = builtins.__import__, self._libraries.graph.note
+
+        def import_statement(
+            name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+        ) -> Any:
+            if not level and type(name) is str:
+                note(name)
+            return builtin_import(name, globals, locals, fromlist, level)
 
         def find_and_load(name: str, *rest: Any) -> Any:
-            return load(name, *rest) if name in sys.modules else self._load(load, name, rest)
+            if name not in sys.modules:
+                return self._load(load, name, rest)
+            note(name)
+            return load(name, *rest)
+
+        def load_unlocked(spec: Any) -> Any:
+            origin = str(spec.origin)
+            if not self._stack or (origin.endswith(".py") and not library.is_library_path(origin)):
+                return run_spec(spec)
+            self._libraries.before_load(spec.name, by_session=self._by_session)
+            module = run_spec(spec)
+            self._libraries.after_load(spec.name)
+            return module
 
         def exec_module(loader: Any, module: Any) -> None:
             if library.is_library_path(loader.path):
@@ -72,8 +98,11 @@ class Imports:
             return cached_code(loader, name) if library.is_library_path(loader.path) else self._local_code(loader)
 
         # Warnings, and the trimming of tracebacks, pass over the import system's frames by their file's name.
-        for function in (find_and_load, exec_module, get_code, Imports._load, Imports._run_local, Imports._local_code):
+        own = (Imports._load, Imports._run_local, Imports._local_code)
+        for function in (import_statement, find_and_load, load_unlocked, exec_module, get_code, *own):
             function.__code__ = function.__code__.replace(co_filename="<frozen importlib._bootstrap>")
+        builtins.__import__ = wraps(builtin_import)(import_statement)
+        _frozen_importlib._load_unlocked = load_unlocked  # type: ignore[attr-defined]
         _frozen_importlib._find_and_load = find_and_load  # type: ignore[attr-defined]
         SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign,assignment]
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
@@ -139,8 +168,14 @@ class Imports:
         by_session = not watcher.quiet
         if not all(outer.startswith(f"{name}.") for outer in self._stack):
             self._came_along.add(name)
-        self._hush()
+        asked_by_session = by_session and watcher.seen is not None and self._is_for_session()
+        if by_session:
+            self._by_session = asked_by_session
+        # Between steps, a library is imported as a step did that had set none of the variables which it reads.
+        set_aside = self._libraries.environment.set_aside() if by_session and watcher.seen is None else {}
+        self._stop_watching()
         self._stack.append(name)
+        self._libraries.graph.enter(name)
         try:
             module = load(name, *rest)
         except (KeyboardInterrupt, MemoryError):
@@ -149,9 +184,11 @@ class Imports:
             raise
         finally:
             self._stack.pop()
-            self._speak()
+            self._libraries.graph.leave()
+            self._watch_again()
+            self._libraries.environment.take_back(set_aside)
             self.loaded.add(name)
-            if by_session and watcher.seen is not None and self._is_for_session():
+            if asked_by_session:
                 self.ran.imports.add(name)
                 self.look_for(name)
         if name not in self._came_along:
@@ -159,7 +196,7 @@ class Imports:
         if name in self.after:
             self.after.pop(name)(module)
         if by_session and watcher.seen is not None:
-            for loaded in _with_parents(name):
+            for loaded in with_parents([name]):
                 self._patches.watch_module(sys.modules.get(loaded))
         return module
 
@@ -176,12 +213,12 @@ class Imports:
     def _run_local(self, loader: Any, module: Any) -> None:
         quiet = self._watcher.quiet
         for _ in range(quiet):
-            self._speak()
+            self._watch_again()
         try:
             exec(self._local_code(loader), vars(module))
         finally:
             for _ in range(quiet):
-                self._hush()
+                self._stop_watching()
 
     def _local_code(self, loader: Any) -> Any:
         """From the source, since cached bytecode is trusted by the file's size and its time to the second."""
@@ -191,26 +228,21 @@ class Imports:
         self.ran_imports |= uses.own_imports
         if self._watcher.seen is not None:
             self._patches.widen(uses.mentions, uses.stored)
-            for name in {parent for one in uses.imports for parent in _with_parents(one)}:
+            for name in with_parents(uses.imports):
                 self._patches.watch_module(sys.modules.get(name))
         return code
 
-    def _hush(self) -> None:
+    def _stop_watching(self) -> None:
+        """What a library does while it is imported is where its state starts from."""
         self._watcher.quiet += 1
         if self._watcher.quiet == 1:
+            self._unread = lookups.suspend()
             self._before = [setting.read() for setting in self._settings]
 
-    def _speak(self) -> None:
+    def _watch_again(self) -> None:
         if self._watcher.quiet == 1:
             for setting, before in zip(self._settings, self._before, strict=False):
                 setting.fold(before)
+            self._libraries.state.resume()
+            lookups.resume(self._unread)
         self._watcher.quiet -= 1
-
-
-def _with_parents(name: str) -> list[str]:
-    parts = name.split(".")
-    return [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
-
-
-def with_parents(names: Iterable[str]) -> set[str]:
-    return {parent for name in names if name and not name.startswith(".") for parent in _with_parents(name)}

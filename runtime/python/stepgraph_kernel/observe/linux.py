@@ -22,6 +22,7 @@ AT_SYMLINK_NOFOLLOW = 0x100
 AT_REMOVEDIR = 0x200
 RENAME_EXCHANGE = 2
 _AT_EMPTY_PATH = 0x1000
+_ZEROED_BYTES = 1 << 16
 
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 #: By name, the numbers on x86-64 and on arm64.
@@ -271,3 +272,16 @@ class FolderEvents:
                 number, kind, _, size = self._EVENT.unpack_from(data, at)
                 at += self._EVENT.size + size
                 yield f"{self._folders.get(number)}/{os.fsdecode(data[at - size : at].rstrip(bytes(1)))}", kind
+
+
+def writable_memory_of(file: str) -> list[tuple[int, int]]:
+    """Where a loaded library's variables lie: its writable mappings, and the zeroed memory that follows them."""
+    found: list[tuple[int, int]] = []
+    for line in _lines("/proc/self/maps"):
+        span, access, *_, name = [*line.split(maxsplit=5), ""][:6]
+        start, end = (int(address, 16) for address in span.split("-"))
+        follows = not name and bool(found) and found[-1][1] == start
+        if access.startswith("rw") and (name.strip() == file or follows):
+            # Anonymous mappings that adjoin are listed as one, and the rest of it is not the library's.
+            found.append((start, min(end, start + _ZEROED_BYTES) if follows else end))
+    return found

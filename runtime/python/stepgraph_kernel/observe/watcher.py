@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from ..process.channel import Channel
+    from .import_inputs import ImportInputs
 
 # Functions defined below look builtins up in this copy, which no step patches.
 globals()["__builtins__"] = dict(vars(builtins))
@@ -83,7 +84,8 @@ class _Watched:
 
 
 class Watcher:
-    def __init__(self, channel: Channel, library_set_variable: Callable[[str], None]) -> None:
+    def __init__(self, channel: Channel, library_set_variable: Callable[[str], None], inputs: ImportInputs) -> None:
+        self._inputs = inputs
         self._channel = channel
         self._library_set_variable = library_set_variable
         self._pid = getpid()
@@ -144,11 +146,15 @@ class Watcher:
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers:
+                if self._quiet and event == "open":
+                    self._inputs.on_path(arguments[0])
                 self._heed(handlers[event], *arguments)
             elif event in {"tempfile.mkstemp", "tempfile.mkdtemp"}:
                 self._on_temporary(*arguments)
 
         def look(path: Any, folder: int | None) -> None:
+            if self._quiet:
+                self._inputs.on_path(path)
             self._heed(self._look, path, folder)
 
         sys.addaudithook(hook)
@@ -229,6 +235,8 @@ class Watcher:
         def read(name: Any) -> None:
             if self.seen is not None and not self._quiet and isinstance(name, str | bytes):
                 self.read(f"env:{fsdecode(name)}")
+            elif self._quiet and isinstance(name, str):
+                self._inputs.on_variable(name)
 
         def wrote(name: Any) -> None:
             if self.seen is not None and not self.quiet:

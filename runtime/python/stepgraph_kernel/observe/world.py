@@ -49,14 +49,23 @@ class World:
         self._packages: dict[str, str] = {}
         #: The fingerprints of the `runtime:` locations other than the version.
         self.runtime: dict[str, str] = {}
+        #: For each package that the user has an adapter for, a digest of that.
+        self.adapters: dict[str, str] = {}
         self._runtime = digest(_KERNEL_FORMAT, sys.implementation.name, sys.version_info[:], sys.platform)
 
     def fingerprint(self, location: str) -> str:
         kind, _, subject = location.partition(":")
         if kind == "outside":
-            return self._listing(subject) if subject.endswith(os.sep) else self._file(subject)
+            if subject.endswith(os.sep):
+                return self._listing(subject)
+            # What a link leads to is read under its own path.
+            return digest(os.readlink(subject)) if os.path.islink(subject) else self._file(subject)
         if kind == "inherited" and subject == "*":
             return digest(sorted(item for item in self._inherited.items() if item[0] not in _NOISE))
+        if kind == "inherited" and subject.endswith("*"):
+            return digest(sorted(item for item in self._inherited.items() if item[0].startswith(subject[:-1])))
+        if kind == "installed" and subject in self.adapters:
+            return digest(self._package(subject), self.adapters[subject])
         if kind == "inherited":
             return digest(subject, self._inherited.get(subject))
         return self._package(subject) if kind == "installed" else self.runtime.get(subject, self._runtime)
@@ -92,14 +101,14 @@ class World:
     def _providers(self, package: str) -> list[str]:
         if not self._paths(package):
             return []
-        usual = {"sklearn": "scikit_learn", "PIL": "pillow", "yaml": "pyyaml", "mpl_toolkits": "matplotlib"}.get(
-            package
-        )
-        if usual in self._installed:
-            return [str(usual)]
         starts = (f"{package}/", f"{package}.")
-        found = self._installed.items()
-        return [name for name, (_, at) in found if any(line.startswith(starts) for line in _lines(f"{at}/RECORD"))]
+        # A distribution is often named much like its package, so those are looked at first.
+        alike = [item for item in self._installed.items() if package.lower()[-5:] in item[0]]
+        for found in (alike, self._installed.items()):
+            names = [name for name, (_, at) in found if any(line.startswith(starts) for line in _lines(f"{at}/RECORD"))]
+            if names:
+                return names
+        return []
 
     def _paths(self, package: str) -> list[str]:
         paths = [os.path.join(site, name) for site in self._sites for name in (package, f"{package}.py")]

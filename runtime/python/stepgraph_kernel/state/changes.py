@@ -7,11 +7,12 @@ from types import FunctionType, ModuleType
 from ..support import ABSENT, ident
 from ..values import library
 from ..values.anchors import anchors
+from ..values.facts import Reachable
 from ..values.saving import save
 from ..values.walk import Place
 from .live import FINALIZING
 from .loans import own_members
-from .places import kind_of
+from .places import kind_of, subject_of
 from .sharing import groups_of
 
 TYPE_CHECKING = False
@@ -86,9 +87,40 @@ class Changes:
         """The values in reach become one group, whose content is known again when a later step waits for the work."""
         for location, facts in self._facts.items():
             if facts.members and kind_of(location) == "name":
-                facts.opaque, facts.savable, facts.members[_BACKGROUND] = True, False, 0
+                facts.opaque, facts.members[_BACKGROUND] = True, 0
+                facts.refuse("work that goes on in the background may change it")
                 # The step that waits must reach all that the work can, such as a variable that it rebinds.
                 facts.add(self._code)
+                self.changed.setdefault(location, False)
+
+    def callable_code(self, own: Uses) -> Reachable:
+        """The session's code that the step could have handed to a library. `own` is what its source defines."""
+        held = Reachable()
+        held.add(own)
+        for location, facts in self._facts.items():
+            if facts.globals or kind_of(location) in ("def", "module"):
+                held.add(facts)
+                held.needs.update([location] if kind_of(location) in ("def", "module") else [])
+        return held
+
+    def note_holders(
+        self, held: Reachable, holder_of: Callable[[dict[int, int]], str | None], changed: set[str]
+    ) -> None:
+        """Native objects may call the code in `held`, and libraries may hold objects that variables have too.
+
+        Adds the variables that the `changed` packages hold to `held`.
+        """
+        for location, facts in self._facts.items():
+            if facts.hides:
+                facts.absorb(held)
+                if location in self._old:
+                    facts.needs |= self._old[location].facts.needs
+        for location, facts in self._facts.items():
+            package = holder_of(facts.members) if kind_of(location) == "name" else None
+            if package and (package in changed or location in self.changed):
+                facts.refuse(f"it shares an object with the package {package}")
+                facts.packages.add(package)
+                held.needs.add(location)
                 self.changed.setdefault(location, False)
 
     def _taken(self, location: str) -> bool:
@@ -210,12 +242,17 @@ class Changes:
         live.enter(token, facts)
         copy: dict[str, Any] = {"token": token, "members": members, **({"links": links} if links else {})}
         copy.update({"finalizes": True} if finalizes else {})
+        obstacle = next((location for location, one in facts.items() if one.obstacle), None)
+        if obstacle:
+            is_mate = len(facts) > 1 and kind_of(obstacle) == "name"
+            together = f"it is saved together with `{subject_of(obstacle)}`, and " if is_mate else ""
+            return {**copy, "unsaved": f"{together}{facts[obstacle].obstacle}"}
         saved = self._save(facts, group)
-        return {**copy, "blobs": saved.hashes} if saved and send(saved) else copy
+        if saved and send(saved):
+            return {**copy, "blobs": saved.hashes}
+        return {**copy, "unsaved": "it is over limits.savedValueBytes" if saved else "it could not be saved"}
 
     def _save(self, facts: dict[str, Facts], group: Group) -> Saved | None:
-        if not all(one.savable for one in facts.values()):
-            return None
         values = {location: self._live.keeper(location).get(location) for location in facts}
         neighbours = [self._live.keeper(one).get(one) for one in self._old if kind_of(one) == "name"]
         return save(values, facts, neighbours, group.census())

@@ -172,6 +172,11 @@ class Live:
         """Whether a value that does not belong here may still have a port bound, or a native library's file open."""
         return self._dropped_resources or any(_has_resources(root.facts) for root in self._aside)
 
+    def drop_stand_ins(self) -> None:
+        for copy in list(self._copies.values()):
+            if any(root.facts.has_stand_in for root in copy.roots.values()):
+                self.drop(copy)
+
     def forget_dead_classes(self) -> None:
         """`__subclasses__` lists every class that is alive, so nothing may hold one that does not belong here."""
         for root in [*self._aside, *self.active.values()]:
@@ -231,7 +236,9 @@ class Live:
         hashed: dict[Any, list[str]] = {}
         for token, (locations, digests, census) in loaded.items():
             facts = {one: self.scan(one, hashed) for one in locations if self.token(one) == token}
-            if any(one.digest != digests[location] and not one.unstable for location, one in facts.items()):
+            if any(
+                one.digest != digests.get(location, one.digest) and not one.unstable for location, one in facts.items()
+            ):
                 failed.setdefault(token, "it came back different")
             if len(facts) > 1 and not shares_as_before(facts, census, len(facts) == len(locations)):
                 failed.setdefault(token, "it no longer shares what it did")

@@ -1,16 +1,16 @@
-"""Ties an array to the native objects that may use its memory, as `torch.from_numpy` and `pyarrow.array` make them.
+"""Ties a value to the native objects that have taken hold of it, such as an array whose memory one of them uses.
 
-No pass over such an object finds the array, but the array's reference count tells that something has taken hold of it.
+No pass over such an object finds the value, but the value's reference count tells that something holds it.
 Tied values are one group, which only a replay can bring back.
 """
 
 from __future__ import annotations
 
-import sys
 from sys import getrefcount
 
 from ..support import ident
-from ..values.arrays import owner_of
+from ..values.library import library_module
+from ..values.plans import plan_for
 from .places import kind_of, subject_of
 
 TYPE_CHECKING = False
@@ -26,6 +26,11 @@ _TIE = -3
 _ALONE = 2
 
 
+def _memory_owner(kind: type) -> Any:
+    base = next((base for base in kind.__mro__ if library_module(base.__module__)), object)
+    return plan_for(base).memory_owner
+
+
 class Loans:
     def __init__(self, space: dict[str, Any], reached: Iterable[str]) -> None:
         """Made just before the step runs."""
@@ -33,25 +38,38 @@ class Loans:
         self._before = self._counts(reached)
 
     def _counts(self, locations: Iterable[str]) -> dict[tuple[str, int], tuple[int, int]]:
-        """Of the variables that are arrays: the references to each, and to the array that owns its memory."""
-        space, ndarray = self._space, getattr(sys.modules.get("numpy"), "ndarray", None)
-        names = [subject_of(one) for one in locations if kind_of(one) == "name"] if ndarray else []
-        return {
-            (f"name:{name}", ident(space[name])): (getrefcount(space[name]), getrefcount(owner_of(space[name])))
-            for name in names
-            if ndarray and issubclass(type(space.get(name)), ndarray)
-        }
+        """For each variable: the references to its value, and for an array those to the one that owns its memory."""
+        space, counts = self._space, {}
+        for name in [subject_of(one) for one in locations if kind_of(one) == "name" and subject_of(one) in space]:
+            owner_of = _memory_owner(type(space[name]))
+            of_owner = getrefcount(owner_of(space[name])) if owner_of else 0
+            counts[f"name:{name}", ident(space[name])] = (getrefcount(space[name]), of_owner)
+        return counts
 
     def tie(self, facts: dict[str, Facts], old: dict[str, Facts], changed: Iterable[str]) -> None:
         """`facts` are of all that the step could reach or has made, and `old` of the same before it ran."""
         tied = [one for one in facts if one in old and _TIE in old[one].members]
         borrowers = [one for one in changed if facts[one].may_borrow]
-        for key, counts in self._counts(facts).items() if borrowers else ():
-            before = self._before.get(key, (_ALONE, _ALONE))
-            tied += [key[0]] if counts[0] > before[0] or counts[1] > before[1] else []
-        for location in (*tied, *borrowers) if tied else ():
+        hiders = [one for one in changed if facts[one].hides]
+        holders = [one for one in (*borrowers, *hiders) if tied]
+        for (location, address), counts in self._counts(facts).items() if borrowers or hiders else ():
+            before = self._before.get((location, address), (_ALONE, _ALONE))
+            if counts[0] <= before[0] and counts[1] <= before[1]:
+                continue
+            others = [one for one in hiders if one != location]
+            if counts[1]:
+                others += borrowers
+            elif facts[location].members.get(address, -1) < 0 or _is_held_by_another(location, address, facts):
+                continue
+            tied += [location] if others else []
+            holders += others
+        for location in (*tied, *holders):
             facts[location].members[_TIE] = _TIE
-            facts[location].savable = False
+            facts[location].refuse("it shares memory or an object with native code, which cannot be saved")
+
+
+def _is_held_by_another(location: str, address: int, facts: dict[str, Facts]) -> bool:
+    return any(address in one.members for other, one in facts.items() if other != location)
 
 
 def own_members(facts: Facts) -> Any:

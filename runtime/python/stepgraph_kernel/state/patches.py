@@ -13,7 +13,7 @@ from types import ModuleType
 from ..support import ABSENT, ident
 from ..values import library
 from ..values.walk import resolve
-from .insides import Insides
+from .properties import Properties
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Patches:
         self._patches: dict[str, dict[Key, tuple[Any, ...]]] = {BUILTINS: {}, PATCHES: {}}
         self._originals: dict[Key, tuple[Any, Any]] = {}
         self._watched: dict[int, tuple[Reference, Any, dict[str, Any]]] = {}
-        self._insides = Insides()
+        self._properties = Properties()
         self._mentions: set[str] = set()
         self._stored: set[str] | None = set()
 
@@ -88,7 +88,7 @@ class Patches:
 
     def watch(self, reference: Reference, owner: Any) -> None:
         """Takes note of an object as it is now, and of what the code can get to from it by the names it mentions."""
-        self._insides.watch(reference, owner, self._mentions, self._mentions if self._stored is None else self._stored)
+        self._properties.watch(reference, owner, self._mentions if self._stored is None else self._stored)
         is_instance = not isinstance(owner, ModuleType | type)
         has_fields = bool(self._stored) and type(getattr(owner, "__dict__", None)) is dict
         if ident(owner) in self._watched or (is_instance and not has_fields):
@@ -116,8 +116,8 @@ class Patches:
         if library.is_library_module(module) and sys.modules.get(name := module.__name__) is module:
             self.watch(("module", name), module)
 
-    def leave(self) -> Insides:
-        """Records the new patches and lifts them all. Returns what else was seen of the libraries."""
+    def leave(self) -> dict[str, str]:
+        """Records the new patches and lifts them all. Returns, by package, a native property that was changed."""
         for reference, owner, before in self._watched.values():
             if owner is None:
                 continue
@@ -135,8 +135,8 @@ class Patches:
             else:
                 patches[key] = () if now is ABSENT else (now,)
                 _assign(owner, key[1], original)
-        insides, self._originals, self._watched, self._insides = self._insides, {}, {}, Insides()
-        return insides
+        properties, self._originals, self._watched, self._properties = self._properties, {}, {}, Properties()
+        return properties.changed()
 
     def _is_housekeeping(self, name: str, old: Any, new: Any) -> bool:
         """Libraries attach their submodules and fill their own private globals."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from ..support import ABSENT
+from ..support import ABSENT, digest
 from ..values.walk import Place
 
 TYPE_CHECKING = False
@@ -16,6 +16,10 @@ if TYPE_CHECKING:
         def get(self, location: str) -> Any: ...
         def put(self, location: str, value: Any) -> None: ...
         def clear(self, location: str) -> None: ...
+
+
+#: Starts the description of a variable that a step has set.
+SET_BY_STEP = "set "
 
 
 def kind_of(location: str) -> str:
@@ -66,6 +70,40 @@ class Environment:
         if name not in self.overridden:
             self.baseline.pop(name, None)
             self.baseline.update({} if value is None else {name: value})
+
+    def set_aside(self) -> dict[str, Any]:
+        """Takes back what steps have set, until `take_back`."""
+        held = {f"env:{name}": self.get(f"env:{name}") for name in self.overridden}
+        for name in self.overridden:
+            self._set(name, self.baseline.get(name))
+        return held
+
+    def take_back(self, held: dict[str, Any]) -> None:
+        for location, value in held.items():
+            self.put(location, value)
+
+    def set_by_steps(self, prefixes: tuple[str, ...]) -> dict[str, str | None]:
+        """The variables that start so and are not as the process, or a library, had them."""
+        now = self._current()
+        names = {name for name in (*now, *self.baseline) if name.startswith(prefixes)}
+        return {name: now.get(name) for name in sorted(names) if now.get(name) != self.baseline.get(name)}
+
+    def describe(self, name: str) -> str | None:
+        """A fingerprint of a variable, or of all that match a name which ends in `*`. None if there is none."""
+        if name.endswith("*"):
+            changed = self.set_by_steps((name[:-1],))
+            inherited = sorted(item for item in self.inherited.items() if item[0].startswith(name[:-1]))
+        else:
+            value = os.environ.get(name)
+            changed = {} if value == self.baseline.get(name) else {name: value}
+            inherited = [(name, self.inherited[name])] if name in self.inherited else []
+        return f"{SET_BY_STEP * bool(changed)}{digest(inherited, changed)}" if changed or inherited else None
+
+    @staticmethod
+    def _current() -> dict[str, str]:
+        """Past the watcher, to which listing the variables means reading them all."""
+        data = vars(os.environ)["_data"]
+        return {os.fsdecode(name): os.fsdecode(value) for name, value in data.items()}
 
     @staticmethod
     def _set(name: str, value: str | None) -> None:

@@ -6,9 +6,10 @@ import os
 import sys
 import warnings
 from contextlib import suppress
-from operator import is_
+from operator import attrgetter, is_
 
-from ..support import ABSENT
+from ..packages import packages
+from ..support import ABSENT, top_level
 from ..values.definitions import local, portable
 
 TYPE_CHECKING = False
@@ -16,9 +17,12 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ..packages import Adapter
+    from .places import Environment
+
     Values = dict[Any, Any]
 
-CORE, FOLDER = "state:interpreter", "state:folder"
+CORE, FOLDER, IMPORT_PATH = "state:interpreter", "state:folder", "state:sys.path"
 _SCALARS = (str, int, float, bool, bytes, tuple, list, dict)
 
 
@@ -29,20 +33,50 @@ def _same(a: Any, b: Any) -> bool:
         return False
 
 
-class Setting:
-    """Settings as a flat dictionary. They exist once `module` has been imported."""
+def _is_loading(module: Any) -> bool:
+    return bool(getattr(getattr(module, "__spec__", None), "_initializing", False))
 
-    def __init__(self, module: str, read: Callable[[Any], Values], write: Callable[[Any, Values], object]) -> None:
+
+class Setting:
+    """Settings as a flat dictionary. They exist once `module` has been imported.
+
+    `read` is given the module. `write` is given it with the entries to change.
+    """
+
+    #: Every step that can reach any module reads it.
+    read_by_all = False
+    #: It holds objects that variables share, so it is in place only for a step that reaches the package itself, or
+    #: that reaches another library and has one of these words in a name.
+    only_for: tuple[str, ...] | None = None
+
+    def __init__(
+        self,
+        module: str,
+        read: Callable[[Any], Values],
+        write: Callable[[Any, Values], object],
+        *,
+        also: tuple[str, ...] = (),
+    ) -> None:
         self.module = module
+        #: The steps that use one of these read it.
+        self.packages = {top_level(module), *also}
+        #: Where the library keeps it. The observation of library state leaves these attributes to the setting.
+        self.attributes: list[str] = []
         self._read = read
         self._write = write
         self.baseline: Values | None = None
 
     def read(self) -> Values | None:
         module = sys.modules.get(self.module)
-        if module is None or getattr(module.__spec__, "_initializing", False):
+        package = top_level(self.module)
+        if module is None or _is_loading(module) or package in packages.unfit:
             return None
-        return self._read(module)
+        try:
+            return self._read(module)
+        except Exception as error:
+            if not _is_loading(sys.modules.get(package)):
+                packages.give_up(package, error)
+            return None
 
     def fold(self, before: Values | None) -> None:
         """What a library changed while it was imported cannot be undone, and is where things start from now."""
@@ -80,11 +114,51 @@ class Setting:
         )
 
 
-class Generator(Setting):
-    """A global random generator. Absent means that nobody has seeded it."""
+class Attributes(Setting):
+    """Attributes of a module, by their dotted paths. A dictionary or a list is changed in place."""
 
-    def __init__(self, module: str, read: Callable[[Any], Values], write: Callable[[Any, Values], object]) -> None:
+    def __init__(self, module: str, *paths: str) -> None:
+        super().__init__(module, self._read_all, self._write_all)
+        self._paths = paths
+        self.attributes = [path.rpartition(".")[2] for path in paths]
+
+    def _read_all(self, module: Any) -> Values:
+        return {path: _shallow_copy(attrgetter(path)(module)) for path in self._paths}
+
+    @staticmethod
+    def _write_all(module: Any, values: Values) -> None:
+        for path, value in values.items():
+            parent, _, name = path.rpartition(".")
+            owner = attrgetter(parent)(module) if parent else module
+            held = getattr(owner, name)
+            if isinstance(held, dict) and type(value) is dict:
+                for key in held.keys() - value.keys():
+                    del held[key]
+                for key in [key for key in value if held.get(key, ABSENT) is not value[key]]:
+                    held[key] = value[key]
+            elif type(held) is list and type(value) is list:
+                held[:] = value
+            else:
+                setattr(owner, name, value)
+
+
+def _shallow_copy(value: Any) -> Any:
+    return dict(dict.items(value)) if isinstance(value, dict) else value[:] if type(value) is list else value
+
+
+class Generator(Setting):
+    """A global random generator. Absent means that nobody has seeded it. `reseed` makes it unseeded again."""
+
+    def __init__(
+        self,
+        module: str,
+        read: Callable[[Any], Values],
+        write: Callable[[Any, Values], object],
+        *,
+        reseed: Callable[[Any], object] = lambda module: module.seed(),
+    ) -> None:
         super().__init__(module, read, write)
+        self._reseed = reseed
         self._seeded = False
 
     def fold(self, before: Values | None) -> None:
@@ -97,97 +171,15 @@ class Generator(Setting):
 
     def clear(self, location: str) -> None:
         self._seeded = False
-        if self.module in sys.modules:
-            sys.modules[self.module].seed()
+        if self.read() is not None:
+            self._reseed(sys.modules[self.module])
             self.baseline = self.read()
-
-
-def _read_numpy_random(random: Any) -> Values:
-    state = random.get_state(legacy=False)
-    if state["bit_generator"] != "MT19937":
-        return {"state": ("other", random.get_bit_generator().__class__, repr(state))}
-    return {"state": (state["state"]["key"].tobytes(), state["state"]["pos"], state["has_gauss"], state["gauss"])}
-
-
-def _write_numpy_random(random: Any, values: Values) -> None:
-    key, *rest = values["state"]
-    random.set_state(("MT19937", sys.modules["numpy"].frombuffer(key, "uint32"), *rest))
-
-
-def _read_numpy(numpy: Any) -> Values:
-    return {**numpy.get_printoptions(), "<errors>": tuple(numpy.geterr().items())}
-
-
-def _write_numpy(numpy: Any, values: Values) -> None:
-    # Whatever is not given to `set_printoptions` may be reset by it.
-    options = {**_read_numpy(numpy), **values}
-    numpy.seterr(**dict(options.pop("<errors>")))
-    numpy.set_printoptions(**options)
-
-
-def _flatten(tree: Values, prefix: str = "") -> Values:
-    flat = {}
-    for key, value in tree.items():
-        flat.update(_flatten(value, f"{prefix}{key}.") if type(value) is dict else {prefix + key: value})
-    return flat
-
-
-def _write_pandas(pandas: Any, values: Values) -> None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for key, value in values.items():
-            if value is not ABSENT:
-                pandas.set_option(key, value)
-
-
-def _read_matplotlib(matplotlib: Any) -> Values:
-    items = dict.items(matplotlib.rcParams)
-    # The lists are copied, since they may be changed in place.
-    return {key: value[:] if type(value) is list else value for key, value in items if not key.startswith("backend")}
-
-
-_DECIMAL_FIELDS = ("prec", "rounding", "Emin", "Emax", "capitals", "clamp")
-
-
-def _read_decimal(decimal: Any) -> Values:
-    context = decimal.getcontext()
-    signals = {
-        (table, kind.__name__): on for table in ("traps", "flags") for kind, on in getattr(context, table).items()
-    }
-    return {**{field: getattr(context, field) for field in _DECIMAL_FIELDS}, **signals}
-
-
-def _write_decimal(decimal: Any, values: Values) -> None:
-    for key, value in values.items():
-        if isinstance(key, str):
-            setattr(decimal.getcontext(), key, value)
-        else:
-            getattr(decimal.getcontext(), key[0])[getattr(decimal, key[1])] = value
-
-
-_LOGGER_DEFAULTS: Values = {"level": 0, "propagate": True, "disabled": False, "handlers": [], "filters": []}
-
-
-def _read_logging(logging: Any) -> Values:
-    values: Values = {(None, "disable"): logging.root.manager.disable}
-    for name, logger in [("", logging.root), *logging.root.manager.loggerDict.items()]:
-        for field, default in _LOGGER_DEFAULTS.items():
-            value = getattr(logger, field, default)
-            if value != default or name == "":
-                values[name, field] = value[:] if type(value) is list else value
-    return values
-
-
-def _write_logging(logging: Any, values: Values) -> None:
-    for (name, field), given in values.items():
-        value = _LOGGER_DEFAULTS[field] if given is ABSENT else given
-        owner = logging.root.manager if name is None else logging.getLogger(name)
-        setattr(owner, field, value[:] if type(value) is list else value)
-    logging.root.manager._clear_cache()
 
 
 class Filters(Setting):
     """The warning filters that steps have added, which go in front of those that libraries have."""
+
+    read_by_all = True
 
     def __init__(self) -> None:
         super().__init__("warnings", lambda module: {"filters": list(module.filters)}, self._replace)
@@ -216,6 +208,8 @@ def _without(filters: Any, others: list[Any]) -> list[Any]:
 class Folder(Setting):
     """The host may remove the current folder as it undoes a step, and put it back before the kernel needs it again."""
 
+    read_by_all = True
+
     def __init__(self) -> None:
         super().__init__("os", self._current, lambda _, values: os.chdir(local(values["folder"])))
         self._last = ""
@@ -234,6 +228,29 @@ class Folder(Setting):
         with suppress(FileNotFoundError):
             super().put(location, value)
         self._last = value["folder"]
+
+
+class NativeVariables(Setting):
+    """Stands for the environment variables that a package's native code reads. They have locations of their own."""
+
+    def __init__(self, adapter: Adapter, environment: Environment) -> None:
+        super().__init__(adapter.package, lambda module: {}, lambda module, values: None)
+        self._prefixes = tuple(adapter.environment)
+        self._environment = environment
+
+    def get(self, location: str) -> Any:
+        is_any = any(name.startswith(self._prefixes) for name in self._environment.overridden)
+        return (is_any and self._environment.set_by_steps(self._prefixes)) or ABSENT
+
+    def put(self, location: str, value: Values) -> None:
+        pass
+
+    def clear(self, location: str) -> None:
+        pass
+
+
+def _read_path(module: Any) -> Values:
+    return {"path": [portable(entry) if isinstance(entry, str) else entry for entry in sys.path]}
 
 
 def _write_path(module: Any, values: Values) -> None:
@@ -263,23 +280,17 @@ def _write_core(module: Any, values: Values) -> None:
             setattr(Core, key, value)
 
 
-def all_settings() -> dict[str, Setting]:
+def all_settings(environment: Environment) -> dict[str, Setting]:
     settings = {
         "interpreter": Setting("sys", _read_core, _write_core),
         "folder": Folder(),
-        "sys.path": Setting(
-            "sys", lambda _: {"path": [portable(e) if isinstance(e, str) else e for e in sys.path]}, _write_path
-        ),
+        "sys.path": Setting("sys", _read_path, _write_path),
         "warnings": Filters(),
-        "random": Generator("random", lambda m: {"state": m.getstate()}, lambda m, values: m.setstate(values["state"])),
-        "numpy.random": Generator("numpy.random", _read_numpy_random, _write_numpy_random),
-        "decimal": Setting("decimal", _read_decimal, _write_decimal),
-        "logging": Setting("logging", _read_logging, _write_logging),
-        "numpy": Setting("numpy", _read_numpy, _write_numpy),
-        "pandas": Setting("pandas", lambda m: _flatten(m._config.config._global_config), _write_pandas),
-        "matplotlib": Setting("matplotlib", _read_matplotlib, lambda m, values: dict.update(m.rcParams, values)),
-        "sklearn": Setting("sklearn", lambda m: m.get_config(), lambda m, values: m.set_config(**values)),
     }
+    for adapter in packages.of(packages.adapters):
+        settings.update(adapter.settings)
+        if adapter.environment:
+            settings[f"{adapter.package}.environment"] = NativeVariables(adapter, environment)
     for setting in settings.values():
         setting.baseline = setting.read()
     return {f"state:{name}": setting for name, setting in settings.items()}

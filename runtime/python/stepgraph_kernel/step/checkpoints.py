@@ -36,7 +36,7 @@ _BACKGROUND_BYTES = 16 << 20
 
 
 def _is_costly(facts: Facts) -> bool:
-    return facts.opaque or not facts.savable or bool(facts.buffers) or facts.size > _SMALL_BYTES
+    return facts.opaque or facts.obstacle is not None or bool(facts.buffers) or facts.size > _SMALL_BYTES
 
 
 class Checkpoints:
@@ -54,9 +54,9 @@ class Checkpoints:
         interpreter = self._interpreter
         imports = [(location, subject_of(location)) for location in interpreter.live.of_kind("import")]
         return {
-            "tokens": [*interpreter.live._copies, *interpreter.package_states.values()],
+            "tokens": [*interpreter.live._copies, *interpreter.package_states.tokens.values()],
             "imports": [one for one, name in imports if name in sys.modules and not in_stdlib(top_level(name))],
-            "irreversible": [f"package:{package}" for package in interpreter.package_states],
+            "irreversible": [f"package:{package}" for package in interpreter.package_states.tokens],
         }
 
     def offer(self, prepared: Prepared) -> bool:
@@ -64,7 +64,7 @@ class Checkpoints:
         reach = prepared.reach
         roots = [root for root in reach.roots.values() if root.location not in prepared.unchanged]
         roots += prepared.stage.replaced
-        irreversible = bool(reach.changes_packages())
+        irreversible = reach.is_likely_to_change_packages
         if not (self._forced or irreversible or any(_is_costly(root.facts) for root in roots)):
             return False
         reads = sorted(reach.reads | {root.location for root in roots if _is_costly(root.facts)})

@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 
 from ..observe import scratch
-from ..packages import FELT_EVERYWHERE, PROCESS
 from ..state.changes import Changes
 from ..state.counters import COUNTERS
-from ..state.figures import FIGURES
 from ..state.patches import BUILTINS, PATCHES
 from ..state.places import kind_of, subject_of
-from ..state.settings import CORE
+from ..state.settings import CORE, Generator
 from ..support import ABSENT
+from ..values.stand_ins import ORIGINALS
+from .first_imports import outdated_import
+from .package_changes import package_changes
 from .prepare import NEW_KERNEL
-from .reach import GENERATORS, words_in
+from .reach import words_in
 from .records import Compared
 
 TYPE_CHECKING = False
@@ -24,17 +25,22 @@ if TYPE_CHECKING:
     from .records import Prepared, Ran
 
 _IN_USE = ("already in use", "already open", "unable to lock", "set lock", "is locked", "resource busy")
+#: A step that has started again for this many variables is given them all.
+_MOST_LOOKUPS = 3
 
 
 def compare(interpreter: Interpreter, prepared: Prepared, ran: Ran) -> Compared:
     stage, seen = prepared.stage, ran.seen
-    reach = prepared.reach.after_imports({module for module, _ in seen.unpickled} - {"__main__"})
+    unpickled = {module for module, _ in seen.unpickled} - {"__main__"}
+    reach = prepared.reach.widened(unpickled, ran.libraries.used, ran.looked_up)
     reads, effects = reach.reads | seen.reads, set(seen.effects)
 
-    used, changed = interpreter.scratch.claim(seen, complete=_holds(interpreter, scratch.PACKAGE))
-    packages = reach.changes_packages() | ran.packages | ({scratch.PACKAGE} if changed else set())
-    packages = {PROCESS if package in FELT_EVERYWHERE else package for package in packages}
-    relied_on = packages | ({scratch.PACKAGE} if used else set())
+    packages = package_changes(interpreter, prepared, ran, reach)
+    used, changed = interpreter.scratch.claim(seen, complete=interpreter.package_states.is_current(scratch.PACKAGE))
+    if changed:
+        packages[scratch.PACKAGE] = "the step writes a temporary file or folder that outlives it"
+    relied_on = {*packages, *([scratch.PACKAGE] if used else []), *([] if reach.only_imports else reach.packages_read)}
+    relied_on = set(packages) if reach.closed else relied_on
     reads.update(f"package:{package}" for package in relied_on)
     reads.update(f"name:{name}" for module, name in seen.unpickled if module == "__main__")
 
@@ -50,6 +56,9 @@ def compare(interpreter: Interpreter, prepared: Prepared, ran: Ran) -> Compared:
     changes.find([*names, *settings, *modules], prepared.unchanged, keeping=not failed)
     reads.update(one for one in (*changes.changed, *changes.removed) if kind_of(one) == "state")
     changes.removed += unbound
+    held = changes.callable_code(prepared.source.deferred_uses())
+    if not failed:
+        changes.note_holders(held, interpreter.libraries.state.holder_of, set(packages))
     return Compared(
         failed=failed,
         unforeseen=unforeseen,
@@ -57,13 +66,9 @@ def compare(interpreter: Interpreter, prepared: Prepared, ran: Ran) -> Compared:
         effects=effects,
         changes=changes,
         packages=packages,
+        held=held,
         reach=reach,
     )
-
-
-def _holds(interpreter: Interpreter, package: str) -> bool:
-    """Whether the package's own state was the one that belongs before this step."""
-    return interpreter.package_states.get(package) == interpreter.live.token(f"package:{package}")
 
 
 def _unforeseen(
@@ -73,21 +78,29 @@ def _unforeseen(
     needed = [f"name:{name}" for module, name in ran.seen.unpickled if module == "__main__"]
     message = ran.error["message"] if ran.error else ""
     # A library may have looked a name up in its caller's frame, or in the main module.
-    if ran.error and (ran.error["type"] == "NameError" or "__main__" in message or reach.may_be_peeked_at):
+    may_look = "__main__" in message or ran.globals_accessed or reach.may_be_peeked_at
+    if ran.error and (ran.error["type"] == "NameError" or may_look):
         mentioned = words_in({message}) - prepared.source.analysis.writes
         needed += [f"name:{name}" for name in sorted(mentioned) if name not in interpreter.space]
     if not reach.closed:
         needed += [f"module:{name}" for name in interpreter.imports.out_of_reach]
-        if FIGURES not in reach.reads and live.keeper(FIGURES).get(FIGURES) is not ABSENT:
-            needed.append(FIGURES)
+        unread = [item for item in interpreter.settings.items() if item[1].only_for and item[0] not in reach.reads]
+        needed += [location for location, setting in unread if setting.get(location) is not ABSENT]
     needed = [one for one in needed if (one in live.view or one in ran.seen.tainted) and one not in names]
-    needed += [f"package:{package}" for package in packages if not _holds(interpreter, package)]
+    needed += ran.looked_up
+    if set(ran.looked_up) - reach.roots.keys() and sum(kind_of(one) == "name" for one in given) >= _MOST_LOOKUPS:
+        needed.append("name:*")
+    needed += [f"package:{one}" for one in sorted(packages) if not interpreter.package_states.is_current(one)]
+    needed += [ORIGINALS] * ran.used_stand_in
+    outdated = outdated_import(interpreter, prepared.source.own_imports, ran.libraries.loaded)
     if any(sign in message.lower() for sign in _IN_USE) and live.may_hold_resources():
-        interpreter.in_the_way = NEW_KERNEL not in given
+        outdated = "a value of an earlier run may hold a file or a port that a step needs"
+    if outdated and NEW_KERNEL not in given:
+        interpreter.outdated = outdated
         needed.append(NEW_KERNEL)
     if not reach.dynamic and not reach.closed and "__main__" in interpreter.imports.ran.mentions:
         needed.append("name:*")
-    return [one for one in needed if one not in reach.roots and one not in given]
+    return [one for one in needed if one not in reach.roots and (one not in given or one == ORIGINALS)]
 
 
 def _settings_touched(
@@ -97,11 +110,9 @@ def _settings_touched(
     if reach.closed:
         return [CORE] if prepared.source.future_flags else []
     live = interpreter.live
-    for location in GENERATORS:
-        setting = interpreter.settings[location]
-        if reach.may_seed:
-            reads.add(location)
-        elif location not in live.view and setting.get(location) is not ABSENT:
+    for location, setting in interpreter.settings.items():
+        unseeded = isinstance(setting, Generator) and location not in live.view and location not in reach.reads
+        if unseeded and setting.get(location) is not ABSENT:
             # Draws from a generator that nobody has seeded are entropy, and leave it as unseeded as it was.
             reads.add(location)
             effects.add("entropy")
@@ -114,5 +125,5 @@ def _settings_touched(
             reads.add(location)
         else:
             interpreter.environment.overridden.add(name)
-    locations = (*interpreter.settings, PATCHES, BUILTINS, COUNTERS, FIGURES, *variables)
+    locations = (*interpreter.settings, PATCHES, BUILTINS, COUNTERS, *variables)
     return [one for one in locations if one not in live.active]

@@ -7,8 +7,8 @@ import warnings
 from binascii import b2a_base64
 from io import BytesIO
 
+from ..adapters.matplotlib import open_figures
 from ..process.frames import to_json
-from ..state.figures import open_figures
 from ..support import ident
 from ..values.saving import load, save
 from ..values.scan import scan

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ..observe.imports import with_parents
 from ..state.loans import Loans
 from ..state.settings import CORE
-from ..support import top_level
+from ..support import top_level, with_parents
+from ..values.stand_ins import ORIGINALS, stand_ins
 from . import errors
+from .first_imports import outdated_import
 from .reach import Reach
 from .readonly import leaves_values_alone
 from .records import Prepared
@@ -17,6 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..interpreter import Interpreter
     from .records import Message
+    from .source import Source
 
 NO_NAMES: dict[str, list[str]] = {"reads": [], "writes": [], "mutates": []}
 #: Asked for like a location, so that the host remembers it and the step gets only one.
@@ -28,8 +30,11 @@ def prepare(interpreter: Interpreter, request: Message) -> Prepared | Message:
     live = interpreter.live
     if interpreter.imports.cut_short:
         return {"kind": "restart", "why": f"the import of {interpreter.imports.cut_short} was cut short"}
-    if interpreter.in_the_way and NEW_KERNEL in request["alsoReads"]:
-        return {"kind": "restart", "why": "a value of an earlier run may hold a file or a port that a step needs"}
+    if interpreter.outdated and NEW_KERNEL in request["alsoReads"]:
+        return {"kind": "restart", "why": interpreter.outdated}
+    if ORIGINALS in request["alsoReads"] and not stand_ins.refused:
+        stand_ins.refused = True
+        live.drop_stand_ins()
     live.look(request["view"])
     if CORE in live.view and not live.activate(CORE):
         return {"kind": "missing", "locations": [CORE]}
@@ -41,17 +46,33 @@ def prepare(interpreter: Interpreter, request: Message) -> Prepared | Message:
         return _invalid(interpreter, error, failed=not request.get("mayRaise"))
 
     interpreter.channel.ensure_packages({top_level(name) for name in with_parents(source.uses.imports)})
-    reach = Reach(interpreter, source, set(request["tainted"]), [*request["alsoReads"], *source.needs])
+    reach = _reach(interpreter, source, request)
     if reach.blocked:
         return {"kind": "blocked", "locations": sorted(reach.blocked), "analysis": source.summary()}
     if reach.restart:
         return {"kind": "restart", "why": reach.restart}
     if reach.missing:
         return {"kind": "missing", "locations": sorted(reach.missing)}
+    has_stand_in = any(root.facts.has_stand_in for root in reach.roots.values())
+    if has_stand_in and not reach.mentions.isdisjoint(stand_ins.attributes):
+        return {"kind": "retry", "locations": [ORIGINALS], "effects": []}
+    if NEW_KERNEL not in request["alsoReads"] and (why := outdated_import(interpreter, source.own_imports)):
+        interpreter.outdated = why
+        return {"kind": "retry", "locations": [NEW_KERNEL], "effects": []}
     unchanged = leaves_values_alone(interpreter, source, reach)
     stage = Stage(interpreter, source, reach)
     loans = Loans(interpreter.space, reach.roots)
     return Prepared(request=request, source=source, reach=reach, stage=stage, loans=loans, unchanged=unchanged)
+
+
+def _reach(interpreter: Interpreter, source: Source, request: Message) -> Reach:
+    """Which packages a library uses is known once it has been imported."""
+    while True:
+        reach = Reach(interpreter, source, set(request["tainted"]), [*request["alsoReads"], *source.needs])
+        if reach.closed or reach.blocked or reach.restart or reach.missing:
+            return reach
+        if not interpreter.repeat_imports(reach.packages, everything=bool(reach.libraries)):
+            return reach
 
 
 def _invalid(interpreter: Interpreter, error: BaseException, *, failed: bool) -> Message:

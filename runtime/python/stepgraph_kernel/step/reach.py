@@ -5,42 +5,28 @@ from __future__ import annotations
 import sys
 
 from ..observe import descriptors
-from ..observe.imports import with_parents
-from ..packages import DRAWS, PROCESS, SETTERS, calls_any, in_stdlib
-from ..state.figures import FIGURES
+from ..packages import PROCESS, STANDARD_LIBRARY, describe, in_stdlib, packages
 from ..state.live import FINALIZING
 from ..state.patches import BUILTINS, PATCHES
 from ..state.places import subject_of
-from ..state.settings import CORE
-from ..support import top_level
+from ..state.settings import CORE, IMPORT_PATH, Generator
+from ..support import top_level, with_parents
 from ..values import library
 from ..values.anchors import anchors
 from ..values.facts import Reachable
-from ..values.walk import is_dynamic, looks_into_main
+from ..values.walk import is_dynamic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..interpreter import Interpreter
     from ..state.live import Root
+    from ..state.settings import Setting
     from .source import Source
 
 #: Builtins through which a step can get at files or modules.
 _DOORS = {"open", "__import__", "__magic__", "help", "display", "breakpoint", "__builtins__"}
-_PLOTTING = {"matplotlib", "pylab", "seaborn", "mpl_toolkits"}
-_PLOT_WORDS = ("plot", "hist", "draw", "Display", "dendrogram", "scatter_matrix")
-#: Methods that look up the names in an expression among their caller's variables.
-_EVALUATORS = {
-    "pandas": {"query", "eval"},
-    "polars": {"sql", "SQLContext"},
-    "patsy": {"dmatrix", "dmatrices"},
-    "statsmodels": {"formula", "from_formula", "ols", "glm", "logit", "probit", "mixedlm", "wls", "poisson", "rlm"},
-    "pydantic": {"model_rebuild", "TypeAdapter"},
-    "sympy": {"var"},
-}
-_READ_ANNOTATIONS = ("pydantic", "dataclasses", "attr", "attrs")
 #: With these, code may seed a generator or ask for its state, which the state afterwards need not show.
-SEEDING = {"seed", "setstate", "set_state", "getstate", "get_state", "set_bit_generator", "get_bit_generator"}
-GENERATORS = {"state:random": "random", "state:numpy.random": "numpy"}
+_SEEDING = {"seed", "setstate", "getstate", "getattr"}
 
 
 def words_in(strings: set[str]) -> set[str]:
@@ -62,9 +48,11 @@ class Reach(Reachable):
         self.blocked: set[str] = set()
         #: Why this process cannot run the step.
         self.restart: str | None = None
+        #: The packages that it reaches, and all that those use.
+        self.used: set[str] = set()
         self._wanted: set[str] = set()
         #: Merely importing a library is taken to leave its state alone. A local module may do anything.
-        self._only_imports = source.only_imports
+        self.only_imports = source.only_imports
 
         analysis = source.analysis
         self.add(source.uses, with_globals=False)
@@ -75,12 +63,12 @@ class Reach(Reachable):
             name for name in analysis.writes if (self._live.token(f"name:{name}") or "").startswith(FINALIZING)
         }
         self.globals.update(["__annotations__"] if source.annotates else [])
-        self.packages.update(subject_of(one) for one in also if one.startswith("package:"))
-        self._only_imports &= not self.packages
+        also_used = {subject_of(one) for one in also if one.startswith("package:")}
+        self.packages.update(package for package in also_used if package.isidentifier() and in_stdlib(package))
         self.dynamic = analysis.dynamic or is_dynamic(set(), self.mentions) or "name:*" in also
-        self.needs |= {CORE, BUILTINS, *(one for one in also if not one.startswith(("package:", "name:*")))}
-        self.reads.add(f"package:{PROCESS}")
-        self._check_package(PROCESS)
+        self.needs |= {CORE, BUILTINS, *(one for one in also if not one.startswith(("package:", "name:*", "kernel:")))}
+        for package in (PROCESS, *also_used):
+            self._use_package(package)
         self._close()
 
     @property
@@ -95,46 +83,58 @@ class Reach(Reachable):
 
     @property
     def may_be_peeked_at(self) -> bool:
-        """A library may look into the step's globals, as `df.query("a > @low")` does."""
-        if self.closed or self._only_imports:
+        """A library is likely to look into the step's globals, as `df.query("a > @low")` does."""
+        if self.closed or self.only_imports:
             return False
-        evaluates = any(not self.mentions.isdisjoint(_EVALUATORS.get(one, ())) for one in self.packages)
-        return evaluates or bool(self._interpreter.unknown(self.packages))
+        return packages.mentioned("evaluators", self.packages, self.mentions) or bool(packages.cautious(self.packages))
 
     @property
     def uses_descriptors(self) -> bool:
         left_open = f"package:{descriptors.PACKAGE}" in self._live.view
         return left_open and not self.closed and not self.mentions.isdisjoint(descriptors.USES)
 
-    def after_imports(self, unpickled: set[str]) -> Reach:
-        """A copy that also has the local modules that the step ran, and the modules that it unpickled from."""
+    def widened(self, unpickled: set[str], used: set[str], looked_up: list[str]) -> Reach:
+        """A copy with what the step turned out to reach: modules that it ran or unpickled from, packages, variables."""
         if self.closed:
             return self
         wider = Reach.__new__(Reach)
         Reachable.__init__(wider)
         wider.absorb(self)
         vars(wider).update(vars(self), reads=set(self.reads), roots=dict(self.roots))
-        wider._learn_from_imports(unpickled)
+        wider._widen(unpickled, used, looked_up)
         return wider
 
-    def _learn_from_imports(self, unpickled: set[str]) -> None:
-        imports = self._interpreter.imports
-        self.add(imports.ran, with_globals=False)
+    def _widen(self, unpickled: set[str], used: set[str], looked_up: list[str]) -> None:
+        interpreter = self._interpreter
+        for location in looked_up:
+            self.reads.add(location)
+            root = self._live.active.get(location)
+            # Anything more than data needs preparing for, so the step has to start again.
+            if root and not (root.facts.links or root.facts.globals or root.facts.needs or root.facts.handles):
+                self.roots[location] = root
+                self.absorb(root.facts)
+        ran = interpreter.imports.ran
+        self.add(ran, with_globals=False)
         self.imports |= unpickled
         self.packages |= {
             name for name in with_parents(self.imports) if "." not in name and library.library_module(name)
         }
-        self._interpreter.note_imports(self.imports)
-        if imports.ran.mentions or unpickled:
-            self._only_imports = False
-            self.reads.update(
-                location for location, read in self._settings_read().items() if read and location != FIGURES
-            )
-            self.reads.update(f"package:{package}" for package in self.packages)
+        interpreter.note_imports(self.imports)
+        self.only_imports &= not (ran.mentions or unpickled)
+        if not self.only_imports:
+            self.used = interpreter.libraries.graph.closure(self.packages | set(filter(library.library_module, used)))
+            self.reads.update(f"package:{package}" for package in self.packages_read)
+            self.reads.update(one for one in self._settings_read() if interpreter.settings[one].only_for is None)
+
+    @property
+    def packages_read(self) -> set[str]:
+        """Those whose own state the step reads."""
+        through_others = {packages.owner(package) for package in self.used if not in_stdlib(package)}
+        return {*self.packages, *through_others, *([] if self.only_imports else [STANDARD_LIBRARY])}
 
     def _close(self) -> None:
         while True:
-            count = len(self._wanted), len(self.reads), len(self.packages), self.dynamic
+            count = self._size()
             used = set(self.globals)
             self.globals |= self._source.analysis.uses_through(self._through_values)
             for location in [*(f"name:{name}" for name in self.globals), *self.needs]:
@@ -149,8 +149,11 @@ class Reach(Reachable):
                     "__subclasses__" in self.mentions
                 ):
                     self._want(location)
-            if count == (len(self._wanted), len(self.reads), len(self.packages), self.dynamic) and used == self.globals:
+            if count == self._size() and used == self.globals:
                 return
+
+    def _size(self) -> tuple[int, ...]:
+        return len(self._wanted), len(self.reads), len(self.packages), len(self.needs), self.dynamic
 
     @property
     def _through_values(self) -> set[str]:
@@ -201,30 +204,36 @@ class Reach(Reachable):
                 self.packages.add(name)
                 if interpreter.is_shadowed(name):
                     self.restart = f"{name}.py has taken the place of the library {name}"
-        self.dynamic |= "__main__" in self.imports or looks_into_main(self.packages, self.mentions)
+        self.dynamic |= "__main__" in self.imports
+        self.dynamic |= packages.mentioned("reads_all_variables", self.packages, self.mentions)
         self.dynamic |= "eval_str" in self.strings
         self.dynamic |= "timeit" in self.packages and any("__main__" in text for text in self.strings)
         self.packages.update([descriptors.PACKAGE] * self.uses_descriptors)
-        unknown = interpreter.unknown(self.packages)
-        if not self.packages.isdisjoint(_READ_ANNOTATIONS) or "register" in self.mentions:
+        self.used = set(self.packages) if self.only_imports else interpreter.libraries.graph.closure(self.packages)
+        # Libraries that make classes or dispatch on types evaluate the annotations.
+        if not self.only_imports and (self.libraries or "dataclasses" in self.packages or "register" in self.mentions):
             self.globals |= words_in(self._source.annotation_texts())
         if self.may_be_peeked_at:
             held = {value for name in self.globals if type(value := interpreter.space.get(name)) is str}
             self.globals |= words_in(self.strings | {text for text in held if len(text) < 10_000})
-        for package in self.packages:
-            self.reads.add(f"package:{package}")
-            if not self._only_imports or package not in unknown:
-                self._check_package(package)
+        for package in self.packages_read:
+            if self.only_imports and packages.cautious([package]):
+                self.reads.add(f"package:{package}")
+            else:
+                self._use_package(package)
         self._check_submodules()
 
-    def _check_package(self, package: str) -> None:
+    def _use_package(self, package: str) -> None:
         """A package's own state can only move forward, by replaying the steps that made it."""
-        location = f"package:{package}"
-        wanted, held = self._live.token(location), self._interpreter.package_states.get(package)
-        if wanted is not None and wanted != held:
-            self.missing.add(location)
-        elif wanted != held:
-            self.restart = f"the state of the package {package} cannot be put back"
+        states = self._interpreter.package_states
+        self.reads.add(f"package:{package}")
+        if states.is_current(package):
+            if package in states.holds and not self.only_imports:
+                self.absorb(states.holds[package])
+        elif states.wanted(package) is not None:
+            self.missing.add(f"package:{package}")
+        else:
+            self.restart = f"the state of {describe(package)} cannot be put back"
         if self._interpreter.was_upgraded(package):
             self.restart = f"another version of {package} has been installed"
 
@@ -243,49 +252,41 @@ class Reach(Reachable):
                     self.restart = f"the import of {name} cannot be undone"
 
     def _follow_settings(self) -> None:
-        self.needs.update(location for location, read in self._settings_read().items() if read)
+        """Those that it is not known to read are live too, in case it turns out to."""
+        settings = self._interpreter.settings
+        self.needs.update([PATCHES], self._settings_read())
         for location in (*self._live.of_kind("state"), *self._live.of_kind("env")):
-            if location != FIGURES:
+            if location not in settings or settings[location].only_for is None:
                 self._want(location, read=False)
 
-    def _settings_read(self) -> dict[str, bool]:
-        packages, libraries = self.packages, self.libraries
-        unknown = self._reaches_the_unknown
-        beyond_numpy = unknown or bool(libraries - {"numpy"})
-        plots = not packages.isdisjoint(_PLOTTING) or (
-            beyond_numpy and any(word in name for name in self.mentions for word in _PLOT_WORDS)
-        )
-        return {
-            PATCHES: True,
-            "state:warnings": True,
-            "state:folder": True,
-            "state:sys.path": bool(self.imports) or not packages.isdisjoint(("sys", "importlib")),
-            "state:decimal": not packages.isdisjoint(("decimal", "fractions", "statistics")) or unknown,
-            "state:logging": "logging" in packages or beyond_numpy,
-            "state:numpy": unknown or bool(libraries),
-            "state:pandas": beyond_numpy,
-            "state:sklearn": "sklearn" in packages or unknown,
-            "state:matplotlib": plots or unknown,
-            FIGURES: plots and not self._only_imports,
-            **dict.fromkeys(GENERATORS, self.may_seed),
-        }
+    def _settings_read(self) -> list[str]:
+        """A generator that the step only draws from is found to be read when it is seen to have changed."""
+        seeds = self._may_seed() and not self.only_imports
+        return [
+            location
+            for location, setting in self._interpreter.settings.items()
+            if (seeds or not isinstance(setting, Generator)) and self._reads_setting(location, setting)
+        ]
 
-    @property
-    def _reaches_the_unknown(self) -> bool:
-        """It may use any library's settings."""
+    def _reads_setting(self, location: str, setting: Setting) -> bool:
+        if setting.only_for is not None:
+            hinted = any(word in name for name in self.mentions for word in setting.only_for)
+            likely = hinted and bool(self.libraries)
+            return not self.only_imports and (likely or not setting.packages.isdisjoint(self.used))
+        if location == IMPORT_PATH:
+            return bool(self.imports) or not self.packages.isdisjoint(("sys", "importlib"))
+        return setting.read_by_all or self._uses(setting)
+
+    def _uses(self, setting: Setting) -> bool:
         by_name = self.dynamic or not self.mentions.isdisjoint(("import_module", "__import__"))
-        return by_name or (bool(self._interpreter.unknown(self.packages)) and not self._only_imports)
+        return by_name or not setting.packages.isdisjoint(self.used)
+
+    def _may_seed(self) -> bool:
+        if self.dynamic or not self.mentions.isdisjoint(_SEEDING) or packages.cautious(self.packages):
+            return True
+        return packages.mentioned("seeders", self.used, self.mentions)
 
     @property
-    def may_seed(self) -> bool:
-        return self._reaches_the_unknown or not self.mentions.isdisjoint(SEEDING)
-
-    def changes_packages(self) -> set[str]:
-        """The packages whose own state the step is taken to change."""
-        if self._only_imports:
-            return set()
-        modules = self.packages | self.imports | {owner[1] for owner in self.owners}
-        called = set(map(top_level, calls_any(SETTERS, modules, self.mentions)))
-        called.update(one for one in calls_any(DRAWS, modules, self.mentions) if f"package:{one}" in self._live.view)
-        called.update([descriptors.PACKAGE] * self.uses_descriptors)
-        return self._interpreter.unknown(self.packages) | called
+    def is_likely_to_change_packages(self) -> bool:
+        unseen = any(adapter.changes_unseen for adapter in packages.of(self.packages))
+        return not self.only_imports and (unseen or self.uses_descriptors or bool(packages.cautious(self.packages)))

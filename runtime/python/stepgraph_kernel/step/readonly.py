@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import ast
 import builtins
+import sys
 
+from ..packages import packages
 from ..state.patches import BUILTINS, PATCHES
 
 TYPE_CHECKING = False
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ..interpreter import Interpreter
+    from ..packages import BuiltinAdapter
     from .reach import Reach
     from .source import Source
 
@@ -30,22 +33,11 @@ _BUILTINS = _names("""
 _ANY = 99
 _TAKE_NO_OUTPUT = _names("""
     format get items keys values index count startswith endswith split strip join replace lower upper title most_common
-    tolist to_dict to_string to_csv item head tail describe nunique unique value_counts isna isnull notna notnull isin
-    between nlargest nsmallest groupby sort_values sort_index drop dropna drop_duplicates fillna rename assign merge
-    reset_index set_index select_dtypes corr size idxmax idxmin reshape astype copy info DataFrame Series get_dummies
-    to_datetime to_numeric to_numpy to_frame cut qcut shift array zeros ones arange linspace where diff dumps rolling
-    rank crosstab
-""")
-_TAKE_OUTPUT_LATER = _names("""
-    sum mean std var min max median prod any all argmax argmin argsort round quantile abs sqrt log log1p exp sin cos
-    isnan floor ceil cumsum dot concat
+    copy dumps
 """)
 #: Methods and library functions, each with the number of positional arguments that cannot include an output array.
-_METHODS = {**dict.fromkeys(_TAKE_NO_OUTPUT, _ANY), **dict.fromkeys(_TAKE_OUTPUT_LATER, 1), "clip": 2}
-_ATTRIBUTES = _names("""
-    shape dtype dtypes ndim nbytes columns T loc iloc at iat str dt name real imag nan inf pi e year month day hour
-    dayofweek float32 float64 int32 int64
-""")
+_METHODS = {**dict.fromkeys(_TAKE_NO_OUTPUT, _ANY), **dict.fromkeys(_names("sqrt log exp sin cos isnan floor ceil"), 1)}
+_ATTRIBUTES = _names("name real imag nan inf pi e year month day hour")
 #: These can make a call write to an argument, or call back into it.
 _KEYWORDS = {"out", "inplace", "copy", "overwrite_input", "file", "default", "cls", None}
 _FORBIDDEN = (ast.AsyncFor, ast.AsyncWith, ast.Await, ast.ClassDef, ast.With, ast.Import, ast.ImportFrom, ast.Match)
@@ -55,19 +47,34 @@ _CONSTANTS = (int, float, str, bool, type(None))
 def leaves_values_alone(interpreter: Interpreter, source: Source, reach: Reach) -> list[str]:
     """The variables in the step's reach that it surely does not change."""
     names = {location: root.facts for location, root in reach.roots.items() if location.startswith("name:")}
+    if reach.dynamic or PATCHES in reach.roots or BUILTINS in reach.roots or packages.cautious(reach.packages):
+        return []
+    others = [location for location in names if location[len("name:") :] not in source.analysis.writes]
+    if only_reads(source, reach):
+        return others
     # Proving takes longer than looking at a few small values.
-    if not any(one.buffers or len(one.members) > 20 or one.size > 10_000 for one in names.values()):
+    large = any(one.buffers or len(one.members) > 20 or one.size > 10_000 for one in names.values())
+    if not large or not all(one.plain for one in names.values()):
         return []
-    patched = PATCHES in reach.roots or BUILTINS in reach.roots
-    if reach.dynamic or patched or interpreter.unknown(reach.packages) or not all(one.plain for one in names.values()):
-        return []
-    if not _is_read_only(source.tree, lambda name: interpreter.space.get(name, vars(builtins).get(name))):
-        return []
-    return [location for location in names if location[len("name:") :] not in source.analysis.writes]
+    value_of = lambda name: interpreter.space.get(name, vars(builtins).get(name))  # noqa: E731
+    return others if _is_read_only(source.tree, value_of, packages.of(reach.used)) else []
 
 
-def _is_read_only(tree: ast.Module, value_of: Callable[[str], object]) -> bool:
+def only_reads(source: Source, reach: Reach) -> bool:
+    """Whether the step reaches nothing but data and one package, whose adapter proves that it only reads."""
+    adapters = [adapter for adapter in packages.of(reach.packages) if adapter.only_reads]
+    if len(adapters) != 1 or "name:print" in reach.roots or not adapters[0].only_reads:
+        return False
+    own = {adapters[0].package, *adapters[0].includes}
+    values = [root.facts for location, root in reach.roots.items() if location.startswith("name:")]
+    simple = all(not (one.links or one.globals or one.needs) and (one.plain or one.packages <= own) for one in values)
+    return simple and own & sys.modules.keys() == own and adapters[0].only_reads(source.tree)
+
+
+def _is_read_only(tree: ast.Module, value_of: Callable[[str], object], adapters: list[BuiltinAdapter]) -> bool:
     """`value_of` gives a variable's value before the step, or a builtin."""
+    methods = _METHODS | {name: most for adapter in adapters for name, most in adapter.read_only_calls.items()}
+    attributes = _ATTRIBUTES.union(methods, *(adapter.read_only_attributes for adapter in adapters))
     nodes = list(ast.walk(tree))
     bindings = [node.id for node in nodes if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load)]
     bindings += [node.name for node in nodes if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
@@ -85,7 +92,7 @@ def _is_read_only(tree: ast.Module, value_of: Callable[[str], object]) -> bool:
             return False
         if not isinstance(call.func, ast.Attribute):
             return is_harmless_builtin(call.func)
-        most = _METHODS.get(call.func.attr, -1)
+        most = methods.get(call.func.attr, -1)
         return len(call.args) <= most and (most == _ANY or not any(isinstance(a, ast.Starred) for a in call.args))
 
     def holds_constants(name: str) -> bool:
@@ -103,7 +110,7 @@ def _is_read_only(tree: ast.Module, value_of: Callable[[str], object]) -> bool:
             return False
         if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             return False
-        if isinstance(node, ast.Attribute) and node.attr not in _METHODS and node.attr not in _ATTRIBUTES:
+        if isinstance(node, ast.Attribute) and node.attr not in attributes:
             return False
         if isinstance(node, ast.Call) and not is_harmless_call(node):
             return False

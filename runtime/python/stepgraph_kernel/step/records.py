@@ -8,9 +8,11 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ..observe.library_state import Observation
     from ..observe.watcher import Sightings
     from ..state.changes import Changes
     from ..state.loans import Loans
+    from ..values.facts import Reachable
     from .reach import Reach
     from .source import Source
     from .stage import Stage
@@ -45,8 +47,14 @@ class Ran(SimpleNamespace):
     duration_ms: float
     #: The local modules that it may have changed.
     modules: list[str]
-    #: The packages whose own state it changed.
-    packages: set[str]
+    libraries: Observation
+    #: Other state that it changed and that counts as a package's, each with why it cannot be saved.
+    unsavable: dict[str, str]
+    #: A library got hold of the globals.
+    globals_accessed: bool
+    #: The variables outside its reach that a library looked up, as locations.
+    looked_up: list[str]
+    used_stand_in: bool
 
 
 class Compared(SimpleNamespace):
@@ -58,7 +66,9 @@ class Compared(SimpleNamespace):
     reads: set[str]
     effects: set[str]
     changes: Changes
-    #: The packages whose own state counts as changed.
-    packages: set[str]
+    #: The packages whose own state counts as changed, each with why only a replay brings that back.
+    packages: dict[str, str]
+    #: What those may hold of the session's from now on.
+    held: Reachable
     #: The step's reach, with what the modules that it imported added to that.
     reach: Reach

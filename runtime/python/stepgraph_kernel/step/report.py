@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from ..observe.declared import READS_TIMES, implied_reads, outside_files
-from ..observe.imports import with_parents
-from ..packages import CLOCKS, ENTROPY, calls_any, in_stdlib
+from ..packages import in_stdlib, packages
+from ..state.package_states import IMPORTED
 from ..state.places import kind_of, subject_of
+from ..support import with_parents
 from ..values import library
+from .first_imports import import_inputs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,14 +24,18 @@ _READS_SOURCE = {"getsource", "getsourcelines", "getcomments", "co_firstlineno",
 def report(interpreter: Interpreter, prepared: Prepared, ran: Ran, compared: Compared) -> Message:
     source, reach, changes = prepared.source, compared.reach, compared.changes
     reply: Message = {"kind": "ran", "copies": [], "removed": [], "changed": [], "failed": compared.failed}
-    reads = set(compared.reads)
+    imports = source.own_imports | (set() if reach.closed else interpreter.imports.ran_imports)
+    inputs, fingerprints = import_inputs(interpreter, imports)
+    reads = compared.reads | {location for location in inputs if kind_of(location) != "outside"}
     if compared.failed:
         reply["changed"] = changes.roll_back()
-        interpreter.package_states.update(dict.fromkeys(compared.packages, "spoilt"))
+        for package in compared.packages:
+            interpreter.package_states.spoil(package)
     else:
         copies, sharers = changes.commit(prepared.stage.replaced, prepared.loans, interpreter.send_saved)
         reads |= sharers
-        copies += _imports_made(interpreter, source, reach) + _packages_changed(interpreter, compared.packages)
+        copies += _packages_changed(interpreter, compared)
+        copies += _imports_made(interpreter, imports, fingerprints)
         reply.update(ran.shown, copies=copies, removed=changes.removed)
 
     outside, wrote_outside = outside_files(ran.seen)
@@ -38,7 +44,8 @@ def report(interpreter: Interpreter, prepared: Prepared, ran: Ran, compared: Com
     )
     if compared.unforeseen:
         return {"kind": "retry", "locations": compared.unforeseen, "effects": effects}
-    if not reach.packages.isdisjoint(("time", "datetime", "pandas")):
+    outside |= {location for location in inputs if kind_of(location) == "outside"}
+    if not reach.used.isdisjoint(("time", "datetime")):
         reads.add("env:TZ")
     reads |= implied_reads(reads, reach.mentions)
     reply.update(reads=sorted(reads), probes=_probes(interpreter, reach, reads, outside), effects=effects)
@@ -67,28 +74,29 @@ def _probes(interpreter: Interpreter, reach: Reach, reads: set[str], outside: se
 
 def _likely_effects(source: Source, reach: Reach) -> set[str]:
     likely = {
-        "clock": calls_any(CLOCKS, reach.packages, reach.mentions) or not reach.mentions.isdisjoint(READS_TIMES),
-        "entropy": calls_any(ENTROPY, reach.packages, reach.mentions) or source.makes_unseeded_generator,
+        "clock": packages.mentioned("clocks", reach.packages, reach.mentions)
+        or not reach.mentions.isdisjoint(READS_TIMES),
+        "entropy": packages.mentioned("entropy", reach.packages, reach.mentions) or source.makes_unseeded_generator,
         "network": reach.external,
     }
     return {effect for effect, found in likely.items() if found}
 
 
-def _imports_made(interpreter: Interpreter, source: Source, reach: Reach) -> list[Message]:
-    """An import is repeated from its name, so it needs no saved form."""
-    names = source.own_imports | (set() if reach.closed else interpreter.imports.ran_imports)
-    locations = [f"import:{name}" for name in sorted(names) if library.library_module(name)]
-    for location in locations:
-        interpreter.live.note(location, "imported", [])
-    members = [{"location": location, "fingerprint": "imported", "incidental": True} for location in locations]
-    return [{"token": "imported", "members": members}] if members else []
+def _imports_made(interpreter: Interpreter, imports: set[str], inputs: dict[str, str]) -> list[Message]:
+    """An import is repeated from its name, so it needs no saved form. `inputs` has what each package found then."""
+    live = interpreter.live
+    made = {f"import:{name}": IMPORTED for name in sorted(imports) if library.library_module(name)}
+    made.update((f"package:{one}", found) for one, found in sorted(inputs.items()) if f"package:{one}" not in live.view)
+    for location in made:
+        live.note(location, IMPORTED, [])
+    members = [{"location": location, "fingerprint": found, "incidental": True} for location, found in made.items()]
+    return [{"token": IMPORTED, "members": members}] if members else []
 
 
-def _packages_changed(interpreter: Interpreter, packages: set[str]) -> list[Message]:
+def _packages_changed(interpreter: Interpreter, compared: Compared) -> list[Message]:
     copies = []
-    for package in sorted(packages):
-        token = interpreter.package_states[package] = interpreter.live.new_token()
-        interpreter.live.note(f"package:{package}", token, [])
+    for package, why in sorted(compared.packages.items()):
+        token = interpreter.package_states.advance(package, compared.held)
         member = {"location": f"package:{package}", "fingerprint": None, "incidental": True}
-        copies.append({"token": token, "members": [member]})
+        copies.append({"token": token, "members": [member], "unsaved": why})
     return copies

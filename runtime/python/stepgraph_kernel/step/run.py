@@ -10,16 +10,17 @@ from time import perf_counter
 
 from ..observe import background, descriptors
 from ..observe.declared import conclude_files, declare_files
-from ..observe.imports import with_parents
+from ..observe.lookups import lookups
 from ..observe.watcher import Sightings
 from ..state.counters import COUNTING
 from ..state.patches import BUILTINS, PATCHES
 from ..state.places import kind_of, subject_of
 from ..state.settings import Core
-from ..support import RECURSION_LIMIT, Detour, stdlib
+from ..support import RECURSION_LIMIT, Detour, stdlib, with_parents
 from ..values.convert import from_wire
-from ..values.library import index_interpreter, library_module
+from ..values.library import index_streams, library_module
 from ..values.logs import present_handlers
+from ..values.stand_ins import stand_ins
 from . import errors
 from .records import Ran
 from .streams import flush_streams
@@ -65,13 +66,15 @@ def _reopen_streams() -> None:
         if getattr(sys, name).closed:
             stream = open(descriptor, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
             vars(sys).update({name: stream, f"__{name}__": stream})
-            index_interpreter()
+            index_streams()
 
 
 def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
     source, reach, watcher = prepared.source, prepared.reach, interpreter.watcher
     seen = Sightings(set(prepared.request["tainted"]))
+    interpreter.libraries.begin(None if reach.closed or reach.only_imports else reach.packages)
     _enter(interpreter, reach)
+    stand_ins.used = False
     threads, numbers = background.threads(), descriptors.open_now(reach.packages, reach.mentions)
     shown: Message = {}
     error: BaseException | None = None
@@ -85,6 +88,8 @@ def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
             if "logging" in reach.packages and not source.only_imports:
                 values = [root.facts for root in reach.roots.values()]
                 present_handlers(values, with_streams="stream" in reach.mentions)
+            if not reach.closed and not reach.dynamic:
+                lookups.begin(lambda: _unread_names(interpreter, prepared), held=reach.holds_globals)
             started = perf_counter()
             setrecursionlimit(Core.recursion_limit + _OWN_FRAMES)
             try:
@@ -99,15 +104,17 @@ def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
     duration_ms = (perf_counter() - started) * 1000
     setrecursionlimit(RECURSION_LIMIT)
     flush_streams()
-    insides = interpreter.patches.leave()
-    packages = insides.changed() | (set() if source.only_imports else insides.with_setters)
+    globals_accessed, looked_up = lookups.end()
+    properties = interpreter.patches.leave()
     if not reach.packages.isdisjoint(COUNTING):
         interpreter.counters.leave()
     conclude_files(interpreter, source, reach)
-    if numbers is not None and not numbers.issuperset(descriptors.open_now(reach.packages, reach.mentions) or ()):
-        packages.add(descriptors.PACKAGE)
+    libraries = interpreter.libraries.end()
+    libraries.setters |= properties
     left = interpreter.evaluator.conclude(seen)
-    packages |= left.packages
+    unsavable = dict.fromkeys(left.packages, "the step leaves work pending, or ends the program")
+    if numbers is not None and not numbers.issuperset(descriptors.open_now(reach.packages, reach.mentions) or ()):
+        unsavable[descriptors.PACKAGE] = descriptors.WHY_UNSAVED
     if interpreter.document:
         Core.future_flags |= source.future_flags
     if not reach.closed:
@@ -118,7 +125,11 @@ def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
         seen=seen,
         shown=shown,
         duration_ms=duration_ms,
-        packages=packages,
+        libraries=libraries,
+        unsavable=unsavable,
+        globals_accessed=globals_accessed,
+        looked_up=[f"name:{name}" for name in looked_up],
+        used_stand_in=stand_ins.used,
         modules=[] if reach.closed else interpreter.imports.leave(),
         left_threads=not reach.closed and not background.threads() <= threads,
         left_jobs=not reach.closed and background.may_have_left_jobs(reach.packages, reach.mentions),
@@ -131,6 +142,14 @@ def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
         error.__traceback__ = error.__context__ = error.__cause__ = None
     interpreter.channel.notify({"kind": "finished", **({"background": True} if left.may_print else {})})
     return ran
+
+
+def _unread_names(interpreter: Interpreter, prepared: Prepared) -> set[str]:
+    """The variables that belong there, or would but for a failure, and that the step neither reads nor binds."""
+    analysis = prepared.source.analysis
+    locations = {*interpreter.live.of_kind("name"), *prepared.request["tainted"]} - prepared.reach.reads
+    names = {subject_of(location) for location in locations if kind_of(location) == "name"}
+    return names - analysis.writes - analysis.call_writes - interpreter.preset.keys()
 
 
 def _enter(interpreter: Interpreter, reach: Reach) -> None:

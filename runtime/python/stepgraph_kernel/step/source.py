@@ -110,6 +110,14 @@ class Source:
         calls = [node for node in ast.walk(self.tree) if isinstance(node, ast.Call) and not node.args + node.keywords]
         return any(getattr(call.func, "attr", getattr(call.func, "id", None)) in _GENERATORS for call in calls)
 
+    def deferred_uses(self) -> Uses:
+        """What its functions use when they are called, whoever calls them."""
+        uses = Uses()
+        if self.analysis.deferred_reads or self.analysis.deferred_writes:
+            uses.add(self.uses, with_globals=False)
+            uses.globals |= self.analysis.deferred_reads | self.analysis.deferred_writes
+        return uses
+
     def annotation_texts(self) -> set[str]:
         """Libraries such as pydantic look up the names in these, even in those that Python has not evaluated."""
         nodes = [getattr(node, field, None) for node in ast.walk(self.tree) for field in ("annotation", "returns")]

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import linecache
 import os
+import sys
 from itertools import islice
 
-from ..state.figures import FIGURES
+from ..packages import packages
 from ..state.places import kind_of, subject_of
 from ..state.settings import FOLDER, Folder
 from ..support import ABSENT
 from ..values.anchors import anchors
-from ..values.walk import Place
 from .source import step_of
 
 TYPE_CHECKING = False
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 #: Python puts these among the globals for its own use.
 _NOT_VARIABLES = ("__warningregistry__", "__conditional_annotations__", "__annotate__")
-_SQLITE_CALLBACKS = ("create_function", "create_aggregate", "create_window_function", "create_collation")
 
 
 class Stage:
@@ -34,8 +33,9 @@ class Stage:
         if not reach.closed:
             if FOLDER in live.active and isinstance(folder := interpreter.settings[FOLDER], Folder):
                 folder.enter_again()
-            interpreter.repeat_imports(reach.packages, everything=bool(reach.libraries))
-        Place.databases_call_back |= "sqlite3" in reach.packages and not reach.mentions.isdisjoint(_SQLITE_CALLBACKS)
+            for adapter in packages.of(reach.used):
+                if adapter.before_step and adapter.package in sys.modules:
+                    adapter.before_step(sys.modules[adapter.package])
         if "linecache" in reach.packages:
             for file in [file for file in linecache.cache if step_of(file) is None]:
                 del linecache.cache[file]
@@ -47,7 +47,7 @@ class Stage:
             unread = [location for location in live.active if kind_of(location) == "name"]
         else:
             unread = [f"name:{name}" for name in analysis.writes | analysis.call_writes]
-        unread += [] if reach.closed else [FIGURES]
+        unread += [] if reach.closed else [one for one, setting in interpreter.settings.items() if setting.only_for]
         #: The values that the step may rebind without having read them.
         self.replaced = [live.active[one] for one in unread if one in live.active and one not in reach.roots]
         for root in self.replaced:

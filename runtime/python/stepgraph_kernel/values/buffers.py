@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from ..process.page_watch import PageWatch
 
+#: A smaller buffer is saved with its value, and hashed anew each time.
+LARGE = 64 * 1024
 CHUNK = 4 * 1024 * 1024
 _THREADS = 1 if sys.platform == "emscripten" else min(os.cpu_count() or 1, 8)
 #: Hashing a smaller buffer again costs less than watching it.

@@ -10,8 +10,10 @@ from types import FunctionType
 
 import stepgraph_wire
 
-from ..support import stdlib
+from ..packages import BuiltinAdapter, packages
+from ..support import stdlib, top_level
 from . import library
+from .instances import attributes_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,14 +31,6 @@ class UnconvertibleError(Exception):
 def is_instance(value: Any, module: str, *classes: str) -> bool:
     loaded = sys.modules.get(module)
     return loaded is not None and issubclass(type(value), tuple(getattr(loaded, name) for name in classes))
-
-
-def attributes_of(value: Any) -> dict[str, Any]:
-    """Past any `__getattribute__` or `__getattr__`, which might change the value."""
-    try:
-        return dict(object.__getattribute__(value, "__dict__"))
-    except AttributeError:
-        return {}
 
 
 def base_of(value: Any, bases: tuple[Any, ...]) -> Any:
@@ -72,10 +66,18 @@ def to_wire(value: Any, depth: int) -> Any:
     return to_wire(_simpler(value), depth - 1)
 
 
+def _adapters_of(value: Any) -> list[BuiltinAdapter]:
+    return packages.of(top_level(str(base.__module__)) for base in type(value).__mro__)
+
+
+def _summary_by_adapter(value: Any) -> dict[str, Any]:
+    return next((adapter.summarize(value) for adapter in _adapters_of(value) if adapter.summarize), {})
+
+
 def _simpler(value: Any) -> Any:
-    pandas = sys.modules.get("pandas")
-    if pandas and (value is pandas.NA or value is pandas.NaT):
-        return None
+    for adapter in _adapters_of(value):
+        if adapter.simplify and (simple := adapter.simplify(value)) is not NotImplemented:
+            return simple
     if base := base_of(value, (str, int, float)):
         return base.__getnewargs__(value)[0]
     if type(value) is range and len(value) <= 10_000_000:
@@ -84,27 +86,7 @@ def _simpler(value: Any) -> Any:
         return value.isoformat()
     if is_instance(value, "pathlib", "PurePath"):
         return str(value)
-    if is_instance(value, "numpy", "ndarray", "generic") and value.dtype.kind not in "mc" and value.dtype.char != "g":
-        return value.astype(str).tolist() if value.dtype.kind == "M" else value.tolist()
-    if is_instance(value, "pandas", "Index"):
-        return value.tolist()
-    if is_instance(value, "pandas", "Series", "DataFrame"):
-        return _records(value)
     raise UnconvertibleError(f"a value of type {type_name(value)} has no JavaScript form")
-
-
-def _records(table: Any) -> Any:
-    """An index other than 0, 1, 2… carries data, and is kept."""
-    numbered = table.index.names == [None] and table.index.equals(sys.modules["pandas"].RangeIndex(len(table)))
-    if table.ndim == 1 and (numbered or table.index.is_unique):
-        return table.tolist() if numbered else dict(zip(table.index, table.tolist(), strict=True))
-    try:
-        frame = table if numbered else table.reset_index()
-    except ValueError as error:
-        raise UnconvertibleError(f"the index of a {type_name(table)} clashes with a column") from error
-    if not frame.columns.is_unique:
-        raise UnconvertibleError(f"a {type_name(table)} with duplicate columns has no JavaScript form")
-    return [dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None)]
 
 
 def to_python_wire(value: Any, depth: int) -> Any:
@@ -191,8 +173,8 @@ def _preview(value: Any, depth: int = 3) -> str:
     if library.library_module(type(value).__module__) is None:
         fields = islice(attributes_of(value).items(), _PREVIEW_ITEMS * 2 if depth else 0)
         return f"{type_name(value)}({', '.join(f'{name}={_preview(item, depth - 1)}' for name, item in fields)})"
-    if is_instance(value, "pandas", "Series", "DataFrame"):
-        return str(value.head(_PREVIEW_ITEMS).to_string())
+    if preview := _summary_by_adapter(value).get("preview"):
+        return str(preview)
     return repr(value[:200]) + "…" * (len(value) > 200) if type(value) in (str, bytes) else repr(value)
 
 
@@ -207,8 +189,4 @@ def summarize(value: Any) -> dict[str, Any]:
         summary["length"] = base.__len__(value)
     if base is dict:
         summary["keys"] = [key if type(key) is str else _preview(key) for key in islice(dict.__iter__(value), _LISTED)]
-    if is_instance(value, "numpy", "ndarray") or is_instance(value, "pandas", "Series", "DataFrame"):
-        summary["shape"] = list(value.shape)
-    if is_instance(value, "pandas", "DataFrame"):
-        summary["columns"] = [f"{name}: {kind}" for name, kind in islice(value.dtypes.items(), _LISTED)]
-    return summary
+    return {**_summary_by_adapter(value), **summary}

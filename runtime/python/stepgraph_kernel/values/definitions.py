@@ -12,7 +12,6 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CellType, CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 
 from ..code_facts import facts_of
-from ..packages import is_known
 from ..support import top_level
 from . import library
 from .anchors import anchors, namespace_of
@@ -136,12 +135,6 @@ def reduce_class(walk: Walk, cls: type) -> Any:
         state[_REGISTRY] = sorted(filter(None, registered), key=lambda other: (other.__module__, other.__qualname__))
     header = {name: vars(cls)[name] for name in ("__module__", "__slots__", "__orig_bases__") if name in vars(cls)}
     arguments = (location, type(cls), cls.__name__, cls.__bases__, {**header, "__qualname__": cls.__qualname__})
-    # A library's metaclass or base may have entered the class in a table of its own.
-    makers = [
-        base.__module__ for base in (*type(cls).__mro__, *cls.__mro__[1:]) if library.library_module(base.__module__)
-    ]
-    if not all(is_known(top_level(module)) for module in makers):
-        return walk.unsavable(cls, [arguments, state])
     return new_class, arguments, state, None, None, set_class_state
 
 

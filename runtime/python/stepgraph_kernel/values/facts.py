@@ -17,7 +17,7 @@ IMMUTABLE = -2
 class Reachable(Uses):
     """What code that gets hold of a value can reach through it."""
 
-    __slots__ = ("dynamic", "external", "handles", "needs", "owners", "packages", "unseen_files")
+    __slots__ = ("dynamic", "external", "handles", "holds_globals", "needs", "owners", "packages", "unseen_files")
 
     def __init__(self) -> None:
         super().__init__()
@@ -31,6 +31,8 @@ class Reachable(Uses):
         self.dynamic = False
         #: It holds a live connection to the outside.
         self.external = False
+        #: A library's object in it keeps the session's globals, to look names up later.
+        self.holds_globals = False
         self.unseen_files = False
 
     def absorb(self, other: Reachable) -> None:
@@ -40,14 +42,15 @@ class Reachable(Uses):
         self.owners |= other.owners
         self.handles += other.handles
         self.dynamic |= other.dynamic
+        self.holds_globals |= other.holds_globals
         self.external |= other.external
         self.unseen_files |= other.unseen_files
 
 
 class Facts(Reachable):
     __slots__ = (
-        *("borrowed", "buffers", "digest", "finalizes", "links", "may_borrow", "members"),
-        *("opaque", "plain", "savable", "size", "special", "under_way", "unstable"),
+        *("borrowed", "buffers", "digest", "finalizes", "has_stand_in", "hides", "links", "may_borrow", "members"),
+        *("obstacle", "opaque", "plain", "size", "special", "under_way", "unstable"),
     )
 
     def __init__(self) -> None:
@@ -65,7 +68,12 @@ class Facts(Reachable):
         self.links: dict[str, Any] = {}
         #: Part of it cannot be seen into, so the digest may miss a change.
         self.opaque = False
-        self.savable = True
+        #: That part may hold functions and values of the session, which no pass finds.
+        self.hides = False
+        #: Why it cannot be saved, if it cannot.
+        self.obstacle: str | None = None
+        #: It was restored without a part that could not be saved.
+        self.has_stand_in = False
         #: It has a native part, which may use the memory of an array unseen.
         self.may_borrow = False
         #: Its digest depends on addresses, and will differ after a load.
@@ -78,3 +86,6 @@ class Facts(Reachable):
         self.under_way = False
         #: It has a part that `pickle` would not ask a reducer about.
         self.special = False
+
+    def refuse(self, why: str) -> None:
+        self.obstacle = self.obstacle or why

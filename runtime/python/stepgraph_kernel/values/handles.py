@@ -101,7 +101,6 @@ def reduce_database(walk: Walk, database: Any) -> Any:
         files = []
         walk.facts.unseen_files |= "closed" not in str(error)
     walk.facts.handles += [Handle(file, writes=True, database=database) for file in files]
-    walk.facts.dynamic |= Place.databases_call_back
     return walk.opaque(database)
 
 

@@ -122,3 +122,21 @@ def set_state(obj: Any, state: tuple[dict[str, Any] | None, list[tuple[int, Any]
             slots[at].__set__(obj, value)
     if content is not None:
         _CONTENTS[native_base(type(obj))][1](obj, content)
+
+
+def update_attributes(obj: Any, attributes: dict[str, Any]) -> None:
+    if attributes:
+        vars(obj).update(attributes)
+
+
+def attributes_of(value: Any) -> dict[str, Any]:
+    """Past any `__getattribute__` or `__getattr__`, which might change the value."""
+    try:
+        return dict(object.__getattribute__(value, "__dict__"))
+    except AttributeError:
+        return {}
+
+
+def reduce_fields(walk: Walk, obj: Any) -> Any:
+    reduce = reducer_for(type(obj))
+    return reduce(walk, obj) if reduce else walk.opaque(obj)

@@ -8,7 +8,9 @@ from __future__ import annotations
 import os
 import sys
 import types
+from functools import lru_cache
 
+from ..packages import packages
 from ..support import ABSENT, ident
 
 TYPE_CHECKING = False
@@ -20,6 +22,8 @@ if TYPE_CHECKING:
 
 #: Objects with a fixed name, by address. Each entry holds its object, so the address is never reused.
 known: dict[int, tuple[Reference, Any]] = {}
+#: The present names of the kernel's modules that older saved values name.
+moved_modules: dict[str, str] = {}
 
 _VALUES = (int, float, complex, bool, str, bytes, tuple, frozenset, range, type(None), types.ModuleType)
 #: Importing these does nothing but print, which a re-executed step must do again.
@@ -102,7 +106,14 @@ def global_reference(obj: Any, module_name: object, path: object) -> Reference |
 
 def shared_nans() -> dict[str, Any]:
     """By module. Code tests for these with `is`, and a list finds them only by identity."""
-    return {name: nan for name in ("numpy", "math") if (nan := getattr(sys.modules.get(name), "nan", None))}
+    return _nans_among(len(sys.modules))
+
+
+@lru_cache(1)
+def _nans_among(module_count: int) -> dict[str, Any]:
+    spaces = {name: getattr(sys.modules.get(name), "__dict__", {}) for name in (*packages.adapters, "math")}
+    by_address = {ident(nan): (name, nan) for name, one in spaces.items() if type(nan := one.get("nan")) is float}
+    return dict(by_address.values())
 
 
 def nan_reference(number: float) -> Reference | None:
@@ -134,9 +145,14 @@ def index_class(cls: type) -> None:
                 index(base, base.__module__, f"{base.__qualname__}.")
 
 
-def index_interpreter() -> None:
+def index_streams() -> None:
     for name in ("stdin", "stdout", "stderr", "path", "argv", "modules"):
         known[ident(getattr(sys, name))] = (("global", "sys", name), getattr(sys, name))
+
+
+def index_interpreter(main: dict[str, Any]) -> None:
+    """`main` is the globals of the steps."""
+    index_streams()
     for name, value in vars(types).items():
         if isinstance(value, type) and value.__module__ == "builtins":
             known.setdefault(ident(value), (("global", "types", name), value))
@@ -144,4 +160,5 @@ def index_interpreter() -> None:
         global_reference(lookup(sys.modules["builtins"], name), "builtins", name)
     builtins = vars(sys.modules["builtins"])
     known[ident(builtins)] = (("vars", "builtins"), builtins)
+    known[ident(main)] = (("vars", "__main__"), main)
     index(os, "os")

@@ -8,7 +8,8 @@ from itertools import islice
 from types import FunctionType, ModuleType
 
 from . import library
-from .convert import attributes_of, base_of, is_instance, type_name
+from .convert import base_of, is_instance, type_name
+from .instances import attributes_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -12,23 +12,23 @@ from collections import OrderedDict, defaultdict, deque
 from enum import Enum
 
 from ..code_facts import facts_of
-from ..packages import is_known
+from ..packages import in_stdlib, packages
 from ..support import top_level
-from . import arrays, definitions, handles, instances, library, logs, tables
-from .walk import Place, Plan, resolve
+from . import definitions, handles, instances, library, logs
+from .walk import Place, Plan, resolve, unseen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ..packages import Adapter
     from .walk import Reducer, Walk
 
-_PICKLE_HOOKS = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getnewargs__", "__getnewargs_ex__")
 _MUTATORS = {"append", "appendleft", "add", "update", "extend", "insert", "setdefault", "setattr", "next", "write"}
 
 
-def _by_protocol(walk: Walk, obj: Any) -> Any:
+def by_protocol(walk: Walk, obj: Any) -> Any:
     """Trusts the class's own way of being pickled."""
     try:
         special = sys.modules["copyreg"].dispatch_table.get(type(obj))
@@ -44,8 +44,7 @@ def _by_protocol(walk: Walk, obj: Any) -> Any:
     reference = next(filter(None, (library.global_reference(obj, module, reduced) for module in modules)), None)
     if reference:
         return resolve, (walk.reference(obj),)
-    raw = instances.reducer_for(type(obj))
-    return raw(walk, obj) if raw else walk.opaque(obj)
+    return instances.reduce_fields(walk, obj)
 
 
 def _opaque(walk: Walk, obj: Any) -> Any:
@@ -55,13 +54,6 @@ def _opaque(walk: Walk, obj: Any) -> Any:
 def _sealed_off(walk: Walk, obj: Any) -> Any:
     """A frame leads to all of the interpreter."""
     return walk.opaque(obj, [])
-
-
-def _array_iterator(walk: Walk, iterator: Any) -> Any:
-    try:
-        return walk.opaque(iterator, list(iterator.operands))
-    except ValueError:
-        return walk.opaque(iterator, [])
 
 
 def _generator(walk: Walk, generator: Any) -> Any:
@@ -86,7 +78,7 @@ def _cached_function(walk: Walk, wrapper: Any) -> Any:
         return walk.unsavable(wrapper, [tuple(info), *gc.get_referents(wrapper)])
     state = {name: value for name, value in vars(wrapper).items() if name != "cache_parameters"}
     arguments = (wrapper.__wrapped__, info.maxsize, wrapper.cache_parameters()["typed"])
-    return new_cached_function, arguments, state, None, None, arrays.update_attributes
+    return new_cached_function, arguments, state, None, None, instances.update_attributes
 
 
 def new_cached_function(function: Any, size: int | None, typed: bool) -> Any:
@@ -96,7 +88,7 @@ def new_cached_function(function: Any, size: int | None, typed: bool) -> Any:
 def _builtin_function(walk: Walk, function: Any) -> Any:
     owner = function.__self__
     if owner is None or isinstance(owner, types.ModuleType):
-        return _by_protocol(walk, function)
+        return by_protocol(walk, function)
     walk.facts.mentions.add(function.__name__)
     return getattr, (owner, function.__name__)
 
@@ -185,7 +177,7 @@ def new_type_variable(*key: Any) -> Any:
 def _decimal_context(walk: Walk, context: Any) -> Any:
     """The fields of the current context are `state:decimal`, and only a replay tells which one was current then."""
     is_current = context is sys.modules[type(context).__module__].getcontext()
-    return walk.unsavable(context, []) if is_current else _by_protocol(walk, context)
+    return walk.unsavable(context, []) if is_current else by_protocol(walk, context)
 
 
 def _patcher(walk: Walk, patcher: Any) -> Any:
@@ -198,24 +190,6 @@ def _patcher(walk: Walk, patcher: Any) -> Any:
     return raw(walk, patcher) if raw else walk.opaque(patcher)
 
 
-def _figure(walk: Walk, figure: Any) -> Any:
-    walk.facts.unstable = True
-    state = figure.__getstate__()
-    # Whether pyplot has it open is the state of `state:figures`.
-    state.pop("_restore_to_pylab", None)
-    return instances.new_instance, (type(figure), object), state
-
-
-def _callbacks(walk: Walk, registry: Any) -> Any:
-    state = registry.__getstate__()
-    # Asking for the state has drawn a number, and has dropped callbacks such as the one that updates a colour bar.
-    registry._cid_gen = itertools.count(state["_cid_gen"])
-    for signal, callbacks in registry.callbacks.items():
-        if not str(signal).endswith("_event"):
-            state["callbacks"][signal] = {key: function for key, weak in callbacks.items() if (function := weak())}
-    return instances.new_instance, (type(registry), object), state
-
-
 def _promise(is_done: Callable[[Any], bool]) -> Plan:
     def reduce(walk: Walk, obj: Any) -> Any:
         raw = instances.reducer_for(type(obj))
@@ -225,7 +199,7 @@ def _promise(is_done: Callable[[Any], bool]) -> Plan:
     return Plan(reduce)
 
 
-def _inert(reducer: Reducer = _by_protocol) -> Plan:
+def _inert(reducer: Reducer = by_protocol) -> Plan:
     return Plan(reducer, inert=True)
 
 
@@ -253,10 +227,6 @@ _PLANS: dict[str, Plan] = {
     **dict.fromkeys(("_thread.lock", "_thread.RLock"), Plan(_lock)),
     **dict.fromkeys(("builtins.weakref", "weakref.ReferenceType"), Plan(_weak_reference)),
     **dict.fromkeys((f"_io.{name}" for name in _STREAMS.split()), Plan(handles.reduce_stream)),
-    # The garbage collector does not know what these hold.
-    "numpy.flatiter": Plan(lambda walk, it: walk.opaque(it, [it.base])),
-    "numpy.nditer": Plan(_array_iterator),
-    "numpy.broadcast": Plan(lambda walk, it: walk.opaque(it, list(it.iters))),
     "_contextvars.ContextVar": Plan(lambda walk, it: walk.opaque(it, [it.get(None), *gc.get_referents(it)])),
     "threading.Thread": Plan(lambda walk, it: walk.opaque(it, [type(it), vars(it)])),
     "re.Match": _inert(lambda walk, it: walk.unsavable(it, [it.re, it.string, it.regs, it.pos, it.endpos])),
@@ -272,37 +242,17 @@ _PLANS: dict[str, Plan] = {
     "concurrent.Future": _promise(lambda future: future.done()),
     "multiprocessing.ApplyResult": _promise(lambda result: result.ready()),
     "unittest._patch": Plan(_patcher),
-    "pandas.NDFrame": Plan(tables.reduce_frame, plain=True),
-    "matplotlib.Figure": Plan(_figure),
-    "matplotlib.CallbackRegistry": Plan(_callbacks),
 }
 #: The same, but not for the session's subclasses, which may add state.
 _LIBRARY_PLANS: dict[str, Plan] = {
     "builtins.property": Plan(lambda walk, it: (type(it), (it.fget, it.fset, it.fdel, it.__doc__))),
     **dict.fromkeys(("builtins.staticmethod", "builtins.classmethod"), Plan(_wrapped_method)),
-    **dict.fromkeys((f"builtins.{name}" for name in _ITERATORS.split()), Plan(_by_protocol)),
+    **dict.fromkeys((f"builtins.{name}" for name in _ITERATORS.split()), Plan(by_protocol)),
     **dict.fromkeys((f"datetime.{name}" for name in ("date", "time", "timedelta", "tzinfo")), _inert()),
     **dict.fromkeys(("decimal.Decimal", "fractions.Fraction", "uuid.UUID", "re.Pattern", "enum.Enum"), _inert()),
     **dict.fromkeys(("typing._Final", "types.GenericAlias", "types.UnionType", "typing.Union"), _inert()),
     **dict.fromkeys(("_collections._tuplegetter", "collections._tuplegetter"), _inert()),
-    **dict.fromkeys(("numpy.generic", "numpy.dtype", "numpy.ufunc", "numpy._ArrayFunctionDispatcher"), _inert()),
-    **dict.fromkeys((f"pandas.{name}" for name in ("BaseOffset", "Period", "Interval", "NAType")), _inert()),
-    **dict.fromkeys((f"pyarrow.{name}" for name in ("Array", "ChunkedArray", "Buffer", "DataType", "Table")), _inert()),
-    # A row of a structured array is a view on it.
-    "numpy.void": Plan(lambda walk, row: _by_protocol(walk, row) if row.base is None else walk.opaque(row, [row.base])),
     "pathlib.PurePath": _inert(lambda walk, path: (type(path), (str(path),))),
-    "pandas.BaseBlockManager": Plan(tables.reduce_manager, plain=True),
-    "pandas.Index": Plan(tables.reduce_index, plain=True),
-    "pandas.ExtensionArray": Plan(tables.reduce_part, plain=True),
-    "pandas.ExtensionDtype": _inert(tables.reduce_dtype),
-}
-_BORROWERS: dict[str, Callable[[Any], bool]] = {
-    # pandas keeps its strings in these, which come from no array.
-    **dict.fromkeys(("pyarrow.Array", "pyarrow.ChunkedArray"), lambda array: "string" not in str(array.type)),
-    **dict.fromkeys((f"pyarrow.{name}" for name in ("Table", "RecordBatch", "Tensor")), lambda table: True),
-    **dict.fromkeys((f"polars.{name}" for name in ("Series", "DataFrame", "LazyFrame")), lambda table: True),
-    "scipy.cKDTree": lambda tree: True,
-    "PIL.Image": lambda image: bool(image.readonly),
 }
 _PLAIN = {"collections.Counter", "collections.OrderedDict", "collections.deque"}
 _CONTAINERS = (dict, list, OrderedDict, defaultdict, deque)
@@ -317,39 +267,79 @@ def _names(cls: type) -> list[str]:
     ]
 
 
+def _declared_plan(names: list[str], *, for_subclass: bool) -> Plan | None:
+    """What the kernel or an adapter says of the nearest of these classes. The session's subclasses may add state."""
+    for name in names:
+        package, _, cls = name.partition(".")
+        plan = _PLANS.get(name) or (None if for_subclass else _LIBRARY_PLANS.get(name))
+        if package == "builtins":
+            # Some native classes do not say which package they are of.
+            own = next((one.plans[name] for one in packages.adapters.values() if name in one.plans), None)
+        else:
+            adapter = packages.adapters.get(package)
+            own = adapter and (adapter.plans.get(cls) or _plan_from_lists(adapter, cls))
+        if own and (own.inherited or not for_subclass):
+            plan = own
+        if plan and not (for_subclass and plan.inert):
+            return plan
+    return None
+
+
+def _plan_from_lists(adapter: Adapter, cls: str) -> Plan | None:
+    if cls in adapter.opaque:
+        return Plan(_opaque, inherited=True)
+    return Plan(by_protocol, inert=cls in adapter.immutable) if cls in (*adapter.pickled, *adapter.immutable) else None
+
+
 def plan_for(cls: type) -> Plan:
     if library.library_module(cls.__module__) is None:
         # Not cached, which would keep a redefined class alive.
         return _session_plan(cls)
     if cls not in _library_plans:
-        shared = _library_plan(cls)
-        plan = _library_plans[cls] = Plan(shared.reduce, inert=shared.inert, plain=shared.plain)
-        plan.borrows = next((_BORROWERS[name] for name in _names(cls) if name in _BORROWERS), None)
+        plan = _library_plans[cls] = (_declared_plan(_names(cls), for_subclass=False) or _library_plan(cls)).copy()
+        adapter = packages.adapters.get(top_level(cls.__module__))
+        plan.storage &= bool(adapter and adapter.stores_columns)
     return _library_plans[cls]
 
 
 def _session_plan(cls: type) -> Plan:
-    names = _names(cls)
-    shared = next((_PLANS[name] for name in names if name in _PLANS), None)
     if issubclass(cls, Enum):
-        return Plan(_enum_member)
-    if shared and not shared.inert:
-        return Plan(shared.reduce)
-    if "numpy.ndarray" in names:
-        return Plan(arrays.reduce_subclass)
+        return Plan(_enum_member, storage=False)
+    declared = _declared_plan(_names(cls), for_subclass=True)
+    reduce = declared.reduce if declared else _session_reducer(cls)
+    return Plan(_finalizing(reduce) if _has_finalizer(cls) else reduce, storage=False)
+
+
+def _has_finalizer(cls: type) -> bool:
+    return isinstance(getattr(cls, "__del__", None), types.FunctionType)
+
+
+def _finalizing(reduce: Reducer) -> Reducer:
+    """Dropping such an object runs code, and a load may make objects that it does not keep."""
+
+    def finalizing(walk: Walk, obj: Any) -> Any:
+        walk.facts.finalizes = True
+        walk.refuse(obj)
+        return reduce(walk, obj)
+
+    return finalizing
+
+
+def _session_reducer(cls: type) -> Reducer:
     raw = instances.reducer_for(cls)
     # A native base may hide state, and its own way of being pickled may leave the subclass's out.
     if raw is None:
-        return Plan(_opaque)
+        return _opaque
     savable = not _hashing_has_effects(cls)
 
     def reduce(walk: Walk, obj: Any) -> Any:
-        walk.facts.savable &= savable
+        if not savable:
+            walk.refuse(obj)
         finalizers = _finalizers(obj) if getweakrefcount(obj) else []
         walk.facts.finalizes |= bool(finalizers)
         return walk.opaque(obj, [raw(walk, obj)[:3], finalizers]) if finalizers else raw(walk, obj)
 
-    return Plan(reduce)
+    return reduce
 
 
 def _finalizers(obj: Any) -> list[Any]:
@@ -374,18 +364,42 @@ def _hashing_has_effects(cls: Any) -> bool:
 
 
 def _library_plan(cls: type) -> Plan:
-    names = _names(cls)
-    for name in names:
-        if name in _PLANS or name in _LIBRARY_PLANS:
-            return _PLANS.get(name) or _LIBRARY_PLANS[name]
-    if "numpy.ndarray" in names:
-        return Plan(arrays.reduce_array, plain=True) if names[0] == "numpy.ndarray" else Plan(arrays.reduce_subclass)
-    raw = instances.reducer_for(cls)
-    hooked = any(hook in vars(base) for base in cls.__mro__ if base.__module__ != "builtins" for hook in _PICKLE_HOOKS)
-    # A container's own pickle, and scikit-learn's, leave attributes out.
-    exact = cls.__module__.startswith("sklearn") or instances.native_base(cls) in _CONTAINERS
-    if raw and (not hooked or exact or not is_known(top_level(cls.__module__))):
-        return Plan(raw, plain=names[0] in _PLAIN)
-    # A dictionary's iterator pickles to a list's, and an unknown package's pickle may leave things out.
-    lossy = cls.__module__ in ("builtins", "itertools") or not is_known(top_level(cls.__module__))
-    return Plan(_opaque if lossy else _by_protocol)
+    """Field by field where all fields can be seen, since a class's own pickle may leave some out or have effects."""
+    package = top_level(cls.__module__)
+    reduce = instances.reducer_for(cls)
+    if reduce and packages.is_trusted(package) and _makes_its_own_objects(cls):
+        reduce = _with_attributes
+    if reduce is None:
+        # A dictionary's iterator pickles to a list's, and nothing shows what another native pickle leaves out.
+        trusted = packages.is_trusted(package) and cls.__module__ not in ("builtins", "itertools")
+        reduce = _opaque if not trusted else by_protocol if in_stdlib(package) else _with_attributes
+    return Plan(_finalizing(reduce) if _has_finalizer(cls) else reduce, plain=_names(cls)[0] in _PLAIN)
+
+
+def _makes_its_own_objects(cls: type) -> bool:
+    """It may intern them, or stand for a global, and its own pickle then says how to get the very object."""
+    own = [vars(base) for base in cls.__mro__ if base.__module__ != "builtins"]
+    hooked = any(hook in space for space in own for hook in ("__reduce__", "__reduce_ex__", "__getnewargs__"))
+    interns = any("__new__" in space for space in own) or in_stdlib(top_level(cls.__module__))
+    return hooked and interns and instances.native_base(cls) not in _CONTAINERS
+
+
+def _with_attributes(walk: Walk, obj: Any) -> Any:
+    """By the class's own pickle, and the attributes beside it, which that may leave out."""
+    reduced = by_protocol(walk, obj)
+    attributes = {name: value for name, value in instances.attributes_of(obj).items() if "cache" not in str(name)}
+    if not attributes or reduced[0] is resolve or reduced[0] is unseen:
+        return reduced
+    make, arguments, state, items, pairs, setter = (*reduced, None, None, None, None)[:6]
+    return make, arguments, (state, setter, attributes), items, pairs, set_state_and_attributes
+
+
+def set_state_and_attributes(obj: Any, saved: tuple[Any, Any, dict[str, Any]]) -> None:
+    state, setter, attributes = saved
+    if setter or (state is not None and hasattr(obj, "__setstate__")):
+        (setter or type(obj).__setstate__)(obj, state)
+    elif state is not None:
+        in_dictionary, in_slots = state if type(state) is tuple else (state, {})
+        instances.update_attributes(obj, in_dictionary)
+        definitions.set_attributes(obj, in_slots)
+    instances.update_attributes(obj, attributes)

@@ -13,10 +13,9 @@ from hashlib import sha256
 from io import BytesIO
 
 from ..support import ident
-from . import sentinels, sets, tables
-from .arrays import LARGE
-from .buffers import chunks_of, hash_chunks
-from .library import known, nan_reference
+from . import sentinels, sets
+from .buffers import LARGE, chunks_of, hash_chunks
+from .library import known, moved_modules, nan_reference
 from .plans import plan_for
 from .walk import HookedPickler, Walk, resolve
 
@@ -28,10 +27,13 @@ if TYPE_CHECKING:
     from .facts import Facts
 
 #: Code objects are good only in the interpreter that compiled them.
-_FORMAT = f"1 {sys.implementation.cache_tag}\n".encode()
+_FORMAT = f"2 {sys.implementation.cache_tag}\n".encode()
+#: The first format loads alike, but its digests were taken in another way.
+_FIRST_FORMAT = b"1" + _FORMAT[1:]
 _CONTAINERS = frozenset((dict, list, set, frozenset, bytearray))
 #: For each load that is under way. One may start another, for a class that it needs.
 _chunks_being_loaded: list[list[Any]] = []
+_finishers: list[dict[Callable[[list[Any]], None], list[Any]]] = []
 
 
 class Saved:
@@ -49,6 +51,11 @@ class _Chunks:
 
 def load_chunks(start: int, count: int) -> list[Any]:
     return _chunks_being_loaded[-1][start : start + count]
+
+
+def after_load(finish: Callable[[list[Any]], None], obj: Any) -> None:
+    """Has `finish` called when the load that is under way ends, with all the objects that were given for it."""
+    _finishers[-1].setdefault(finish, []).append(obj)
 
 
 class _Unhooked(Pickler):
@@ -167,6 +174,9 @@ class _Loader(Unpickler):
         super().__init__(file, buffers=buffers)
         self._frozen: dict[int, frozenset[Any]] = {}
 
+    def find_class(self, module: str, name: str) -> Any:
+        return super().find_class(moved_modules.get(module, module), name)
+
     def persistent_load(self, saved: Any) -> Any:
         if isinstance(saved[0], str):
             return resolve(saved)
@@ -179,11 +189,12 @@ def load(blobs: list[Any]) -> tuple[dict[str, Any], dict[str, str], Any]:
     """The values by location, the digest that each had, and the note."""
     file, chunks = BytesIO(blobs[0]), blobs[1:]
     places = ast.literal_eval(file.readline().decode())
-    if file.readline() != _FORMAT:
+    version = file.readline()
+    if version not in (_FORMAT, _FIRST_FORMAT):
         raise ValueError("another version of Python saved it")
     loader = _Loader(file, [bytearray().join(chunks[start : start + count]) for start, count in places])
     _chunks_being_loaded.append(chunks)
-    outer, tables.loaded = tables.loaded, []
+    _finishers.append({})
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -192,8 +203,9 @@ def load(blobs: list[Any]) -> tuple[dict[str, Any], dict[str, str], Any]:
             digests, order, layouts, note = loader.load()
         for layout in layouts:
             sets.refill(*layout)
-        tables.link_loaded()
+        for finish, objects in _finishers[-1].items():
+            finish(objects)
     finally:
         _chunks_being_loaded.pop()
-        tables.loaded = outer
-    return {location: values[location] for location in order}, dict(digests), note
+        _finishers.pop()
+    return {location: values[location] for location in order}, dict(digests if version == _FORMAT else ()), note

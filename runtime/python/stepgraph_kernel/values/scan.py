@@ -14,8 +14,7 @@ from sys import getrefcount
 
 from ..support import ident
 from . import sets
-from .arrays import LARGE
-from .buffers import hash_chunks
+from .buffers import LARGE, hash_chunks
 from .facts import IMMUTABLE
 from .library import known, nan_reference, shared_nans
 from .plans import plan_for
@@ -34,7 +33,6 @@ _ATOMS = frozenset((int, bool, type(None)))
 _SHORT = 4096
 _KEEP_IDENTITY = (tuple, frozenset, str, bytes)
 _ENTER, _LEAVE = object(), object()
-_STORAGE = ("numpy", "pandas", "pyarrow")
 
 
 def _temporaries(objects: list[Any], alone: int) -> list[int]:
@@ -63,6 +61,7 @@ class Scan(Walk):
         self._seen: dict[int, int] = {}
         self._kept: list[Any] = []
         self._inert: list[int] = []
+        self._lasting: set[int] = set()
         self._borrowed: dict[int, Any] = {}
         self._made_temporaries = False
         #: For a value too deep to recurse over: the objects that wait their turn.
@@ -152,10 +151,12 @@ class Scan(Walk):
             reference = self.reference(obj) if not (plan and plan.inert) or callable(obj) else None
             if reference is not None:
                 return " ".join(reference)
-            if plan and (plan.inert or (self.sealed and self._is_storage(kind))):
+            if plan and (plan.inert or (self.sealed and plan.storage)):
                 return None
             if plan and isinstance(kind, EnumMeta) and not self.owns(kind):
                 return None
+            if plan and plan.lasting:
+                self._lasting.add(key)
         self._seen[key] = len(self._seen)
         self._kept.append(obj)
         if self._queue is not None and len(self._seen) > 1:
@@ -174,20 +175,23 @@ class Scan(Walk):
             self.facts.unstable = True
         return kind.__name__, repr(sets.signature(obj) if kind is set else None), items
 
-    @staticmethod
-    def _is_storage(kind: type) -> bool:
-        """A frame in a cell of another is a value like any other."""
-        return str(kind.__module__).partition(".")[0] in _STORAGE and not hasattr(kind, "to_csv")
-
     def _reduce(self, obj: Any) -> Any:
         self._made_temporaries = True
         plan = self.plan(type(obj))
         self.facts.plain &= plan.plain
         if plan.borrows and not self.sealed:
             self.facts.may_borrow |= plan.borrows(obj)
-        return plan.reduce(self, obj)
+        try:
+            return plan.reduce(self, obj)
+        except (RecursionError, MemoryError):
+            raise
+        except Exception:
+            # As when an adapter meets another version of its package.
+            return self.opaque(obj)
 
     def content(self, key: Any, owner: Any, view: Callable[[], Any]) -> Any:
+        if key is None:
+            return "".join(hash_chunks(view()))
         self._owners[key] = ident(owner)
         if ident(owner) not in self._seen:
             self.borrow(owner)
@@ -208,9 +212,10 @@ class Scan(Walk):
     def _finish(self, temporary: bool) -> None:
         """The address of an object that was made only for this pass will be reused, and must not be remembered."""
         facts, members = self.facts, self._seen
+        self.notes.clear()
         gone = _temporaries(self._kept, _ALONE) if temporary or self._made_temporaries else []
         self._kept.clear()
-        for key in (*gone, *self._inert):
+        for key in (*(one for one in gone if one not in self._lasting), *self._inert):
             members.pop(key, None)
         borrowed = list(self._borrowed.values())
         facts.borrowed = set(self._borrowed)
@@ -238,6 +243,7 @@ def scan(location: str, value: Callable[[], Any], hashed: dict[Any, list[str]], 
     # Nothing is known of the rest of it, so it may reach anything.
     facts = walk.facts
     facts.opaque = facts.dynamic = True
-    facts.savable = facts.plain = False
+    facts.plain = False
+    facts.refuse("it could not be taken apart")
     facts.members, facts.buffers = walk._seen, {}
     return facts

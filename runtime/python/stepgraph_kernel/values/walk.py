@@ -5,13 +5,14 @@ from __future__ import annotations
 import gc
 import sys
 from _pickle import Pickler
-from types import FunctionType, ModuleType
+from types import ModuleType
 
 from ..code_facts import facts_of
-from ..packages import LOOK_INTO_MAIN, is_known, public_name
+from ..packages import in_stdlib, packages, public_name
 from ..support import ident, top_level
 from . import library
 from .anchors import anchors, namespace_of
+from .buffers import LARGE
 from .facts import Facts
 from .library import known
 
@@ -34,15 +35,40 @@ _REACH_ANY_GLOBALS = {"f_globals", "f_locals", "__globals__", "__subclasses__", 
 class Plan:
     """How the objects of one type are treated."""
 
-    __slots__ = ("borrows", "inert", "plain", "reduce")
-
-    def __init__(self, reduce: Reducer, *, inert: bool = False, plain: bool | None = None) -> None:
+    def __init__(
+        self,
+        reduce: Reducer,
+        *,
+        inert: bool = False,
+        plain: bool | None = None,
+        inherited: bool = False,
+        storage: bool = True,
+        lasting: bool = False,
+        borrows: Callable[[Any], bool] | None = None,
+        memory_owner: Callable[[Any], Any] | None = None,
+        exports: Callable[[Any], tuple[Any, int, Any]] | None = None,
+    ) -> None:
         self.reduce = reduce
         #: Immutable, so that sharing one means nothing.
         self.inert = inert
+        #: Data that runs no code and does not change when it is looked at.
         self.plain = inert if plain is None else plain
+        #: It serves for the session's subclasses too, since it covers the attributes that they add.
+        self.inherited = inherited
+        #: Inside a data frame it holds a column. A frame in a cell of another is a value like any other.
+        self.storage = storage
+        #: Native code keeps the object alive, though no Python reference shows that.
+        self.lasting = lasting
         #: Whether an object may use the memory of an array that it was made from.
-        self.borrows: Callable[[Any], bool] | None = None
+        self.borrows = borrows
+        #: For an array: the one that owns its memory.
+        self.memory_owner = memory_owner
+        #: For an object whose memory an array uses: what holds that memory, its address, and a function that gives
+        #: the restored holder's memory as an array.
+        self.exports = exports
+
+    def copy(self) -> Plan:
+        return Plan(**vars(self))
 
 
 class Place:
@@ -51,8 +77,6 @@ class Place:
     workspace = ""
     #: A file's steps stand for a program that ends, and so flushes what it left open.
     flushes_files = False
-    #: Some step has given SQLite a function, and a connection does not tell which it holds.
-    databases_call_back = False
     main = ModuleType("__main__")
 
 
@@ -77,6 +101,7 @@ def resolve(reference: Reference) -> Any:
     if tag in ("def", "def-vars"):
         anchor = anchors.require(names[0])
         return anchor if tag == "def" else namespace_of(anchor)
+    names[0] = library.moved_modules.get(names[0], names[0])
     if names[0] != "__main__":
         __import__(names[0])
     module = Place.main if names[0] == "__main__" else sys.modules[names[0]]
@@ -88,11 +113,6 @@ def resolve(reference: Reference) -> Any:
 
 def is_dynamic(globals_used: set[str], mentions: set[str]) -> bool:
     return not (globals_used.isdisjoint(_REACH_OWN_GLOBALS) and mentions.isdisjoint(_REACH_ANY_GLOBALS))
-
-
-def looks_into_main(packages: set[str], mentions: set[str]) -> bool:
-    tables = [LOOK_INTO_MAIN[package] for package in packages if package in LOOK_INTO_MAIN]
-    return any(names is None or not mentions.isdisjoint(names) for names in tables)
 
 
 def _is_machinery(reference: Reference) -> bool:
@@ -112,6 +132,8 @@ class Walk:
         self.own = own
         #: Above zero inside a data frame's storage.
         self.sealed = 0
+        #: What adapters have found out, for the length of this pass.
+        self.notes: dict[str, Any] = {}
         self._plan_for = plan_for
         self._plans: dict[type, Plan] = {}
         self._noted: set[Reference] = set()
@@ -121,9 +143,6 @@ class Walk:
         if plan is None:
             library.index_class(kind)
             plan = self._plans[kind] = self._plan_for(kind)
-            if isinstance(getattr(kind, "__del__", None), FunctionType):
-                # A load may make objects that it does not keep.
-                self.facts.finalizes, self.facts.savable = True, False
             # Cython's own helper types belong to whichever package uses them.
             if library.library_module(kind.__module__) and not kind.__module__.startswith(("builtins", "_cy")):
                 self.facts.packages.add(top_level(kind.__module__))
@@ -156,17 +175,39 @@ class Walk:
         if not in_main and "open" in uses.globals:
             self.facts.packages.add("io")
 
-    def opaque(self, obj: Any, parts: list[Any] | None = None) -> Any:
-        """Still looks at what the object holds, for what it shares and reaches."""
-        self.facts.opaque = True
-        self.facts.may_borrow |= not is_known(top_level(str(type(obj).__module__)))
+    def opaque(self, obj: Any, parts: list[Any] | None = None, *, hides: bool | None = None) -> Any:
+        """Still looks at what the object holds, for what it shares and reaches.
+
+        One that `hides` may hold more than that, as native objects do other than the interpreter's own.
+        """
+        kind, facts = type(obj), self.facts
+        package = top_level(str(kind.__module__))
+        unnamed = package == "builtins" and bool(kind.__flags__ & _HEAP_TYPE)
+        facts.opaque = True
+        facts.hides |= (unnamed or package not in ("builtins", "itertools", "_io")) if hides is None else hides
+        facts.may_borrow |= unnamed or not packages.is_trusted(package)
         return self.unsavable(obj, gc.get_referents(obj) if parts is None else parts)
 
     def unsavable(self, obj: Any, parts: list[Any]) -> Any:
-        if self.saving:
-            raise TypeError(f"cannot save a {type(obj).__qualname__}")
-        self.facts.savable = False
+        self.refuse(obj)
         return unseen, (type(obj).__qualname__, parts)
+
+    def refuse(self, obj: Any) -> None:
+        """The value that holds this object cannot be saved."""
+        kind = type(obj)
+        if self.saving:
+            raise TypeError(f"cannot save a {kind.__qualname__}")
+        package = top_level(str(kind.__module__))
+        name = kind.__qualname__ if package in ("builtins", "__main__") else f"{package.strip('_')}.{kind.__qualname__}"
+        self.facts.refuse(f"it holds an object of type `{name}`, which cannot be saved")
+
+    def buffer(self, key: Any, owner: Any, size: int, view: Callable[[], Any]) -> Any:
+        """What stands for a buffer of any size. A load gives it back as a list of chunks."""
+        return [bytes(view())] if size < LARGE else self.content(key, owner, view)
+
+    def made_buffer(self, data: bytes) -> Any:
+        """The same for bytes that were made for this pass."""
+        return self.buffer(None, None, len(data), lambda: memoryview(data))
 
     def content(self, key: Any, owner: Any, view: Callable[[], Any]) -> Any:
         """What stands for a large buffer. While `owner` lives, `key` identifies the bytes that `view` gives."""
@@ -180,7 +221,7 @@ class Walk:
         raise NotImplementedError
 
     def seal(self, inner: Any) -> Any:
-        """Marks a data frame's storage. `unseal` in tables.py gives `inner` back."""
+        """Marks a data frame's storage. A load gives a triple with `inner` in the middle."""
         return (None, inner, None)
 
     def _name(self, obj: Any) -> Reference | None:
@@ -213,7 +254,9 @@ class Walk:
             if name not in self.own:
                 facts.links[name] = anchors.objects[name]
         elif name == "__main__":
-            facts.dynamic = True
+            # What a library looks up in the globals that it keeps is observed, like a lookup in its caller's frame.
+            facts.holds_globals = True
+            facts.dynamic |= tag == "module" or all(map(in_stdlib, facts.packages))
         elif name == "builtins" and tag == "global":
             facts.mentions.add(reference[2])
             facts.dynamic |= reference[2] in _REACH_OWN_GLOBALS

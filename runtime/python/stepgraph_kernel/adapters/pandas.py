@@ -1,4 +1,4 @@
-"""pandas frames, series and indexes.
+"""pandas.
 
 Under copy-on-write, frames that use the same memory cannot affect each other. Their storage is therefore sealed: it
 does not make them one group, unless a bare array is a view on it too.
@@ -7,19 +7,25 @@ does not make them one group, unless a bare array is a view on it too.
 from __future__ import annotations
 
 import sys
+import warnings
 
-from ..support import ident
-from .arrays import owner_of
+from ..packages import BuiltinAdapter
+from ..state.settings import Setting
+from ..support import ABSENT, ident
+from ..values.convert import UnconvertibleError, type_name
+from ..values.saving import after_load
+from ..values.walk import Plan
+from .numpy import owner_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .walk import Walk
+    from ..state.settings import Values
+    from ..values.walk import Walk
 
 _NOT_STATE = {"_mgr", "_flags", "_item_cache", "_is_copy", "_cacher", "plot"}
-#: The frames of the load that is under way.
-loaded: list[Any] = []
+_PREVIEW_ROWS, _LISTED = 5, 50
 
 
 def _copies_on_write() -> bool:
@@ -61,7 +67,7 @@ def fill_frame(frame: Any, state: tuple[Any, ...]) -> None:
     vars(frame).update(attributes)
     if not allows_duplicates:
         frame.flags.allows_duplicate_labels = False
-    loaded.append(frame)
+    after_load(_link_frames, frame)
 
 
 def reduce_index(walk: Walk, index: Any) -> Any:
@@ -106,7 +112,7 @@ def new_categories(sealed: tuple[Any, ...], ordered: bool) -> Any:
     return sys.modules["pandas"].CategoricalDtype(sealed[1], ordered)
 
 
-def link_loaded() -> None:
+def _link_frames(loaded: list[Any]) -> None:
     """Frames that came back on the same memory must know of each other, to copy before they write."""
     first: dict[int, Any] = {}
     for block in [block for frame in loaded for block in frame._mgr.blocks if getattr(block, "refs", None)]:
@@ -115,3 +121,81 @@ def link_loaded() -> None:
         if other is not block:
             block.refs = other.refs
             other.refs.add_reference(block)
+
+
+def _flatten(tree: Values, prefix: str = "") -> Values:
+    flat = {}
+    for key, value in tree.items():
+        flat.update(_flatten(value, f"{prefix}{key}.") if type(value) is dict else {prefix + key: value})
+    return flat
+
+
+def _write_options(pandas: Any, values: Values) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for key, value in values.items():
+            if value is not ABSENT:
+                pandas.set_option(key, value)
+
+
+def _simplify(value: Any) -> Any:
+    pandas = sys.modules["pandas"]
+    if value is pandas.NA or value is pandas.NaT:
+        return None
+    if isinstance(value, pandas.Index):
+        return value.tolist()
+    return _records(value) if isinstance(value, pandas.Series | pandas.DataFrame) else NotImplemented
+
+
+def _records(table: Any) -> Any:
+    """An index other than 0, 1, 2… carries data, and is kept."""
+    numbered = table.index.names == [None] and table.index.equals(sys.modules["pandas"].RangeIndex(len(table)))
+    if table.ndim == 1 and (numbered or table.index.is_unique):
+        return table.tolist() if numbered else dict(zip(table.index, table.tolist(), strict=True))
+    try:
+        frame = table if numbered else table.reset_index()
+    except ValueError as error:
+        raise UnconvertibleError(f"the index of a {type_name(table)} clashes with a column") from error
+    if not frame.columns.is_unique:
+        raise UnconvertibleError(f"a {type_name(table)} with duplicate columns has no JavaScript form")
+    return [dict(zip(frame.columns, row, strict=True)) for row in frame.itertuples(index=False, name=None)]
+
+
+def _summarize(value: Any) -> dict[str, Any]:
+    pandas = sys.modules["pandas"]
+    if not isinstance(value, pandas.Series | pandas.DataFrame):
+        return {}
+    summary = {"preview": value.head(_PREVIEW_ROWS).to_string(), "shape": list(value.shape)}
+    if value.ndim == 2:
+        summary["columns"] = [f"{name}: {kind}" for name, kind in value.dtypes.iloc[:_LISTED].items()]
+    return summary
+
+
+_READ_ONLY = """
+    to_dict to_string to_csv head tail describe nunique value_counts isna isnull notna notnull between nlargest
+    nsmallest groupby sort_values sort_index drop dropna drop_duplicates fillna rename assign merge reset_index
+    set_index select_dtypes corr idxmax idxmin info DataFrame Series get_dummies to_datetime to_numeric to_numpy
+    to_frame cut qcut shift rolling rank crosstab
+"""
+
+adapter = BuiltinAdapter(
+    "pandas",
+    settings={"pandas": Setting("pandas", lambda m: _flatten(m._config.config._global_config), _write_options)},
+    caches=["_global_config", "options", "_backends"],
+    immutable=["BaseOffset", "Period", "Interval", "NAType"],
+).knowing(
+    stores_columns=True,
+    plans={
+        "NDFrame": Plan(reduce_frame, plain=True, inherited=True, storage=False),
+        "BaseBlockManager": Plan(reduce_manager, plain=True),
+        "Index": Plan(reduce_index, plain=True),
+        "ExtensionArray": Plan(reduce_part, plain=True),
+        "ExtensionDtype": Plan(reduce_dtype, inert=True),
+    },
+    evaluators=["query", "eval"],
+    clocks=["now", "today", "utcnow"],
+    read_only_calls=dict.fromkeys(_READ_ONLY.split(), 99),
+    read_only_attributes=["dtypes", "columns", "loc", "iloc", "at", "iat", "str", "dt", "dayofweek"],
+    simplify=_simplify,
+    summarize=_summarize,
+)

@@ -1,0 +1,5 @@
+"""Vega-Altair."""
+
+from ..packages import Adapter
+
+adapter = Adapter("altair", immutable=["UndefinedType"])

@@ -1,0 +1,88 @@
+"""Registers the kernel's own adapters, and those that the user gives."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+
+from ..packages import Adapter, packages
+from ..values.library import moved_modules
+from . import (
+    altair,
+    duckdb,
+    ipython,
+    lightgbm,
+    matplotlib,
+    networkx,
+    numba,
+    numpy,
+    pandas,
+    pil,
+    plotly,
+    polars,
+    pyarrow,
+    pydantic,
+    requests,
+    scipy,
+    seaborn,
+    sklearn,
+    sqlalchemy,
+    statsmodels,
+    stdlib,
+    sympy,
+    torch,
+    tqdm,
+    transformers,
+    xarray,
+    xgboost,
+    yaml,
+)  # fmt: skip
+
+_MODULES = (
+    *(
+        altair,
+        duckdb,
+        ipython,
+        lightgbm,
+        matplotlib,
+        networkx,
+        numba,
+        numpy,
+        pandas,
+        pil,
+        plotly,
+        polars,
+        pyarrow,
+        pydantic,
+    ),
+    *(requests, scipy, seaborn, sklearn, sqlalchemy, statsmodels, sympy, torch, tqdm, transformers, xarray, xgboost),
+    yaml,
+)
+
+
+def load_builtin() -> None:
+    for adapter in (*stdlib.adapters, *(module.adapter for module in _MODULES)):
+        packages.add(adapter)
+    # Values that were saved in the first format name these modules.
+    moved_modules["stepgraph_kernel.values.arrays"] = numpy.__name__
+    moved_modules["stepgraph_kernel.values.tables"] = pandas.__name__
+
+
+def load_file(path: str, source: str) -> Adapter:
+    """Raises `ValueError`, with a message for the user, if the file gives no adapter."""
+    # Saved values may name the file's functions, so its module is named alike wherever the file lies.
+    stem = path.replace("\\", "/").rpartition("/")[2].partition(".")[0]
+    module = ModuleType(f"stepgraph_adapter_{stem}")
+    sys.modules[module.__name__] = module
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    except Exception as error:
+        raise ValueError(f"The adapter {path} raised {type(error).__name__}: {error}") from error
+    adapter = vars(module).get("adapter")
+    if not isinstance(adapter, Adapter) or not str(adapter.package).isidentifier():
+        raise ValueError(f'The adapter {path} must set `adapter = Adapter("package", ...)`, with a top-level package.')
+    for option, value in vars(adapter).items():
+        if isinstance(value, str) and option != "package":
+            raise ValueError(f"In the adapter {path}, `{option}` must be a list of names, not one string.")
+    packages.add(adapter)
+    return adapter

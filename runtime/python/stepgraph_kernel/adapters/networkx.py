@@ -1,0 +1,5 @@
+"""networkx."""
+
+from ..packages import Adapter
+
+adapter = Adapter("networkx")

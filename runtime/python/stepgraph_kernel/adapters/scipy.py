@@ -1,0 +1,5 @@
+"""SciPy."""
+
+from ..packages import Adapter
+
+adapter = Adapter("scipy", setters=["scipy.special.seterr"])

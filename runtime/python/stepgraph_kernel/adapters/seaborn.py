@@ -1,0 +1,5 @@
+"""seaborn. Its themes are settings of matplotlib."""
+
+from ..packages import Adapter
+
+adapter = Adapter("seaborn")

@@ -1,0 +1,5 @@
+"""PyYAML. Its tables of constructors and representers are observed."""
+
+from ..packages import Adapter
+
+adapter = Adapter("yaml", includes=["_yaml"])

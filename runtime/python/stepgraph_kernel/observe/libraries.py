@@ -1,0 +1,61 @@
+"""All that observes libraries, put together."""
+
+from __future__ import annotations
+
+from ..support import top_level
+from .calls import Calls
+from .import_graph import ImportGraph
+from .import_inputs import ImportInputs
+from .library_state import LibraryState
+from .lookups import lookups
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ..state.places import Environment
+    from .library_state import Observation
+    from .world import World
+
+
+class Libraries:
+    def __init__(self, environment: Environment, world: World) -> None:
+        self.environment = environment
+        self.graph = ImportGraph()
+        self.inputs = ImportInputs(self.graph, environment, world)
+        self.state = LibraryState(self.graph)
+        self._calls = Calls(self.graph)
+
+    def install(self) -> None:
+        self._calls.install()
+        lookups.install()
+
+    def before_load(self, module: str, *, by_session: bool) -> None:
+        """A library's module is about to run."""
+        self.graph.mark_library()
+        if by_session:
+            self.state.reach(top_level(self.graph.outermost))
+        self.state.pause(module, by_session=by_session)
+        if "." not in module:
+            self.inputs.on_package(module)
+
+    def after_load(self, module: str) -> None:
+        self._calls.wrap(top_level(module))
+
+    def begin(self, reached: Iterable[str] | None) -> None:
+        """With None, the step can change no library, or only imports."""
+        self.graph.begin()
+        if reached is not None:
+            self.state.begin(reached)
+        self.graph.begin()
+        self._calls.begin()
+
+    def end(self) -> Observation:
+        used = set(self.graph.used)
+        found = self.state.end()
+        found.setters |= self._calls.setters
+        found.drawn = dict(self._calls.draws)
+        found.used = used | self._calls.entered
+        found.loaded = set(self.graph.loaded)
+        found.import_seconds = self.graph.seconds
+        return found
