@@ -23,7 +23,7 @@ from .step.evaluator import Evaluator
 from .support import digest, top_level, with_parents
 from .values import library
 from .values.anchors import anchors
-from .values.convert import UnconvertibleError, from_wire, to_wire
+from .values.convert import UnconvertibleError, from_wire, to_python_wire, to_wire
 from .values.walk import Place
 
 TYPE_CHECKING = False
@@ -100,7 +100,8 @@ class Interpreter:
         self.libraries.install()
         self.evaluator.install(self._after_import)
         library.index_interpreter(self.space)
-        functions = {name: self._host_function(name) for name in configuration["functions"]}
+        convert = to_python_wire if configuration.get("pythonArguments") else to_wire
+        functions = {name: self._host_function(name, convert) for name in configuration["functions"]}
         vars(builtins).update(functions, display=self.evaluator.displays.display, __magic__=Magics(self.evaluator))
         for name in (*functions, "display", "__magic__"):
             library.global_reference(vars(builtins)[name], "builtins", name)
@@ -175,11 +176,11 @@ class Interpreter:
         else:
             self.imports.after[name] = then
 
-    def _host_function(self, name: str) -> Callable[..., Any]:
+    def _host_function(self, name: str, convert: Callable[[Any, int], Any]) -> Callable[..., Any]:
         def function(*args: Any, **named: Any) -> Any:
             try:
-                arguments = [to_wire(value, self.nesting) for value in args]
-                keywords = {key: to_wire(value, self.nesting) for key, value in named.items()}
+                arguments = [convert(value, self.nesting) for value in args]
+                keywords = {key: convert(value, self.nesting) for key, value in named.items()}
             except UnconvertibleError as error:
                 raise TypeError(f"{name}() cannot be given this argument: {error}") from None
             answer = self.channel.call({"kind": "function", "name": name, "args": arguments, "named": keywords})
