@@ -26,8 +26,8 @@ HERE = Path(__file__).resolve().parent
 CONTENDERS = ("stepgraph", "nbclient", "jupyter-cache")
 ENV = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "POLARS_MAX_THREADS": "1"}
 EDITED = Path("statsmodels/examples/notebooks/quantile_regression.ipynb")
-DATA = Path("PythonDataScienceHandbook/notebooks_v1/data/state-areas.csv")
-READER = Path("PythonDataScienceHandbook/notebooks_v1/03.07-Merge-and-Join.ipynb")
+DATA = Path("PythonDataScienceHandbook/notebooks/data/state-areas.csv")
+READER = Path("PythonDataScienceHandbook/notebooks/03.07-Merge-and-Join.ipynb")
 
 
 def check_out(repos: Path, only: str, into: Path) -> None:
