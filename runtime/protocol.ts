@@ -53,6 +53,8 @@ const copy = z.object({
   finalizes: z.boolean().optional(),
   /** The saved form, sent beforehand in `blob` notices. Absent if only a replay can bring the copy back. */
   blobs: z.array(blobHash).optional(),
+  /** Why there is no saved form, to follow "has to be rebuilt: ". */
+  unsaved: z.string().max(2000).optional(),
 });
 export type Copy = z.infer<typeof copy>;
 
@@ -86,6 +88,9 @@ const analysis = z.object({
   assigns: locations.optional(),
 });
 export type Analysis = z.infer<typeof analysis>;
+
+/** Among `alsoReads`: every earlier step has been replayed in this process, so another could be no better. */
+export const REPLAYED_FROM_THE_TOP: Location = "kernel:a replay of every step";
 
 /** Nothing ran: these locations of the view are needed and not live. Restore or replay them, then ask again. */
 const missing = z.object({ kind: z.literal("missing"), locations });
@@ -131,7 +136,8 @@ export type Holdings = z.infer<typeof holdings>;
 
 export const replies = {
   /** `traced`: the tracer sees the system calls of the kernel and its children. */
-  configure: z.object({ version: z.string(), traced: z.boolean().optional() }),
+  /** `refused` says what is wrong with an adapter. */
+  configure: z.object({ version: z.string(), traced: z.boolean().optional(), refused: z.string().optional() }),
   analyze: analysis,
   probe: z.object({ fingerprints: z.record(location, fingerprint) }),
   execute: z.discriminatedUnion("kind", [
@@ -181,6 +187,8 @@ export interface Requests {
     };
     /** Packages to trust as having no state of their own, beside the built-in list. */
     readonly stateless: readonly string[];
+    /** The user's adapters, each a Python file. */
+    readonly adapters?: readonly { readonly path: string; readonly source: string }[];
     /** The host's functions, which steps call by these names. A step's own binding shadows one. */
     readonly functions: readonly string[];
     /** A Python kernel sends their arguments under the tag `python`. */
@@ -203,6 +211,8 @@ export interface Requests {
     /** What failed and blocked steps would have written. */
     readonly tainted: readonly Location[];
     readonly alsoReads: readonly Location[];
+    /** For a replay: the packages that the first execution changed. It counts as changing these and no others. */
+    readonly changesPackages?: readonly string[];
     /** An exception ends the step but keeps what it did. */
     readonly mayRaise?: boolean;
     /** An exit with status 0 is a success, also outside a document. */

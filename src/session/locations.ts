@@ -42,6 +42,10 @@ const EVERY: Readonly<Record<string, string>> = {
   inherited: "the environment",
 };
 
+/** A name in angle brackets stands for a part of the interpreter. */
+const describePackage = (name: string) =>
+  name.startsWith("<") ? `the ${name.slice(1, -1)}` : `the package \`${name}\``;
+
 /** As a sentence names it. */
 export function describe(location: Location): string {
   const kind = kindOf(location);
@@ -55,6 +59,8 @@ export function describe(location: Location): string {
   if (kind === "module") return `the module ${name}`;
   if (kind === "import") return `the import of ${name}`;
   if (kind === "installed") return `the installed package ${name}`;
+  if (kind === "kernel") return subjectOf(location);
+  if (kind === "package") return `the state of ${describePackage(subjectOf(location))}`;
   if (kind === "runtime") return "the interpreter";
   if (kind === "line") return "a line number that it shows";
   if (kind === "place") return "the workspace's path";

@@ -39,6 +39,7 @@ const sessionOptions = z
     ...{ readable: z.array(filled), hidden: z.array(filled), statelessPackages: z.array(filled) },
     ...{ ignore: z.array(filled), traceFiles: z.boolean() },
     launcher: z.array(text),
+    adapters: z.array(filled),
     // `process.env` is no plain object.
     env: z.preprocess((env) => (typeof env === "object" ? { ...env } : env), z.record(text, text.optional())),
     functions: z.record(

@@ -3,6 +3,7 @@ import fs from "node:fs";
 import path from "node:path";
 import type { Runtime } from "../../runtime/kernel.js";
 import type { Requests } from "../../runtime/protocol.js";
+import { messageOf, StepgraphError } from "../base/errors.js";
 import { checkpointsAreForced } from "./kernel/checkpoints.js";
 import type { Limits, SessionOptions } from "./types.js";
 
@@ -35,6 +36,14 @@ export function kernelOptions(settings: Settings) {
   };
 }
 
+function readAdapter(file: string): { path: string; source: string } {
+  try {
+    return { path: file, source: new TextDecoder().decode(fs.readFileSync(file)) };
+  } catch (cause) {
+    throw new StepgraphError("BAD_ARGUMENT", `Cannot read the adapter ${file}: ${messageOf(cause)}`, { cause });
+  }
+}
+
 /** The kernel's first request. */
 export function kernelConfiguration(settings: Settings): Requests["configure"] {
   const { savedValueBytes, nesting } = settings.limits;
@@ -47,6 +56,7 @@ export function kernelConfiguration(settings: Settings): Requests["configure"] {
     savedValueBytes,
     nesting,
     stateless: settings.statelessPackages ?? [],
+    adapters: settings.adapters?.map(readAdapter),
     functions: Object.keys(settings.functions ?? {}),
     pythonArguments: settings.pythonArguments,
   };

@@ -34,7 +34,9 @@ export interface SessionOptions {
   readonly launcher?: readonly string[];
   /** Where Pyodide's packages are downloaded from. */
   readonly packageBaseUrl?: string;
-  /** Packages that keep no state of their own, beside the built-in list. */
+  /** Python files, each of which tells the kernel about a package that it has no adapter for. */
+  readonly adapters?: readonly string[];
+  /** Packages that keep no state that matters. They are not observed, and force no replay. */
   readonly statelessPackages?: readonly string[];
   /** Functions of the host that steps call by name. Each execution calls them anew. */
   readonly functions?: Readonly<Record<string, HostFunction>>;

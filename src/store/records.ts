@@ -51,6 +51,8 @@ export interface Version {
   readonly token?: string;
   readonly links?: readonly Location[];
   readonly blobs?: readonly string[];
+  /** Why it has no saved form. */
+  readonly unsaved?: string;
   readonly incidental?: boolean;
   readonly finalizes?: boolean;
   /** For a file or a folder: its permissions. */

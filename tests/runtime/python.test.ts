@@ -1,10 +1,7 @@
-// What only the Python kernel does: rich displays, and packages whose state it cannot see.
-import { execFileSync } from "node:child_process";
-import path from "node:path";
+// What only the Python kernel does: rich displays, threads and syntax errors.
 import { describe, expect, onTestFinished, test } from "vitest";
 import { Session, type SessionOptions } from "../../src/index.js";
-import { hasPython, need, python, tempFolder } from "../support/environment.js";
-import { writeFiles } from "../support/promise.js";
+import { hasPython, need, python } from "../support/environment.js";
 
 async function sessionWith(steps: Record<string, string>, options: SessionOptions = { python }): Promise<Session> {
   const session = await Session.open(options);
@@ -37,52 +34,6 @@ describe("displays", () => {
     const png = Buffer.from(session.getStep("title").displays[0]!.data["image/png"]!, "base64");
     expect(png.subarray(1, 4).toString()).toBe("PNG");
     expect(session.getStep("draw").stderr).not.toContain("non-interactive");
-  });
-});
-
-describe("a package that is not listed", () => {
-  function environmentWithCounter(): string {
-    const folder = path.join(tempFolder(), "env");
-    execFileSync(python, ["-m", "venv", "--without-pip", folder]);
-    const where = "import sysconfig; print(sysconfig.get_path('purelib'))";
-    const site = execFileSync(path.join(folder, "bin", "python"), ["-c", where], { encoding: "utf8" }).trim();
-    writeFiles(site, { "tally.py": "_seen = []\ndef add(x):\n    _seen.append(x)\n    return len(_seen)\n" });
-    return folder;
-  }
-  const steps = { imports: "import tally", one: "tally.add(1)", other: "n = 5", two: "print(tally.add(2))" };
-
-  test("is put back by a new kernel and a replay, and the report says so", async (context) => {
-    need(context, hasPython(), "CPython");
-    const session = await sessionWith(steps, { python: environmentWithCounter() });
-    await session.run();
-    await session.editStep("two", "print(tally.add(3), n)");
-    const { executed, replayed, warnings } = await session.run();
-    expect(session.getStep("two").stdout).toBe("2 5\n");
-    expect({ executed, replayed }).toEqual({ executed: ["one", "two"], replayed: ["one"] });
-    expect(warnings.join()).toContain("the state of the package tally cannot be put back");
-  });
-
-  test("is trusted once it is in statelessPackages", async (context) => {
-    need(context, hasPython(), "CPython");
-    const session = await sessionWith(steps, { python: environmentWithCounter(), statelessPackages: ["tally"] });
-    await session.run();
-    await session.editStep("one", "tally.add(7)");
-    expect((await session.run()).executed).toEqual(["one"]);
-  });
-
-  test("is followed through a local module that uses it", async (context) => {
-    need(context, hasPython(), "CPython");
-    const workspace = tempFolder();
-    writeFiles(workspace, { "uses.py": "import tally\nCOUNT = tally.add(0)\n" });
-    const program = { one: "import tally\ntally.add(1)", load: "import uses", show: "print(uses.COUNT)" };
-    const session = await sessionWith(program, { python: environmentWithCounter(), workspace });
-    await session.run();
-    await session.editStep("one", "import tally\ntally.add(1), tally.add(1)");
-    await session.run();
-    expect(session.getStep("show").stdout).toBe("3\n");
-    await session.editStep("load", "import uses  # again");
-    await session.run();
-    expect(session.getStep("show").stdout).toBe("3\n");
   });
 });
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
+from .adapters.loading import AdapterError
 from .interpreter import Interpreter
 from .observe import tracing
 from .state.places import kind_of, subject_of
@@ -47,7 +48,10 @@ class Server:
 
     def _configure(self, params: Message) -> Message:
         os.chdir(params["workspace"])
-        self._interpreter = Interpreter(self._channel, params)
+        try:
+            self._interpreter = Interpreter(self._channel, params)
+        except AdapterError as error:
+            return {"version": "", "refused": str(error)}
         sys.setrecursionlimit(RECURSION_LIMIT)
         hide_own_frames()
         if params.get("checkpoints", "off") != "off" and os.path.isdir("/proc/self/fdinfo"):

@@ -71,7 +71,11 @@ export class Attempt {
   }
 
   /** Undefined if the kernel died; `stop` then says why. */
-  async send(alsoReads: readonly Location[], signal: AbortSignal): Promise<Reply<"execute"> | undefined> {
+  async send(
+    alsoReads: readonly Location[],
+    signal: AbortSignal,
+    changesPackages?: readonly string[],
+  ): Promise<Reply<"execute"> | undefined> {
     const { link, timeline } = this.#parts;
     const { id, source, mayRaise, peek, input: name } = this.#step;
     const code = name === undefined ? { source } : { source: "", input: { name, value: JSON.parse(source) } };
@@ -86,7 +90,7 @@ export class Attempt {
       const mayExit = this.#parts.holds.isOn;
       const reply = await this.heads.execute(
         kernel,
-        { id, ...code, mayRaise, mayExit, peek, alsoReads, tainted },
+        { id, ...code, mayRaise, mayExit, peek, alsoReads, tainted, changesPackages },
         this.#reason,
         {
           onNotice: (notice, parts) => this.#hear(notice, parts),

@@ -1,23 +1,34 @@
-import type { Analysis, Location, Ran, Reply } from "../../../runtime/protocol.js";
+import {
+  type Analysis,
+  type Location,
+  type Ran,
+  REPLAYED_FROM_THE_TOP,
+  type Reply,
+} from "../../../runtime/protocol.js";
 import { StepgraphError } from "../../base/errors.js";
 import { actsOutside, type Trace } from "../../store/records.js";
 import type { Checkpoint } from "../kernel/checkpoints.js";
-import { blockingReads, describe } from "../locations.js";
+import { blockingReads, describe, subjectsOf } from "../locations.js";
 import type { Parts, Using } from "../parts.js";
 import { type BlockedReason, blockedReason } from "../plan/planner.js";
 import type { ProgramStep } from "../plan/program.js";
+import { IMPORTED } from "../plan/replay-forecast.js";
 import type { Reason } from "../types.js";
 import { Attempt } from "./attempt.js";
 import { readsOf, recordFailure, recordStart, recordSuccess } from "./recording.js";
 
-/** Far more rounds of restoring than the longest chain of functions that call each other needs. */
-const MOST_ROUNDS = 10_000;
+/** A kernel that asks for the same locations this often is not helped by restoring them. */
+const MOST_RESTORES = 4;
+/** Far more than a step that learns something from each start needs. */
+const MOST_RETRIES = 50;
 
 export type Outcome =
   | { readonly kind: "recorded"; readonly trace: Trace; readonly diverged: boolean }
   | { readonly kind: "blocked"; readonly reason: BlockedReason; readonly analysis: Analysis; readonly ran: boolean }
   /** Nothing ran: only replaying their writers brings these back. */
   | { readonly kind: "needs-replay"; readonly locations: readonly Location[] }
+  /** Nothing ran, and the kernel cannot say what would help. */
+  | { readonly kind: "start-over"; readonly why: string }
   /** Nothing is recorded. */
   | { readonly kind: "cancelled"; readonly ran: boolean };
 
@@ -42,7 +53,8 @@ export async function execute(parts: Parts, request: ExecuteRequest): Promise<Ou
   if (reason) return { kind: "blocked", reason, analysis: await parts.link.analyze(step.source), ran: false };
   let restarted = false;
   const tried = new Set<Checkpoint>();
-  for (let round = 0; round < MOST_ROUNDS; round++) {
+  const asked = new Map<string, number>();
+  for (let retries = 0; retries < MOST_RETRIES; ) {
     if (signal.aborted) return { kind: "cancelled", ran: false };
     const lostFiles = parts.sync.syncFiles();
     if (lostFiles.length) return { kind: "needs-replay", locations: lostFiles };
@@ -53,17 +65,29 @@ export async function execute(parts: Parts, request: ExecuteRequest): Promise<Ou
       if (await parts.link.goBack(reply, likelyReads, tried)) continue;
     }
     if (reply.kind === "missing") {
-      const lost = await parts.link.restore(reply.locations);
+      const count = (asked.get(reply.locations.join()) ?? 0) + 1;
+      asked.set(reply.locations.join(), count);
+      const lost = count > MOST_RESTORES ? reply.locations : await parts.link.restore(reply.locations);
       if (lost.length) return { kind: "needs-replay", locations: lost };
-    } else if (reply.kind === "retry") alsoReads.push(...reply.locations);
-    else if (reply.kind !== "restart") return reply;
-    else if (restarted) break;
+    } else if (reply.kind === "retry") {
+      alsoReads.push(...reply.locations);
+      // The step has run since the last restart, and may have spoilt that process too.
+      restarted = false;
+      retries++;
+      asked.clear();
+    } else if (reply.kind !== "restart") return reply;
+    else if (restarted) return startOver(alsoReads, reply.why);
     else {
       restarted = true;
       await parts.link.restart(reply.why);
     }
   }
-  throw new StepgraphError("KERNEL_PROTOCOL", `The kernel cannot reach the state before step ${step.id}.`);
+  return startOver(alsoReads, `step ${step.id} keeps turning out to need more`);
+}
+
+function startOver(alsoReads: Location[], why: string): Outcome {
+  alsoReads.push(REPLAYED_FROM_THE_TOP, "name:*");
+  return { kind: "start-over", why };
 }
 
 /** An outcome, or what the kernel wants done before it is asked again. */
@@ -74,7 +98,9 @@ async function attemptOnce(parts: Parts, request: ExecuteRequest): Promise<Outco
   const start = step.once ? recordStart(parts, step) : undefined;
   let accountedFor = false;
   try {
-    let reply = (await attempt.send(alsoReads, signal)) ?? (await bareFailure(parts, step, attempt));
+    let reply =
+      (await attempt.send(alsoReads, signal, request.repeats && packagesChangedBy(request.repeats))) ??
+      (await bareFailure(parts, step, attempt));
     if (reply.kind === "retry" && actsOutside(reply)) reply = await afterActing(parts, request, attempt, reply);
     if (reply.kind === "ran") {
       const outcome = await conclude(parts, request, attempt, reply);
@@ -95,6 +121,10 @@ async function attemptOnce(parts: Parts, request: ExecuteRequest): Promise<Outco
     attempt.dispose();
     if (start && (accountedFor || attempt.startedAt === undefined)) parts.store.deleteTrace(start);
   }
+}
+
+function packagesChangedBy({ writes }: Trace): string[] {
+  return subjectsOf(Object.keys(writes), "package").filter((name) => writes[`package:${name}`]?.token !== IMPORTED);
 }
 
 function tryToRollBack(attempt: Attempt, step: ProgramStep): void {

@@ -201,7 +201,7 @@ function fingerprints(
 
 function writesOf(
   parts: Using<"secrets">,
-  { step, ran, attempt }: Execution,
+  { step, ran, attempt, repeats }: Execution,
   reads: Trace["reads"],
   changes: ReadonlyMap<string, FileChange>,
 ): Trace["writes"] {
@@ -209,15 +209,19 @@ function writesOf(
   const owned = (location: Location) => !inWorkspace(location) && !inWorld(location);
   // The same code on the same inputs makes the same value, unless it also draws on something unseen.
   const repeatable = ran.effects.length === 0 && !ran.unrepeatable && !step.volatile;
+  // Which absent locations a step is seen to read depends on what its process has loaded.
+  const present = Object.entries(reads).filter(([, fingerprint]) => fingerprint !== null);
   let history: string | undefined;
   for (const location of ran.removed.filter(owned)) writes[location] = null;
-  for (const { token, members, links, blobs, finalizes } of ran.copies) {
+  for (const { token, members, links, blobs, unsaved, finalizes } of ran.copies) {
     const isSecret = parts.secrets.anyExposed && blobs?.some((hash) => holdsSecret(parts, attempt.blobs.get(hash)));
     for (const { location, fingerprint, incidental } of members.filter((member) => owned(member.location))) {
-      if (fingerprint === null) history ??= repeatable ? sha256(JSON.stringify([step.hash, reads])) : randomUUID();
+      if (fingerprint === null) history ??= repeatable ? sha256(JSON.stringify([step.hash, present])) : randomUUID();
+      const repeated = repeatable ? repeats?.writes[location]?.fingerprint : undefined;
       writes[location] = {
-        fingerprint: fingerprint ?? sha256(history + location).slice(0, 32),
+        fingerprint: fingerprint ?? repeated ?? sha256(history + location).slice(0, 32),
         ...{ token, links, incidental, finalizes, blobs: isSecret ? undefined : blobs },
+        unsaved: isSecret ? "it holds the value of an environment variable, which is never stored" : unsaved,
       };
     }
   }

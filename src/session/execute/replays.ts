@@ -5,12 +5,15 @@ import { describe, nameOf } from "../locations.js";
 import type { Using } from "../parts.js";
 import { type BlockedReason, replayRefusal } from "../plan/planner.js";
 import type { ProgramStep } from "../plan/program.js";
+import { replayReason } from "../plan/replay-forecast.js";
 import type { Reason } from "../types.js";
 
 /** Replays that keep undoing each other are given up after this many of one step. */
 const MOST_REPLAYS = 20;
 
 type ReplayParts = Using<"settings" | "program" | "timeline" | "link" | "holds">;
+
+export type ReplayNeed = { readonly locations: readonly Location[] } | { readonly why: string };
 
 /** Steps by their indexes, each with the reason to replay it. */
 type Choice = Map<number, Reason>;
@@ -28,12 +31,18 @@ export class Replays {
     this.#parts = parts;
   }
 
-  /** Asks for the writers of these locations, for the sake of a step. Gives the first one's index, or a refusal. */
-  async ask(locations: readonly Location[], neededBy: string | undefined): Promise<number | BlockedReason> {
+  /**
+   * Asks for the writers of some locations, or for every step, for the sake of a step. Gives the first one's index, or
+   * a refusal.
+   */
+  async ask(need: ReplayNeed, neededBy: string | undefined): Promise<number | BlockedReason> {
     const { timeline, program, settings, holds } = this.#parts;
-    if (neededBy !== this.#neededBy) this.#counts.clear();
+    if (neededBy !== this.#neededBy) {
+      this.#counts.clear();
+      this.#startedOver = false;
+    }
     this.#neededBy = neededBy;
-    const choice = await this.#choose(locations);
+    const choice = "why" in need ? await this.#startOver(need.why, "") : await this.#choose(need.locations);
     const stepAt = (at: number) => program.steps[at] as ProgramStep;
     for (const [at, reason] of choice) {
       const refusal =
@@ -41,7 +50,7 @@ export class Replays {
         replayRefusal(stepAt(at), timeline.entries[at]?.trace as Trace, settings.replayEffects ?? false);
       if (!refusal) continue;
       this.wanted.clear();
-      return { kind: "blocked", by: [stepAt(at).id], message: `${reason.message}, but ${refusal}` };
+      return { kind: "blocked", by: [stepAt(at).id], message: `${reason.message.split(". ")[0]}, but ${refusal}` };
     }
     for (const [at, reason] of choice) {
       this.#counts.set(at, (this.#counts.get(at) ?? 0) + 1);
@@ -53,23 +62,22 @@ export class Replays {
   async #choose(locations: readonly Location[]): Promise<Choice> {
     const choice: Choice = new Map();
     for (const location of locations) {
-      const at = this.#parts.timeline.slots.get(location)?.at;
-      if (at === undefined) throw new StepgraphError("KERNEL_PROTOCOL", `No step made ${describe(location)}.`);
-      const reason: Reason = {
-        kind: "replay",
-        name: nameOf(location),
-        message: `${describe(location)} has to be rebuilt`,
-      };
-      if ((this.#counts.get(at) ?? 0) >= MOST_REPLAYS) return this.#startOver(reason);
+      const slot = this.#parts.timeline.slots.get(location);
+      if (!slot || (this.#counts.get(slot.at) ?? 0) >= MOST_REPLAYS) {
+        const why = `${describe(location)} has to be rebuilt, and replaying its step does not bring it back`;
+        return this.#startOver(why, nameOf(location));
+      }
+      const { at, version } = slot;
+      const reason = replayReason(location, version, this.#parts.link.obstacle);
       if (!choice.has(at)) choice.set(at, reason);
     }
     return choice;
   }
 
   /** The last resort: a new kernel, and every step so far in order. */
-  async #startOver(reason: Reason): Promise<Choice> {
+  async #startOver(why: string, name: string): Promise<Choice> {
     const { entries, cursor } = this.#parts.timeline;
-    const why = `${reason.message}, and replaying its step does not bring it back`;
+    const reason: Reason = { kind: "replay", name, message: why };
     if (this.#startedOver) throw new StepgraphError("NOT_REPLAYABLE", `Cannot rebuild the state: ${why}.`);
     this.#startedOver = true;
     this.#counts.clear();

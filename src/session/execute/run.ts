@@ -9,7 +9,7 @@ import { stateAt } from "../state.js";
 import type { Reason, RunOptions } from "../types.js";
 import { execute } from "./execute.js";
 import { END_STEP, hasWorkAtExit } from "./program-end.js";
-import { Replays } from "./replays.js";
+import { type ReplayNeed, Replays } from "./replays.js";
 import { RunLog } from "./run-log.js";
 
 /** A look at the state before the step at `index`, as by `get`. `attempt` returns the locations to rebuild first. */
@@ -125,7 +125,7 @@ export class Run {
     if (!repeats) this.#neededBy = step.id;
     const outcome = await execute(parts, { step, reason, repeats, alsoReads, signal: this.#options.signal });
 
-    if (outcome.kind === "needs-replay") await this.#replay(outcome.locations);
+    if (outcome.kind === "needs-replay" || outcome.kind === "start-over") await this.#replay(outcome);
     else if (outcome.kind === "cancelled") {
       if (outcome.ran) this.#ran(step, reason, repeats ? "success" : "stale", 0);
     } else if (outcome.kind === "blocked") {
@@ -149,8 +149,8 @@ export class Run {
   }
 
   /** Goes back to the writers of these locations. If one may not be replayed, the step that needs it is blocked. */
-  async #replay(locations: readonly Location[]): Promise<void> {
-    const answer = await this.#replays.ask(locations, this.#neededBy);
+  async #replay(need: ReplayNeed): Promise<void> {
+    const answer = await this.#replays.ask(need, this.#neededBy);
     if (typeof answer === "number") return this.#goBack(answer);
     if (this.#neededBy === undefined)
       throw new StepgraphError("NOT_REPLAYABLE", `Cannot get the value: ${answer.message}.`);
@@ -167,7 +167,7 @@ export class Run {
     if (lost === undefined) return true;
     this.#neededBy = timeline.entries[writerOf(lost)]?.step;
     if (!this.#options.signal.aborted) {
-      await this.#replay([lost]);
+      await this.#replay({ locations: [lost] });
       return false;
     }
     this.#log.cancelled = true;
@@ -179,7 +179,7 @@ export class Run {
     if (this.#options.signal.aborted) throw this.#options.signal.reason;
     this.#neededBy = undefined;
     const lost = await lookup.attempt();
-    if (lost.length) await this.#replay(lost);
+    if (lost.length) await this.#replay({ locations: lost });
     else this.#lookupDone = true;
   }
 

@@ -1,7 +1,7 @@
 import type { Kernel, KernelOptions, RequestHandlers } from "../../../runtime/kernel.js";
 import type { Analysis, Call, Location, Notice, Ran, Reply, Requests, ViewChanges } from "../../../runtime/protocol.js";
 import { startKernel } from "../../../runtime/start.js";
-import { messageOf } from "../../base/errors.js";
+import { messageOf, StepgraphError } from "../../base/errors.js";
 import type { Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
 import { describe, inWorkspace } from "../locations.js";
@@ -29,6 +29,8 @@ export class KernelLink {
   #told = new Map<Location, string>();
   /** Copies whose saved form turned out to be of no use. */
   readonly #unusable = new Set<string>();
+  /** The copies that this kernel has made. */
+  readonly #made = new Set<string>();
   #starting: Promise<Kernel> | undefined;
   #kernel: Kernel | undefined;
   #putAside = false;
@@ -85,6 +87,7 @@ export class KernelLink {
     const starting = this.#starting;
     this.#starting = this.#kernel = undefined;
     this.#checkpoints.forget(() => true);
+    this.#made.clear();
     this.#startFrom(new Map());
     await (await starting?.catch(() => undefined))?.kill();
   }
@@ -167,6 +170,12 @@ export class KernelLink {
     return undefined;
   }
 
+  /** Whether this version is likely to be live, in the kernel as the last run left it or in a checkpoint. */
+  isLive(location: Location, version: Version): boolean {
+    const isLatest = version.token === this.#told.get(location) && this.#made.has(version.token as string);
+    return isLatest || this.#checkpoints.betweenSteps.some(({ held }) => held.has(location, version));
+  }
+
   /** What the source alone says; nothing, if the kernel does not survive reading it. */
   async analyze(source: string): Promise<Analysis> {
     const kernel = await this.kernel();
@@ -190,6 +199,7 @@ export class KernelLink {
   /** The kernel has entered its results in its view. If the timeline does not take them, `view` takes them back. */
   heard({ copies, removed, durationMs }: Ran): void {
     this.#checkpoints.stepsRan(durationMs);
+    for (const { token } of copies) this.#made.add(token);
     const entered = [
       ...removed.map((location) => [location, undefined] as const),
       ...copies.flatMap(({ token, members }) => members.map(({ location }) => [location, token] as const)),
@@ -286,7 +296,12 @@ export class KernelLink {
 
   async #start(): Promise<Kernel> {
     const kernel = await startKernel(this.#options);
-    this.#traced = (await kernel.request("configure", this.#configuration)).traced ?? false;
+    const { traced = false, refused } = await kernel.request("configure", this.#configuration);
+    if (refused !== undefined) {
+      await kernel.kill();
+      throw new StepgraphError("BAD_ARGUMENT", refused);
+    }
+    this.#traced = traced;
     return kernel;
   }
 }

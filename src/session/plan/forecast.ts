@@ -1,9 +1,10 @@
 import type { Analysis, Location } from "../../../runtime/protocol.js";
-import type { Trace } from "../../store/records.js";
-import { describe, nameOf, readsAffectedBy } from "../locations.js";
+import type { Trace, Version } from "../../store/records.js";
+import { describe, kindOf, nameOf, readsAffectedBy } from "../locations.js";
 import type { Reason } from "../types.js";
 import { decide, type State } from "./planner.js";
 import type { ProgramStep, Records } from "./program.js";
+import { replaysFor } from "./replay-forecast.js";
 import { Timeline } from "./timeline.js";
 
 export type Prediction =
@@ -16,6 +17,8 @@ export interface ForecastInputs {
   /** The state at the cursor of `timeline`, as seen by a step whose records are given. */
   state(timeline: Timeline, records: Records): State;
   analysis(step: ProgramStep): Analysis | undefined;
+  /** Whether a version is live or saved. Without this, no replays are foretold. */
+  isAvailable?(location: Location, version: Version): boolean;
   /** Leaves out the steps that execute on every run, and failures that would be tried again. */
   readonly changesOnly: boolean;
 }
@@ -37,6 +40,9 @@ export function forecast(inputs: ForecastInputs): Map<string, Prediction> {
     if (action.kind === "block") prediction = { kind: "blocked", reason: action.reason };
     if (action.kind === "execute") prediction = { kind: "will-run", reason: action.reason };
     predictions.set(step.id, prediction);
+    if (prediction.kind === "will-run" || prediction.kind === "might-run") {
+      foretellReplays(inputs, timeline, predictions, likelyReads(step, trace, inputs.analysis(step)), prediction.kind);
+    }
 
     const written = Object.keys(trace?.writes ?? {});
     if (prediction.kind === "reused") for (const location of written) uncertain.delete(location);
@@ -49,6 +55,33 @@ export function forecast(inputs: ForecastInputs): Map<string, Prediction> {
     timeline.push({ step: step.id, trace });
   }
   return predictions;
+}
+
+/** Of an edited step: what its source names, and what it read last time without naming it. */
+function likelyReads(step: ProgramStep, last: Trace | undefined, analysis: Analysis | undefined): Location[] {
+  const read = Object.keys(last?.reads ?? {});
+  if (last?.source === step.hash) return read;
+  const unnamed = read.filter((location) => kindOf(location) !== "name" || !last?.analysis.reads.includes(location));
+  return [...(analysis?.reads ?? []), ...unnamed];
+}
+
+/** Turns the earlier steps that a step needs replayed from reused ones into ones that run with it. */
+function foretellReplays(
+  { isAvailable }: ForecastInputs,
+  timeline: Timeline,
+  predictions: Map<string, Prediction>,
+  reads: readonly Location[],
+  kind: "will-run" | "might-run",
+): void {
+  if (!isAvailable) return;
+  const idAt = (at: number) => timeline.entries[at]?.step as string;
+  const runsAnyway = (at: number) => [kind, "will-run", "blocked"].includes(predictions.get(idAt(at))?.kind ?? "");
+  const replays = replaysFor(
+    timeline,
+    reads,
+    (location, version, at) => runsAnyway(at) || isAvailable(location, version),
+  );
+  for (const [at, reason] of replays) predictions.set(idAt(at), { kind, reason });
 }
 
 function doubtAbout(reads: readonly Location[], uncertain: ReadonlyMap<Location, ProgramStep>): Reason | undefined {

@@ -1,7 +1,10 @@
 // What an edit of each step would set off. One pass gives it for all steps, where a plan for each would be quadratic.
 import type { Location } from "../../../runtime/protocol.js";
-import { kindOf, readsAffectedBy } from "../locations.js";
+import type { Version } from "../../store/records.js";
+import type { Store } from "../../store/store.js";
+import { readsAffectedBy } from "../locations.js";
 import type { Using } from "../parts.js";
+import { IMPORTED } from "../plan/replay-forecast.js";
 import { Timeline } from "../plan/timeline.js";
 
 /** Both lists hold one link of a chain: follow them from step to step to get all. */
@@ -12,17 +15,19 @@ export interface EditEffect {
   readonly replays: readonly string[];
 }
 
+export const isSaved = (store: Store, { blobs }: Version): boolean =>
+  blobs?.every((hash) => store.values.has(hash)) ?? false;
+
 /** The steps that made what a new kernel cannot restore of these locations, and of those that they link to. */
-function replaysFor({ store }: Using<"store">, timeline: Timeline, reads: readonly Location[]): string[] {
+function directReplays({ store }: Using<"store">, timeline: Timeline, reads: readonly Location[]): string[] {
   const needed = new Set(reads);
   const replays = new Set<string>();
   for (const location of needed) {
     const slot = timeline.slots.get(location);
     // A file has no token, and an import is repeated from its name.
-    if (!slot?.version.token || kindOf(location) === "import") continue;
+    if (!slot?.version.token || slot.version.token === IMPORTED) continue;
     for (const link of slot.version.links ?? []) needed.add(link);
-    const isSaved = slot.version.blobs?.every((hash) => store.values.has(hash));
-    if (!isSaved) replays.add(timeline.entries[slot.at]?.step as string);
+    if (!isSaved(store, slot.version)) replays.add(timeline.entries[slot.at]?.step as string);
   }
   return [...replays];
 }
@@ -38,7 +43,7 @@ export function editEffects({ program, store }: Using<"program" | "store">): Map
     const reads = Object.keys(trace?.reads ?? {});
     const sources = new Set(reads.flatMap((location) => writers.get(location) ?? []));
     for (const source of sources) effects.get(source)?.readers.push(id);
-    effects.set(id, { readers: [], replays: replaysFor({ store }, timeline, reads) });
+    effects.set(id, { readers: [], replays: directReplays({ store }, timeline, reads) });
     timeline.push({ step: id, trace });
     if (!trace) continue;
 

@@ -10,7 +10,7 @@ import { flagsOf, type ProgramStep } from "../plan/program.js";
 import { Timeline } from "../plan/timeline.js";
 import { stateAt, writersOf } from "../state.js";
 import type { Edge, Plan, Reason, Step, StepDefinition } from "../types.js";
-import { type EditEffect, editEffects } from "./edit-effects.js";
+import { type EditEffect, editEffects, isSaved } from "./edit-effects.js";
 import { type LastRun, lastRun } from "./last-run.js";
 
 export const definitionOf = (step: ProgramStep): StepDefinition => ({
@@ -49,6 +49,7 @@ export async function plan(parts: Using<"program" | "store" | "workspace" | "wor
     records: (id) => parts.program.records(id),
     state: (timeline) => stateAt(parts, timeline),
     analysis: ({ id }) => analyses.get(id),
+    isAvailable: (location, version) => isSaved(store, version) || link.isLive(location, version),
     changesOnly: false,
   });
   return planFrom(parts, predictions);

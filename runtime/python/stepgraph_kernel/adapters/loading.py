@@ -60,6 +60,10 @@ _MODULES = (
 )
 
 
+class AdapterError(Exception):
+    """A user's file gives no adapter. The message is for the user."""
+
+
 def load_builtin() -> None:
     for adapter in (*stdlib.adapters, *(module.adapter for module in _MODULES)):
         packages.add(adapter)
@@ -69,7 +73,6 @@ def load_builtin() -> None:
 
 
 def load_file(path: str, source: str) -> Adapter:
-    """Raises `ValueError`, with a message for the user, if the file gives no adapter."""
     # Saved values may name the file's functions, so its module is named alike wherever the file lies.
     stem = path.replace("\\", "/").rpartition("/")[2].partition(".")[0]
     module = ModuleType(f"stepgraph_adapter_{stem}")
@@ -77,12 +80,14 @@ def load_file(path: str, source: str) -> Adapter:
     try:
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
     except Exception as error:
-        raise ValueError(f"The adapter {path} raised {type(error).__name__}: {error}") from error
+        raise AdapterError(f"The adapter {path} raised {type(error).__name__}: {error}") from error
     adapter = vars(module).get("adapter")
     if not isinstance(adapter, Adapter) or not str(adapter.package).isidentifier():
-        raise ValueError(f'The adapter {path} must set `adapter = Adapter("package", ...)`, with a top-level package.')
+        raise AdapterError(
+            f'The adapter {path} must set `adapter = Adapter("package", ...)`, with a top-level package.'
+        )
     for option, value in vars(adapter).items():
         if isinstance(value, str) and option != "package":
-            raise ValueError(f"In the adapter {path}, `{option}` must be a list of names, not one string.")
+            raise AdapterError(f"In the adapter {path}, `{option}` must be a list of names, not one string.")
     packages.add(adapter)
     return adapter

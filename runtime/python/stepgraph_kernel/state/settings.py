@@ -43,6 +43,8 @@ class Setting:
     `read` is given the module. `write` is given it with the entries to change.
     """
 
+    #: Why this process has a setting that it should not have, if it does.
+    stuck: str | None = None
     #: Every step that can reach any module reads it.
     read_by_all = False
     #: It holds objects that variables share, so it is in place only for a step that reaches the package itself, or
@@ -105,7 +107,10 @@ class Setting:
     def clear(self, location: str) -> None:
         changed = self.get(location)
         if changed is not ABSENT:
-            self._assign({key: (self.baseline or {}).get(key, ABSENT) for key in changed})
+            try:
+                self._assign({key: (self.baseline or {}).get(key, ABSENT) for key in changed})
+            except Exception as error:
+                Setting.stuck = f"a setting of {self.module} could not be put back ({type(error).__name__}: {error})"
 
     def _assign(self, values: Values) -> None:
         """The library gets lists of its own, since a step may change them in place."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..state.loans import Loans
-from ..state.settings import CORE
+from ..state.settings import CORE, Setting
 from ..support import top_level, with_parents
 from ..values.stand_ins import ORIGINALS, stand_ins
 from . import errors
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 NO_NAMES: dict[str, list[str]] = {"reads": [], "writes": [], "mutates": []}
 #: Asked for like a location, so that the host remembers it and the step gets only one.
 NEW_KERNEL = "kernel:a new process"
+#: The same, for the last resort of the host.
+_REPLAYED_FROM_THE_TOP = "kernel:a replay of every step"
 
 
 def prepare(interpreter: Interpreter, request: Message) -> Prepared | Message:
@@ -36,6 +38,8 @@ def prepare(interpreter: Interpreter, request: Message) -> Prepared | Message:
         stand_ins.refused = True
         live.drop_stand_ins()
     live.look(request["view"])
+    if Setting.stuck:
+        return {"kind": "restart", "why": Setting.stuck}
     if CORE in live.view and not live.activate(CORE):
         return {"kind": "missing", "locations": [CORE]}
     file, given = file_name(request["id"]), request.get("input")
@@ -49,7 +53,7 @@ def prepare(interpreter: Interpreter, request: Message) -> Prepared | Message:
     reach = _reach(interpreter, source, request)
     if reach.blocked:
         return {"kind": "blocked", "locations": sorted(reach.blocked), "analysis": source.summary()}
-    if reach.restart:
+    if reach.restart and _REPLAYED_FROM_THE_TOP not in request["alsoReads"]:
         return {"kind": "restart", "why": reach.restart}
     if reach.missing:
         return {"kind": "missing", "locations": sorted(reach.missing)}
