@@ -160,6 +160,25 @@ test("a child Python depends on the modules that it imports, and not on the fold
   expect([await run(session), session.getStep("a").stdout]).toEqual([["a"], "2\n"]);
 });
 
+test("another writer is seen in a folder that the step has made anew or renamed, and only then", async (context) => {
+  const source = `import os, shutil
+for name in 'abc': os.makedirs(name + '0'); open(name + '0/f', 'w').write('first')
+shutil.rmtree('a0'); os.mkdir('a0'); os.rename('b0', 'b'); os.rename('c0', 'c')
+os.mkdir('d'); open('d/f', 'w').close(); shutil.rmtree('d'); os.mkdir('d'); open('d/f', 'w').write('d')
+open('c/f', 'a').write('+'); meanwhile(); 1 / 0`;
+  const meanwhile = (): void => {
+    for (const file of ["a0/f", "b/f"]) fs.appendFileSync(pathIn(session, file), " other");
+  };
+  const session = await openTraced(context, "python", { functions: { meanwhile } }, { a: source });
+  expect(trashed((await session.run()).displacedFiles)).toMatchObject({ "c/f": "first+", "d/f": "d" });
+  expect(readFiles(session.info.workspace)).toEqual({
+    a0: "<folder>",
+    "a0/f": " other",
+    b: "<folder>",
+    "b/f": "first other",
+  });
+});
+
 test("a pool's workers read and write for the step", async (context) => {
   const source = `import multiprocessing, shutil
 with multiprocessing.get_context("fork").Pool(1) as pool: pool.apply(shutil.copy, ["in", "out"])`;

@@ -78,7 +78,14 @@ export class Managed {
   rebase(file: string, now: Version, flags: Pick<ManagedFile, "foreign" | "edited" | "kept"> = {}): void {
     const record = this.#records.get(file);
     if (record) this.#spareBase(file, record, now);
-    this.set(file, { base: now, disk: now, ...flags });
+    // An output that holds someone's work, as a log does, is more than an output.
+    const extendsBase = flags.kept && record && !record.kept && this.#disk.startsWith(file, record.base);
+    const isMixed = flags.kept && (extendsBase || record?.disk.unattributed);
+    this.set(file, {
+      base: now,
+      disk: now,
+      ...(isMixed ? { foreign: record?.foreign || record?.disk.unattributed } : flags),
+    });
   }
 
   /** The store keeps a user's file that a step replaced only as long as that is the base. */

@@ -121,7 +121,12 @@ export class StepFiles {
     const unique = own.size > 0 && isUnique();
     const changes = new Map(
       [...own].map(([file, { before, after }]) => {
-        const marks = { unattributed: this.#mayBeShared(file, before), inPlace: this.#isInPlace(file), unique };
+        const wasShared = this.#isInPlace(file) && this.#workspace.managed.get(file)?.disk.unattributed;
+        const marks = {
+          unattributed: wasShared || this.#mayBeShared(file, before),
+          inPlace: this.#isInPlace(file),
+          unique,
+        };
         const set = Object.fromEntries(Object.entries(marks).filter(([, holds]) => holds && contentOf(after)));
         return [file, { before, after: { ...after, ...set } }];
       }),
@@ -250,7 +255,8 @@ export class StepFiles {
     for (const [file, { before, after }] of [...others, ...lasting]) {
       const isDatabase = workspace.sharing.databaseOf(file) !== undefined;
       const isRecoverable = isDatabase || (changedRepository && !this.#isOthersWork(file, before));
-      if (!isRecoverable && !workspace.managed.isMade(file, before)) {
+      const isOutput = workspace.managed.isMade(file, before) && !workspace.managed.get(file)?.disk.unattributed;
+      if (!isRecoverable && !isOutput) {
         workspace.managed.spare(file, before, "a step replaced it, and that cannot be undone");
       }
       const flags = others.has(file) ? { foreign: true, edited: true } : { kept: true };
@@ -269,7 +275,9 @@ export class StepFiles {
     const present = new Set([...changes.values()].map(({ after }) => after.fingerprint));
     for (const [file, { before, after }] of changes) {
       if (this.#recent.has(file)) managed.stage(file, { base: before, disk: before, foreign: true });
-      const { base = ABSENT, foreign } = managed.get(file) ?? {};
+      const { base = ABSENT, disk: last, foreign } = managed.get(file) ?? {};
+      if (last?.unattributed && !this.#isInPlace(file))
+        managed.spare(file, before, `step ${id} replaced it, and someone else may have written to it`);
       const isUpdatedDatabase = () => this.#isInPlace(file) && sharing.databaseOf(file) !== undefined;
       if (!foreign || present.has(base.fingerprint) || isUpdatedDatabase() || disk.startsWith(file, base)) continue;
       const verb = sameContent(after, ABSENT) ? "removed" : "wrote over";

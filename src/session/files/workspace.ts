@@ -173,7 +173,8 @@ export class Workspace {
     const why = obstacle.kind === "refused" ? obstacle.message : OBSTACLES[obstacle.kind];
     if (obstacle.kind === "occupied") this.#guardContents(file);
     this.trash.leftInPlace(file, `it was not undone: ${why}`);
-    if (!record) this.managed.spare(file, wanted, "a step had replaced it, and it could not be put back");
+    if (!this.managed.isMade(file, wanted))
+      this.managed.spare(file, wanted, "a step had replaced it, and it could not be put back");
     if (record || obstacle.kind === "changed") this.letStand(file, now, { foreign: obstacle.kind === "changed" });
     this.#changed = true;
   }
@@ -291,6 +292,9 @@ export class Workspace {
       for (const [file, { from, to }] of replacements) {
         const record = records.get(file) ?? { base: from, disk: from };
         const foreign = record.foreign && !sameContent(record.base, from);
+        if (obstacles.has(file) && sameContent(record.base, from)) {
+          this.managed.spare(file, from, "someone else took its place while it was being replaced");
+        }
         if (!obstacles.has(file)) this.managed.set(file, { base: record.base, disk: to, kept: record.kept, foreign });
         else this.managed.set(file, this.disk.stat(file) ? record : { ...record, disk: ABSENT });
       }

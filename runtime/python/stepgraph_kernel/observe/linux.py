@@ -249,11 +249,17 @@ class FolderEvents:
         self.descriptor: int = self._libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         self._folders: dict[int, str] = {}
 
-    def watch(self, folder: str) -> bool:
+    def watch(self, folder: str) -> int:
+        """A number that differs for another folder of the same name. Below zero if it cannot be watched."""
         number = self._libc.inotify_add_watch(self.descriptor, os.fsencode(folder), sum(self.WATCHED))
         if number >= 0:
             self._folders[number] = folder
-        return bool(number >= 0)
+        return int(number)
+
+    def rename(self, source: str, target: str) -> None:
+        for number, folder in self._folders.items():
+            if f"{folder}/".startswith(f"{source}/"):
+                self._folders[number] = target + folder[len(source) :]
 
     def forget(self) -> None:
         for number in self._folders:

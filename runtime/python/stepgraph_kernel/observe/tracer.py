@@ -15,24 +15,15 @@ from time import sleep
 
 from ..process import frames
 from . import linux
-from .footprint import WRITING, Footprint, is_installed
-from .linux import AT_FDCWD, FolderEvents
+from .footprint import is_installed
+from .linux import AT_FDCWD
+from .traced_step import TracedStep
 from .writers import Writers
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from typing import Any
 
-#: What programs are made of, and what the C library looks up for any of them.
-_SYSTEM = (
-    *("/proc/", "/sys/", "/dev/", "/run/", "/var/run/", "/var/cache/", "/var/lib/sss/", "/nix/store/"),
-    *(f"{prefix}/{name}" for prefix in ("", "/usr", "/usr/local") for name in ("lib", "bin/", "sbin/")),
-    *(f"/usr/share/{name}" for name in ("locale", "zoneinfo", "fonts", "fontconfig", "terminfo", "ca-certificates")),
-    *(f"/etc/{name}" for name in ("ld.so", "localtime", "locale", "nsswitch", "passwd", "group", "fonts", "ssl")),
-    *(f"/etc/{name}" for name in ("resolv.conf", "host", "gai.conf", "alternatives", "selinux")),
-    *(os.path.join(prefix, "lib", "") for prefix in (sys.prefix, sys.base_prefix)),
-)
 _ANSWER_BYTES = len(frames.encode(frames.TRACE_ANSWER, "null")[0])
 _ORDERS = ("access", "faccessat", "faccessat2")
 
@@ -57,109 +48,13 @@ def _as_at_call(name: str, arguments: list[int]) -> tuple[str, list[int]]:
     return name, arguments
 
 
-class Execution:
-    """What the tracer sees between the orders `begin` and `end`."""
-
-    def __init__(self, worker: int, workspace: str, writers: Writers, tell: Callable[[dict[str, Any]], None]) -> None:
-        self.worker = worker
-        self.footprint = Footprint(workspace, self._on_read, self._on_write)
-        self.network = False
-        self.fault: str | None = None
-        self._workspace, self._writers, self._tell = workspace, writers, tell
-        self._reads: list[tuple[str, str]] = []
-
-    def is_system(self, path: str) -> bool:
-        if self.footprint.relative(path) is not None:
-            return False
-        return (path + "/").startswith(_SYSTEM) or is_installed(path) or path.endswith(".so") or ".so." in path
-
-    def open(self, path: str, flags: int) -> None:
-        footprint = self.footprint
-        if not flags & WRITING or footprint.relative(path) is None:
-            return footprint.open(path, flags)
-        footprint.open(path, flags)
-        self._spare(path)
-        state = footprint.state(path)
-        succeeds = flags & os.O_CREAT if state is None else state != "folder" and not flags & os.O_EXCL
-        if succeeds and flags & (os.O_WRONLY | os.O_RDWR) and footprint.is_folder(os.path.dirname(path)):
-            self._writers.expect(path, FolderEvents.CLOSED)
-
-    def change(self, path: str, needs: str) -> None:
-        self.footprint.change(path, needs)
-        self._spare(path)
-
-    def remove(self, path: str, needs: str) -> None:
-        self.change(path, needs)
-        if self.footprint.status(path):
-            self._writers.expect(path, FolderEvents.REMOVED)
-
-    def rename(self, source: str, target: str) -> None:
-        self.footprint.rename(source, target)
-        self._spare(target)
-        if self.footprint.status(source):
-            self._writers.expect(target, FolderEvents.ARRIVED)
-            self._writers.expect(source, FolderEvents.MOVED_AWAY)
-            self._writers.move(source, target)
-
-    def hold(self, path: str) -> None:
-        """An earlier step left it open for writing."""
-        if self.footprint.write([path], surely=False):
-            self._writers.expect(path, FolderEvents.CLOSED)
-
-    def hold_all(self) -> None:
-        for path, writes in linux.open_files(self.worker, self._workspace, True).items():
-            if self.footprint.relative(path) and self.footprint.state(path) not in (None, "folder"):
-                self.footprint.read(path, "file")
-                if writes:
-                    self.hold(path)
-
-    def finish(self) -> dict[str, Any]:
-        footprint = self.footprint
-        is_open = linux.open_files(self.worker, self._workspace, True) if self._writers.are_open() else {}
-        shared, unsure = self._writers.finish({path for path, writes in is_open.items() if writes})
-        if shared or unsure:
-            self._tell({"kind": "shared", "paths": self._inside(shared), "unsure": self._inside(unsure)})
-        if found := footprint.first_looks():
-            self._tell(found)
-        opened = {path for path, kind in self._reads if kind == "file"}
-        return {
-            "reads": [
-                (path, "stat" if kind == "time" and (path in opened or footprint.is_folder(path)) else kind)
-                for path, kind in self._reads
-            ],
-            "outside": {path: was for path, was in footprint.written_outside().items() if not self.is_system(path)},
-            "changed": [path for path in footprint.changed_meanwhile() if not self.is_system(path)],
-            "network": self.network,
-            "fault": self.fault,
-        }
-
-    def _spare(self, path: str) -> None:
-        """The step may be about to destroy what someone else has written there since its own first write."""
-        if self._writers.is_shared(path):
-            self._tell({"kind": "shared", "paths": self._inside([path]), "atRisk": True})
-
-    def _inside(self, paths: list[str]) -> list[str]:
-        return [relative for relative in map(self.footprint.relative, paths) if relative]
-
-    def _on_read(self, path: str, kind: str) -> None:
-        if not self.is_system(path):
-            self._reads.append((path, kind))
-
-    def _on_write(self, paths: list[str], surely: bool) -> None:
-        inside = [path for path in paths if self.footprint.relative(path)]
-        if inside:
-            # A path whose folder is not there yet belongs to a tree that is being renamed.
-            watched = [self._writers.watch(path) or not self.footprint.status(os.path.dirname(path)) for path in inside]
-            self._tell({"kind": "write", "paths": self._inside(inside), "maybe": not surely, "watched": all(watched)})
-
-
 class Tracer:
     def __init__(self, listener: int, report: int, host: int) -> None:
         self._listener = linux.Listener(listener)
         self._report, self._host = report, host
         self._control = linux.shared_path(report) + "/"
         self._writers = Writers()
-        self._execution: Execution | None = None
+        self._step: TracedStep | None = None
         #: By thread: its process, and the process that was importing a library when it started that one.
         self._threads: dict[int, tuple[int, int | None]] = {}
         #: By process: the thread that is importing a library.
@@ -183,11 +78,11 @@ class Tracer:
                 if name in _ORDERS and self._obey(thread, listener.text(thread, arguments[name != "access"])):
                     listener.succeed(call)
                     continue
-                if self._execution and not self._is_muted(thread):
-                    self._see(self._execution, thread, *_as_at_call(name, arguments))
+                if self._step and not self._is_muted(thread):
+                    self._see(self._step, thread, *_as_at_call(name, arguments))
             except Exception as error:
-                if self._execution:
-                    self._execution.fault = f"{type(error).__name__}: {error}"
+                if self._step:
+                    self._step.fault = f"{type(error).__name__}: {error}"
             listener.resume(call)
 
     def _obey(self, thread: int, path: str) -> bool:
@@ -201,25 +96,25 @@ class Tracer:
             self._quiet.clear()
             self._stats.clear()
             self._writers.finish(set())
-        process, execution = self._process_of(thread)[0], self._execution
+        process, step = self._process_of(thread)[0], self._step
         if order == "begin":
             self._worker = process
             self._hidden.discard(process)
-            self._execution = Execution(process, slash + argument, self._writers, self._tell)
+            self._step = TracedStep(process, slash + argument, self._writers, self._tell)
         elif order == "quiet":
             self._quiet[process] = thread
         elif order == "loud":
             self._quiet.pop(process, None)
         elif order == "hide":
             self._hidden.add(process)
-        elif order == "hold" and execution:
-            execution.hold(slash + argument)
-        elif order == "hold-all" and execution:
-            execution.hold_all()
-        elif order == "end" and execution:
-            self._execution = None
+        elif order == "hold" and step:
+            step.hold(slash + argument)
+        elif order == "hold-all" and step:
+            step.hold_all()
+        elif order == "end" and step:
+            self._step = None
             self._hidden = {one for one in self._hidden if linux.lineage(one)[0]}
-            report = execution.finish()
+            report = step.finish()
             if not any(report.values()):
                 return False
             os.ftruncate(self._report, 0)
@@ -246,8 +141,8 @@ class Tracer:
         while missing and (piece := os.read(self._host, missing)):
             missing -= len(piece)
 
-    def _see(self, execution: Execution, thread: int, name: str, arguments: list[int]) -> None:
-        footprint, listener = execution.footprint, self._listener
+    def _see(self, step: TracedStep, thread: int, name: str, arguments: list[int]) -> None:
+        footprint, listener = step.footprint, self._listener
         last_stats = self._stats.pop(thread, ("", 0))
 
         def locate(at: int, *, follow: bool) -> str | None:
@@ -258,11 +153,11 @@ class Tracer:
             return footprint.locate(base, text, follow=follow)
 
         if name in ("connect", "bind", "sendto"):
-            return self._see_socket(execution, thread, name, arguments[4:] if name == "sendto" else arguments[1:3])
+            return self._see_socket(step, thread, name, arguments[4:] if name == "sendto" else arguments[1:3])
         if name in ("getdents64", "fchmod"):
             path = linux.path_of(_signed(arguments[0]), thread)
             if path and name == "fchmod" and footprint.status(path):
-                execution.change(path, "file")
+                step.change(path, "file")
             elif path and name == "getdents64" and _is_import(last_stats, path, thread):
                 self._stats[thread] = last_stats
             elif path and name == "getdents64":
@@ -271,15 +166,15 @@ class Tracer:
         if name.startswith("renameat"):
             source, target = locate(0, follow=False), locate(2, follow=False)
             if source and target:
-                execution.rename(source, target)
+                step.rename(source, target)
                 if name == "renameat2" and arguments[4] & linux.RENAME_EXCHANGE:
-                    execution.rename(target, source)
+                    step.rename(target, source)
             return None
         if name in ("linkat", "symlinkat"):
             if name == "linkat" and (source := locate(0, follow=False)):
                 footprint.read(source, "file")
             if target := locate(2 if name == "linkat" else 1, follow=False):
-                execution.change(target, "stat")
+                step.change(target, "stat")
             return None
 
         keeps_link = name in ("readlinkat", "unlinkat", "mkdirat", "mknodat") or (
@@ -289,35 +184,35 @@ class Tracer:
         if path is None:
             return None
         if name == "openat":
-            execution.open(path, arguments[2])
+            step.open(path, arguments[2])
             if arguments[2] & os.O_DIRECTORY:
                 self._stats[thread] = last_stats
         elif name == "openat2":
-            execution.open(path, int.from_bytes(listener.read(thread, arguments[2], 8), sys.byteorder))
+            step.open(path, int.from_bytes(listener.read(thread, arguments[2], 8), sys.byteorder))
         elif name == "execveat":
             footprint.read(path, "file")
         elif name == "newfstatat":
             # Other programs, such as `make`, go by a file's time. The kernel knows when its own code does.
-            footprint.read(path, "stat" if self._threads[thread][0] == execution.worker else "time")
+            footprint.read(path, "stat" if self._threads[thread][0] == step.worker else "time")
             self._stats[thread] = (path, last_stats[1] + 1 if last_stats[0] == path else 1)
         elif name.startswith(("faccessat", "readlinkat")):
             footprint.read(path, "stat")
         elif name == "unlinkat":
-            execution.remove(path, "dir" if arguments[2] & linux.AT_REMOVEDIR else "stat")
+            step.remove(path, "dir" if arguments[2] & linux.AT_REMOVEDIR else "stat")
         else:
-            execution.change(path, "stat" if name in ("mkdirat", "mknodat") else "file")
+            step.change(path, "stat" if name in ("mkdirat", "mknodat") else "file")
         return None
 
-    def _see_socket(self, execution: Execution, thread: int, name: str, address: list[int]) -> None:
+    def _see_socket(self, step: TracedStep, thread: int, name: str, address: list[int]) -> None:
         family, path = self._listener.peer(thread, address[0], address[1] & 0xFFFFFFFF)
         if name == "bind":
             self._sockets.add(path)
         elif family == "local":
             # The C library asks services under /run for users' and hosts' names.
             is_lookup = any(service in path for service in ("/nscd/", "/systemd/userdb/", "/sss/"))
-            execution.network |= path not in self._sockets and not is_lookup
+            step.network |= path not in self._sockets and not is_lookup
         elif family == "internet":
-            execution.network = True
+            step.network = True
 
 
 def _signed(argument: int) -> int:

@@ -7,7 +7,7 @@ how often the step did each, so any more are someone else's.
 from __future__ import annotations
 
 from _thread import allocate_lock, start_new_thread
-from os.path import dirname
+from os.path import dirname, isfile
 from select import select
 from time import sleep
 
@@ -23,6 +23,8 @@ class Writers:
         self._lock = allocate_lock()
         #: By path and kind of event: how many the step has caused that have not come yet.
         self._due: dict[tuple[str, int], int] = {}
+        #: By path, the watch on its folder.
+        self._watches: dict[str, int] = {}
         self._shared: set[str] = set()
         self._overflowed = False
 
@@ -31,11 +33,12 @@ class Writers:
         if self._events is None:
             self._events = FolderEvents()
             if self._events.descriptor >= 0:
-                start_new_thread(self._follow, (self._events.descriptor,))
+                start_new_thread(self._keep_taking, (self._events.descriptor,))
         with self._lock:
             self._take()
             self._due.setdefault((path, FolderEvents.CLOSED), 0)
-            return self._events.watch(dirname(path))
+            self._follow_folder(path)
+            return self._watches[path] >= 0
 
     def expect(self, path: str, kind: int) -> None:
         with self._lock:
@@ -52,9 +55,21 @@ class Writers:
             if source in self._shared:
                 self._shared.add(target)
 
+    def move_folder(self, source: str, target: str) -> None:
+        """Its watches go along."""
+        with self._lock:
+            self._take()
+            below = [path for path in self._watches if path.startswith(source + "/")]
+            if self._events:
+                self._events.rename(source, target)
+            self._watches.update((target + path[len(source) :], self._watches[path]) for path in below)
+        for path in below:
+            self.move(path, target + path[len(source) :])
+
     def is_shared(self, path: str) -> bool:
         with self._lock:
             self._take()
+            self._follow_folder(path)
             return path in self._shared
 
     def are_open(self) -> bool:
@@ -67,15 +82,25 @@ class Writers:
         """The paths that someone else wrote, and those of which that cannot be told."""
         with self._lock:
             self._take()
+            for path in self._watches:
+                self._follow_folder(path)
             counts = {path: due for (path, kind), due in self._due.items() if kind == FolderEvents.CLOSED}
             shared = self._shared | {path for path in left_open if counts.get(path) == 0}
             unsure = [path for path, due in counts.items() if self._overflowed or due > (path in left_open)]
-            self._due, self._shared, self._overflowed = {}, set(), False
+            self._due, self._watches, self._shared, self._overflowed = {}, {}, set(), False
             if self._events:
                 self._events.forget()
             return sorted(shared), unsure
 
-    def _follow(self, descriptor: int) -> None:
+    def _follow_folder(self, path: str) -> None:
+        """The step may have made the folder anew. A file that is in it by now has come from someone else."""
+        if self._events and (path, FolderEvents.CLOSED) in self._due:
+            watch = self._events.watch(dirname(path))
+            if self._watches.get(path, watch) != watch and isfile(path):
+                self._shared.add(path)
+            self._watches[path] = watch
+
+    def _keep_taking(self, descriptor: int) -> None:
         while select([descriptor], [], []):
             with self._lock:
                 self._take()
