@@ -70,6 +70,11 @@ export class Contender {
     return this.#ask({ op: "edit", step });
   }
 
+  /** For stepgraph only. The answer holds one step, `peek`. */
+  peek(source) {
+    return this.#ask({ op: "peek", source });
+  }
+
   /** Ends the kernel; `open` may follow. */
   close() {
     return this.#ask({ op: "close" });

@@ -15,6 +15,15 @@ function statusOf(pid) {
   }
 }
 
+/** Its resident pages, each divided by the number of processes that have it, as a checkpoint has most of the kernel's. */
+function shareOf(pid) {
+  try {
+    return (Number(/^Pss:\s*(\d+)/m.exec(fs.readFileSync(`/proc/${pid}/smaps_rollup`, "utf8"))?.[1] ?? 0) * 1024) / 1e6;
+  } catch {
+    return 0;
+  }
+}
+
 /** What `work` gives, with `kernelMb` and `hostMb` where the system tells them. */
 export async function withPeakMemory(driver, work) {
   if (process.platform !== "linux") return work();
@@ -22,7 +31,10 @@ export async function withPeakMemory(driver, work) {
   const sample = () => {
     const all = fs.readdirSync("/proc").flatMap((name) => (/^\d+$/.test(name) ? statusOf(name) : []));
     const under = (pid) => all.filter(({ parent }) => parent === pid).flatMap((child) => [child, ...under(child.pid)]);
-    peaks.kernelMb = Math.max(peaks.kernelMb, sum(under(driver).map(({ peakMb }) => peakMb)));
+    const kernel = under(driver);
+    // One process's own high-water mark catches a peak between two samples.
+    const together = sum(kernel.map(({ pid }) => shareOf(pid)));
+    peaks.kernelMb = Math.max(peaks.kernelMb, together, ...kernel.map(({ peakMb }) => peakMb));
     peaks.hostMb = all.find(({ pid }) => pid === driver)?.peakMb;
   };
   const timer = setInterval(sample, SAMPLE_MS);

@@ -125,7 +125,7 @@ export async function pipeline(context) {
     const of = (pick) => mid((round) => pick(round.edits[at]));
     const [ours, mustMs] = [of(({ ms }) => ms), of(({ mustMs }) => mustMs)];
     return [
-      target(name, { ours, base: 1.1 * mustMs + 0.02 * full, against: "allowance", limit: 1 }),
+      target(name, { ours, base: 1.05 * mustMs + 0.01 * full, against: "allowance", limit: 1 }),
       {
         table: "Edits to the pipeline",
         cells: {
@@ -142,13 +142,13 @@ export async function pipeline(context) {
       ours: mid((round) => round.first.ours.ms),
       base: full,
       against: PYTHON,
-      limit: 1.15,
+      limit: 1.05,
     }),
     target(`Its kernel's peak memory${hostMb ? ` (the host's: ${figure(hostMb)} MB)` : ""}`, {
       ours: memory("ours", "kernelMb"),
       base: memory("plain", "kernelMb"),
       against: PYTHON,
-      limit: 2,
+      limit: 1.5,
       unit: "MB",
     }),
     ...edits.flat(),

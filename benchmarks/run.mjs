@@ -9,6 +9,7 @@ import { IPYKERNEL, PYTHON, STEPGRAPH, withContenders } from "./contenders.mjs";
 import { crowd, imports } from "./files.mjs";
 import { graph, store } from "./growth.mjs";
 import { history } from "./history.mjs";
+import { back, edits, first, restore, SCRIPT_PACKAGES } from "./live.mjs";
 import { markdown } from "./measure.mjs";
 import { pipeline } from "./pipeline.mjs";
 import { append, cpu, mutate, peek, start } from "./steps.mjs";
@@ -24,24 +25,28 @@ const BENCHMARKS = {
   mutate: { run: mutate, rounds: 5, needs: ["numpy"] },
   // Sizes do not vary from run to run.
   store: { run: store, needs: ["numpy"] },
-  pipeline: { run: pipeline, rounds: 2, needs: DATA_PACKAGES },
+  edits: { run: edits, rounds: 7 },
+  first: { run: first, rounds: 5 },
+  back: { run: back, rounds: 15, needs: ["numpy", IPYKERNEL] },
+  restore: { run: restore, rounds: 5, needs: ["numpy"] },
+  pipeline: { run: pipeline, rounds: 4, needs: DATA_PACKAGES },
   history: { run: history, rounds: 1, needs: DATA_PACKAGES },
   crowd: { run: crowd, rounds: 21 },
   imports: { run: imports, rounds: 9, needs: DATA_PACKAGES },
   graph: { run: graph, rounds: 1 },
 };
 
-const USAGE = `Usage: npm run bench -- [--python EXE] [--only NAME[,NAME]] [--rounds N] [--scale FRACTION]
+const USAGE = `Usage: npm run bench -- [--python EXE] [--only NAME[,NAME]] [--scripts NAME[,NAME]] [--rounds N] [--scale FRACTION]
 Benchmarks: ${Object.keys(BENCHMARKS).join(", ")}`;
 
 const DESCRIBE_PYTHON = `
 import importlib.metadata as metadata, json, platform, sys
-versions = {name: found.version for name in sys.argv[1:] for found in metadata.distributions(name=name)}
+versions = {name: found.version for name in sys.argv[1:] for found in [*metadata.distributions(name=name), *metadata.distributions(name=name + "-cpu")]}
 print(json.dumps({"python": sys.executable, "versions": {"CPython": platform.python_version(), **versions}}))`;
 
 function readSettings() {
   const text = { type: "string" };
-  const options = { python: text, only: text, rounds: text, scale: text, help: { type: "boolean" } };
+  const options = { python: text, only: text, scripts: text, rounds: text, scale: text, help: { type: "boolean" } };
   const { values } = parseArgs({ options });
   if (values.help) {
     console.log(USAGE);
@@ -53,8 +58,20 @@ function readSettings() {
   if (!/^[1-9]\d*$/.test(values.rounds ?? "1")) throw new Error("--rounds takes a whole number above 0.");
   const scale = Number(values.scale ?? 1);
   if (!(scale >= 0.001 && scale <= 1)) throw new Error("--scale takes a number from 0.001 to 1.");
-  const found = execFileSync(values.python ?? "python3", ["-c", DESCRIBE_PYTHON, ...DATA_PACKAGES, ...RIVALS]);
-  return { names, scale, rounds: values.rounds && Number(values.rounds), ...JSON.parse(found) };
+  const found = execFileSync(values.python ?? "python3", [
+    "-c",
+    DESCRIBE_PYTHON,
+    ...DATA_PACKAGES,
+    ...SCRIPT_PACKAGES,
+    ...RIVALS,
+  ]);
+  return {
+    names,
+    scale,
+    scripts: values.scripts?.split(","),
+    rounds: values.rounds && Number(values.rounds),
+    ...JSON.parse(found),
+  };
 }
 
 function describeMachine({ versions, scale }, sandbox, load) {

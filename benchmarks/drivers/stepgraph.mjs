@@ -12,7 +12,7 @@ async function append(steps) {
 const CHANGES = {
   async open({ options, file, steps }) {
     session = file ? (await openDocument(file, options)).session : await Session.open(options);
-    if (!file) await append(steps);
+    if (!file) await session.setSteps(steps);
   },
   append: ({ steps }) => append(steps),
   edit: ({ step }) => session.editStep(step.id, step.source),
@@ -24,6 +24,10 @@ async function answer(request) {
     return {};
   }
   const start = performance.now();
+  if (request.op === "peek") {
+    const { stdout, error } = await session.peek(request.source);
+    return { ms: performance.now() - start, steps: [{ id: "peek", stdout: error?.traceback ?? stdout }] };
+  }
   await CHANGES[request.op](request);
   const { ok, executed, failed, blocked } = await session.run();
   const ms = performance.now() - start;
