@@ -10,7 +10,7 @@ import builtins
 import gc
 import sys
 from _signal import SIG_BLOCK, SIG_SETMASK, SIGCHLD, pthread_sigmask, sigtimedwait, valid_signals
-from posix import O_WRONLY, _exit, close, closerange, dup, dup2, getpid, pipe, read, waitpid
+from posix import O_WRONLY, _exit, close, dup, dup2, getpid, pipe, read, waitpid
 from posix import open as open_descriptor
 
 from ..support import stdlib
@@ -97,8 +97,8 @@ class Forks:
                 return True
             try:
                 # It must not keep a lock, a port or the end of a pipe after the worker has let go of it.
-                closerange(0, writing)
-                closerange(writing + 1, 2**31 - 1)
+                for descriptor in open_descriptors().keys() - {writing}:
+                    close(descriptor)
                 send_blobs(writing, number, blobs)
             finally:
                 _exit(0)
