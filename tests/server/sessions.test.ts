@@ -95,14 +95,17 @@ test("a cancelled run rolls back, and so does one whose client has gone", async 
 });
 
 test("sessions share the kernels, and a request that finds none in time is refused", async (context) => {
-  const api = await serve(context, { limits: { kernels: 1, waitMs: 200 } });
+  const api = await serve(context, { limits: { kernels: 1, waitMs: 2000 } });
   const idle = await api.session({ a: "x = 1" });
   await api.ok("POST", `${idle}/run`);
   const busy = await api.session({ loop: FOR_EVER });
   const running = api.ok("POST", `${busy}/run`);
   await api.executing(busy, "loop");
-  expect(await api.refusal("POST", `${idle}/steps`, { id: "b", source: "" })).toEqual([503, "SERVER_BUSY"]);
-  expect(await api.refusal("POST", `${idle}/tools/run_step`, { source: "1" })).toEqual([503, "SERVER_BUSY"]);
+  const refusals = await Promise.all([
+    api.refusal("POST", `${idle}/steps`, { id: "b", source: "" }),
+    api.refusal("POST", `${await api.session()}/tools/run_step`, { source: "1" }),
+  ]);
+  expect(refusals).toEqual(Array(2).fill([503, "SERVER_BUSY"]));
   await api.ok("DELETE", busy);
   expect((await running).cancelled).toBe(true);
   expect(await api.ok("POST", `${idle}/run`)).toMatchObject({ executed: [], reused: ["a"] });
