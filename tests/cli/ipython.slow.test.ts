@@ -173,6 +173,21 @@ test("in a kernel that stays alive, what a removed cell did to the shell is take
   expect(await last()).toEqual(["0.3333333333333333", "", "image/png"]);
 });
 
+test("a widget's observer sees the variables of a fresh run, and an unrelated cell executes alone", async (context) => {
+  const code = [
+    "import ipywidgets\nslider = ipywidgets.IntSlider()\nslider.observe(lambda change: print(change.new * factor), 'value')",
+    "factor = 2",
+    "slider.value = 5",
+    "ipywidgets.Label('a')",
+  ];
+  const project = open(context, code, {}, "ipywidgets");
+  expect((await run(project)).shown[2]).toEqual(["10\n"]);
+  project.edit("a.ipynb", "factor = 2", "factor = 3");
+  expect((await run(project)).shown[2]).toEqual(["15\n"]);
+  project.edit("a.ipynb", "'a'", "'b'");
+  expect((await run(project)).executed).toEqual([3]);
+});
+
 test("nest_asyncio stays applied for a cell that executes in a new process", async (context) => {
   const code = ["import asyncio, nest_asyncio\nnest_asyncio.apply()", "async def f(): return 5"];
   const project = open(context, [...code, "print(asyncio.run(f()), await f())"], {}, "nest_asyncio");

@@ -1,5 +1,7 @@
-"""IPython. What steps change in the shell is a setting of its own, and the rest is the shell's bookkeeping."""
+"""IPython. What steps change in the shell is `state:ipython` (ipython/state.py). The rest is its bookkeeping."""
 
 from ..packages import Adapter
 
-adapter = Adapter("IPython", includes=["traitlets", "matplotlib_inline"], caches=["IPython"])
+adapter = Adapter(
+    "IPython", includes=["traitlets", "matplotlib_inline", "ipykernel", "pexpect", "ptyprocess"], caches=["IPython"]
+)

@@ -5,7 +5,6 @@ Its history and counters are left out. No cell's result depends on those.
 
 from __future__ import annotations
 
-import sys
 from importlib import import_module
 
 from ..state.settings import Setting
@@ -69,9 +68,6 @@ def _entries(shell: Any) -> Iterator[tuple[tuple[str, ...], Any]]:
     for name, functions in _lists(shell).items():
         yield from ((("hook", name, _name_of(one)), one) for one in functions)
     yield from ((("extension", name), True) for name in shell.extension_manager.loaded)
-    if matplotlib := sys.modules.get("matplotlib"):
-        backend = dict.get(getattr(matplotlib, "rcParams", {}), "backend")
-        yield ("backend",), "inline" if "matplotlib_inline" in str(backend) else backend
 
 
 def _name_of(function: Any) -> str:
@@ -101,13 +97,11 @@ def _read(module: Any) -> Values:
 def _write(module: Any, values: Values) -> None:
     shell = module.shell
     # In this order, since a trait's observer may set printers.
-    order = ("config", "backend", "trait", "printer", "magic", "hook", "extension")
+    order = ("config", "trait", "printer", "magic", "hook", "extension")
     for (kind, *path), given in sorted(values.items(), key=lambda item: order.index(item[0][0])):
         value = ABSENT if isinstance(given, str) and given == _REMOVED else given
         if kind == "config":
             _assign(shell.config[path[0]], path[1], value)
-        elif kind == "backend" and isinstance(value, str):
-            sys.modules["matplotlib"].use(module.INLINE_BACKEND if value == "inline" else value)
         elif kind == "trait" and value is not ABSENT and path[0] in _configurables(shell):
             setattr(_configurables(shell)[path[0]], path[1], value.copy() if type(value) in (dict, set) else value)
         elif kind == "printer":
@@ -141,6 +135,6 @@ class ShellState(Setting):
 
     def put(self, location: str, value: Values) -> None:
         import_module(SHELL_MODULE)
-        if any(key == ("backend",) or "InlineBackend" in key or "matplotlib.figure" in key for key in value):
+        if any("InlineBackend" in key or "matplotlib.figure" in key for key in value):
             start_inline_backend()
         super().put(location, value)

@@ -79,6 +79,10 @@ class Evaluator:
     def install(self, after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
         """`after_import` calls a function with a module, as soon as that has been imported."""
         (self._cells or self.displays).install(after_import)
+        # Pyodide can load IPython as a library, whose `display` would only print.
+        for module in ("IPython.display", "IPython.core.display_functions"):
+            if self._kind == "notebook" and not self._cells:
+                after_import(module, lambda loaded: setattr(loaded, "display", self.displays.display))
         if self._kind == "notebook":
             after_import("asyncio", self._loop.on_import)
         elif self._kind:
