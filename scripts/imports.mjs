@@ -31,7 +31,7 @@ export function importsOf(file) {
   return [...text.matchAll(SCRIPT_IMPORT)].map(([, target]) => join(dirname(file), target).replace(/\.js$/, ".ts"));
 }
 
-/** Each file's shortest way back to itself, as a list of files. A circle is given once. */
+/** Circles as lists of files, the shortest first. One wrong import closes many, so no two of these share an import. */
 export function circlesAmong(files) {
   const imports = new Map(files.map((file) => [file, importsOf(file)]));
   const circleFrom = (start) => {
@@ -45,5 +45,12 @@ export function circlesAmong(files) {
     }
     return [];
   };
-  return [...new Map(files.flatMap(circleFrom).map((circle) => [circle.toSorted().join(), circle])).values()];
+  const reported = new Set();
+  const circles = files.flatMap(circleFrom).sort((a, b) => a.length - b.length);
+  return circles.filter((circle) => {
+    const steps = circle.map((file, at) => `${circle.at(at - 1)} ${file}`);
+    if (steps.some((step) => reported.has(step))) return false;
+    for (const step of steps) reported.add(step);
+    return true;
+  });
 }
