@@ -1,6 +1,8 @@
 import { type Analysis, type Flow, Kind, type Uses } from "../../analyzers/analysis.js";
-import { Code, either, Group, IMMUTABLE, kindOf, type Value } from "./groups.js";
+import { Code } from "./code.js";
 import type { Step } from "./step.js";
+import { Group } from "./step.js";
+import { either, IMMUTABLE, kindOf, type Value } from "./values.js";
 
 /** Past these, a step is taken to use every variable. That is always safe, and keeps its cost bounded. */
 const MAX_NAMES_THROUGH_CALLS = 300;

@@ -1,8 +1,8 @@
 import { type Analysis, type Analyzer, Kind, type Outcome, readsOf, writesOf } from "../../analyzers/analysis.js";
 import { StepgraphError } from "../base/errors.js";
 import { acts, Effects } from "./effects.js";
-import { either, Group, rootsOf, type Value } from "./groups.js";
-import { Links, type Step } from "./step.js";
+import { Group, Links, type Step } from "./step.js";
+import { either, rootsOf, type Value } from "./values.js";
 
 /** The most edges that one variable gives a reader. Older writers stay its ancestors, through the newer ones. */
 const MAX_FAN_IN = 8;

@@ -1,6 +1,5 @@
-import type { Group } from "./groups.js";
 import { StepStatus } from "./status.js";
-import type { Step } from "./step.js";
+import type { Group, Step } from "./step.js";
 
 /**
  * A model of the caller's live namespace, kept from the executions that the caller records.

@@ -1,5 +1,5 @@
-import type { Outcome } from "../../analyzers/analysis.js";
-import type { Group } from "./groups.js";
+import { Kind, type Outcome } from "../../analyzers/analysis.js";
+import type { Code } from "./code.js";
 import { StepStatus } from "./status.js";
 
 /** What a step needs of an earlier one. */
@@ -60,5 +60,58 @@ export class Step {
   constructor(id: string, source: string) {
     this.id = id;
     this.source = source;
+  }
+}
+
+/** Objects that may be, or hold, one another. A change to one is taken as a change to all. Only a root's fields count. */
+export class Group {
+  #parent: Group | undefined;
+  #size = 1;
+  /** The step that made all of its objects, if one did. */
+  maker: Step | undefined;
+  /** The latest steps that may have changed it. Each earlier one is an ancestor of one of these. */
+  changers: Step[] = [];
+  code: Code | undefined;
+  /** It may hold functions whose source is unknown. */
+  foreign = false;
+  /** The most doubtful kind of value that has been put into its objects. */
+  floor: number = Kind.IMMUTABLE;
+
+  /** The members executed since its objects were last given up. */
+  executed: Step[] = [];
+  /** The position of the furthest of those that may have changed it. */
+  reach = -1;
+
+  constructor(maker?: Step) {
+    this.maker = maker;
+  }
+
+  get root(): Group {
+    let root: Group = this;
+    while (root.#parent) root = root.#parent;
+    return root;
+  }
+
+  /** Returns the root of both. The smaller is always put into the larger, so many merges stay close to linear. */
+  merge(other: Group): Group {
+    let [large, small] = [this.root, other.root];
+    if (large === small) return large;
+    if (large.#size < small.#size) [large, small] = [small, large];
+    small.#parent = large;
+    large.#size += small.#size;
+    if (large.maker !== small.maker) large.maker = undefined;
+    if (small.changers.length) large.changers = [...new Set([...large.changers, ...small.changers])];
+    if (small.code) {
+      const [most, least] =
+        (large.code?.size ?? -1) < small.code.size ? [small.code, large.code] : [large.code, small.code];
+      large.code = least ? most?.add(least) : most;
+    }
+    large.foreign ||= small.foreign;
+    large.floor = Math.max(large.floor, small.floor);
+    if (large.executed.length < small.executed.length)
+      [large.executed, small.executed] = [small.executed, large.executed];
+    for (const step of small.executed.splice(0)) large.executed.push(step);
+    large.reach = Math.max(large.reach, small.reach);
+    return large;
   }
 }

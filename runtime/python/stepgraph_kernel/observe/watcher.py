@@ -13,8 +13,8 @@ from os.path import dirname, join
 from time import time_ns
 
 from ..support import Detour
-from ..values.handles import SIDECARS
 from ..values.library import is_library_path
+from ..values.open_file import SIDECARS
 from ..values.walk import Place
 from . import databases, linux, tracing
 from .callers import LibraryFolders, calling_packages, is_describing_machine, is_system_path, starting_packages

@@ -55,21 +55,14 @@ def install(sources: "dict[str, dict[str, str]]", cached: bytes = b"") -> bytes:
     return fresh
 
 
-class JsonSettings:
-    """What the C parser asks of a `json.JSONDecoder`, which is slow to import and open to patching by steps."""
-
-    strict = True
-    object_hook = object_pairs_hook = None
-    parse_float = parse_constant = float
-    parse_int = int
-
-
 def read_boot_frame() -> "tuple[Any, list[bytes]]":
     read = sys.stdin.buffer.read
     count = int.from_bytes(read(13)[1:5], "little")
     lengths = [int.from_bytes(read(8), "little") for _ in range(count)]
     text, *parts = [read(length) for length in lengths]
-    return _json.make_scanner(JsonSettings)(text.decode(), 0)[0], parts  # type: ignore[arg-type]
+    # What the C parser asks of a decoder. The json module is slow to import.
+    hooks = dict(object_hook=None, object_pairs_hook=None, parse_float=float, parse_constant=float, parse_int=int)
+    return _json.make_scanner(type("Decoder", (), {"strict": True, **hooks})())(text.decode(), 0)[0], parts
 
 
 def main() -> None:

@@ -50,10 +50,10 @@ class Channel:
     def ensure_packages(self, import_names: Iterable[str]) -> None:
         """Makes the packages behind these top-level names importable, where the host supplies packages."""
 
-    def serve(self, to_cache: bytes = b"") -> NoReturn:
+    def serve(self, create_server: Callable[[Channel], Any], to_cache: bytes = b"") -> NoReturn:
         """Ends without flushing: a file that a failed step left open must not be written after its rollback."""
         try:
-            server = self._create_server()
+            server = self._start(create_server)
             if to_cache:
                 self._whole(self._write, frames.CACHE, "null", [to_cache])
             text, parts = self._whole(self._exchange, frames.READY, "null")
@@ -72,16 +72,13 @@ class Channel:
         finally:
             _exit(1)
 
-    def _create_server(self) -> Any:
+    def _start(self, create_server: Callable[[Channel], Any]) -> Any:
         signal(SIGINT, lambda number, frame: None)
         sys.dont_write_bytecode = True
         for stream, errors in (sys.stdout, "strict"), (sys.stderr, "backslashreplace"):
             stream.reconfigure(encoding="utf-8", errors=errors, line_buffering=True)  # type: ignore[union-attr]
         sys.path[:] = filter(None, sys.path)
-
-        from ..server import Server
-
-        server = Server(self)
+        server = create_server(self)
         # Only now, since a file in the workspace could shadow a module that the kernel imports.
         sys.path[:] = ["", *filter(None, sys.path)]
         return server

@@ -6,8 +6,6 @@ import builtins
 from _json import encode_basestring_ascii, make_encoder, make_scanner
 from _struct import Struct, pack
 
-from .boot import JsonSettings
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -25,6 +23,16 @@ GREETING = b"\0stepgraph kernel\0"
 HEADER = Struct("<BIQ")
 # Parts smaller than this are cheaper to copy than to write on their own.
 SMALL_BYTES = 1 << 16
+
+
+class JsonSettings:
+    """What the C parser asks of a `json.JSONDecoder`, which is slow to import and open to patching by steps."""
+
+    strict = True
+    object_hook = object_pairs_hook = None
+    parse_float = parse_constant = float
+    parse_int = int
+
 
 _scan = make_scanner(JsonSettings)  # type: ignore[arg-type]
 

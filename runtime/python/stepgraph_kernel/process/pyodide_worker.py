@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from . import frames, pyodide_loop
 from .channel import FIRST_PRIVATE_FD, Channel
 from .pyodide_packages import PackageFinder
+from .serving import create_server
 
 HOME = "/pyodide-home"
 
@@ -56,4 +57,4 @@ def start(host: Any, settings_json: str) -> NoReturn:
     pyodide_loop.wait = host.wait
     channel = PyodideChannel(host)
     sys.meta_path.append(channel.packages)
-    channel.serve()
+    channel.serve(create_server)

@@ -19,6 +19,7 @@ from . import frames, memory, processes
 from .channel import private_copy
 from .frames import HEADER
 from .registry import Registry, open_ends, wide_pipe
+from .serving import create_server
 from .worker import SupervisedChannel
 from .workers import Worker, Workers
 
@@ -362,7 +363,7 @@ def start(workspace: str, memory_mb: float | None, bytecode: bytes, trace_files:
             os.close(fd)
         tracing.connect(handover.enter() if handover else None)
         memory.restrict(memory_mb)
-        SupervisedChannel(reading, writing, registry).serve(bytecode)
+        SupervisedChannel(reading, writing, registry).serve(create_server, bytecode)
     try:
         for fd in requests[0], replies[1], stdout[1], stderr[1], forks_end:
             os.close(fd)

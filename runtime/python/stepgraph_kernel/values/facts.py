@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .handles import Handle
+    from .open_file import Handle
 
 #: In place of a position among the members: the value itself, which is immutable.
 IMMUTABLE = -2

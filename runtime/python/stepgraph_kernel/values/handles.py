@@ -7,6 +7,7 @@ import sys
 from io import FileIO
 
 from ..observe.linux import path_of
+from .open_file import Handle, inode_of
 from .walk import Place
 
 TYPE_CHECKING = False
@@ -14,50 +15,6 @@ if TYPE_CHECKING:
     from typing import Any
 
     from .walk import Walk
-
-#: What SQLite keeps beside a database.
-SIDECARS = ("-journal", "-wal", "-shm")
-_never_closed: list[Any] = []
-
-
-def _inode(where: str | int) -> tuple[int, int] | None:
-    try:
-        status = os.stat(where)
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
-
-
-class Handle:
-    def __init__(self, path: str, *, writes: bool, descriptor: int | None = None, database: Any = None) -> None:
-        self.paths = [path, *(path + suffix for suffix in SIDECARS if database is not None)]
-        self.writes = writes
-        self._descriptor = descriptor
-        self.database = database
-        self._inode = _inode(path)
-
-    def is_current(self) -> bool:
-        """False once the host has put another version of the file in its place."""
-        return _inode(self.paths[0]) == self._inode
-
-    def holds_lock(self) -> bool:
-        try:
-            return self.database is not None and bool(self.database.in_transaction)
-        except Exception:
-            return False
-
-    def disarm(self) -> None:
-        """The handle is of a state that has been undone: closing it must not write to the workspace."""
-        if self.database is not None:
-            if self.is_current():
-                self.database.close()
-            else:
-                # Closing would delete the journal of the database that is there now.
-                _never_closed.append(self.database)
-        elif self._descriptor is not None and self.writes and _inode(self._descriptor) == self._inode:
-            null = os.open(os.devnull, os.O_RDWR)
-            os.dup2(null, self._descriptor)
-            os.close(null)
 
 
 def reduce_stream(walk: Walk, stream: Any) -> Any:
@@ -86,7 +43,7 @@ def _reduce_open_stream(walk: Walk, raw: Any) -> Any:
     if not raw.closed:
         descriptor = raw.fileno()
         named = [] if isinstance(raw.name, int) else [os.path.realpath(os.fsdecode(raw.name))]
-        paths = [path for path in (*named, path_of(descriptor)) if path and _inode(path) == _inode(descriptor)]
+        paths = [path for path in (*named, path_of(descriptor)) if path and inode_of(path) == inode_of(descriptor)]
         if paths:
             walk.facts.handles.append(Handle(paths[0], writes=raw.writable(), descriptor=descriptor))
     return walk.opaque(raw, [])
