@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import fs from "node:fs";
 import { describe, expect, type TestContext, test } from "vitest";
 import type { Session, SessionOptions } from "../../src/index.js";
@@ -84,6 +85,16 @@ os.register_at_fork(after_in_child=lambda: print("forked"))`;
     expect(session.getStep("use").stdout).toBe(stdout);
   });
 
+  test("but a forced step draws new numbers from an unseeded generator", async (context) => {
+    const session = await start(context, {
+      make: `${NUMBERS}\nimport random`,
+      draw: "next(numbers) + random.random()",
+    });
+    const { value } = session.getStep("draw");
+    expect((await session.run({ force: ["draw"] })).executed).toEqual(["draw"]);
+    expect(session.getStep("draw").value).not.toBe(value);
+  });
+
   test("in a file that it writes to", async (context) => {
     const make = `${NUMBERS}\nlog = open("log.txt", "w", buffering=1)\nprint("start", file=log)`;
     const session = await start(context, { make, use: "print(next(numbers), 'a', file=log)" });
@@ -105,6 +116,59 @@ os.register_at_fork(after_in_child=lambda: print("forked"))`;
     expect(await edit(session, "wait", "import os\nnext(numbers)\nos.waitpid(-1, 0)")).toEqual(["wait"]);
     expect(session.getStep("wait").error?.type).toBe("ChildProcessError");
   });
+});
+
+test.for([
+  [
+    "a thread",
+    "import threading\nthreading.Thread(target=time.sleep, args=[9], name='nap', daemon=True).start()",
+    "nap",
+  ],
+  ["a connection", "import socket\nends = socket.socketpair()", "a connection is open"],
+  ["a child process", "import subprocess\nchild = subprocess.Popen(['sleep', '9'])", "child process"],
+])("with %s there is no checkpoint, and the reason says so", async ([, source, why], context) => {
+  const steps = { imports: "import time", open: source as string, make: NUMBERS, take: "next(numbers)" };
+  const session = await start(context, steps);
+  await session.editStep("take", "next(numbers) + 1");
+  const { reasons } = await session.run();
+  expect(reasons.make?.message).toMatch(new RegExp(`No checkpoint was taken, since .*${why}`));
+  expect(session.getStep("take").value).toBe(1);
+});
+
+test("a checkpoint is dropped before the kernel is killed for its memory", async (context) => {
+  const change = (n: number) => `for at in range(0, len(block), 4096): block[at] = ${n}\ntime.sleep(${n && 0.6})`;
+  const make = `${SLOW}\nimport mmap\nblock = mmap.mmap(-1, 70_000_000, flags=mmap.MAP_PRIVATE)\n${change(0)}`;
+  const session = await start(context, { make, change: change(1) }, { memoryMb: 130 });
+  expect(session.getStep("change").status).toBe("success");
+  await session.editStep("change", "block[0]");
+  expect((await session.run()).reasons.make?.message).toContain("dropped to save memory");
+});
+
+test("there are few checkpoints, none for cheap steps, and none after close", async (context) => {
+  const mark = `STEPGRAPH_TEST_MARK=${randomUUID()}`;
+  const count = () =>
+    fs.readdirSync("/proc").filter((pid) => {
+      try {
+        return /^\d+$/.test(pid) && fs.readFileSync(`/proc/${pid}/environ`, "utf8").includes(mark);
+      } catch {
+        return false;
+      }
+    }).length;
+  const env = Object.fromEntries([mark.split("=")]);
+  const session = await start(context, { a: "items = [1]", b: "items.append(2)" }, { env, sandbox: "off" });
+  const without = count();
+  expect(without).toBe(2);
+
+  await session.addStep("make", `${SLOW}\nnumbers = (n for n in range(99))`);
+  for (let n = 0; n < 12; n++) await session.addStep(`take${n}`, "next(numbers)").then(() => run(session));
+  await expect.poll(count).toBe(without + 8);
+  await session.close();
+  expect(count()).toBe(0);
+});
+
+test("a peek in a script shows its value", async (context) => {
+  const session = await start(context, { a: "x = 2" }, { document: { path: "script.py", kind: "script" } });
+  expect((await session.peek("x + 1")).repr).toBe("3");
 });
 
 test("a peek runs in a copy, which may even crash", async (context) => {

@@ -97,6 +97,12 @@ class BuiltinAdapter(Adapter):
     simplify: Callable[[Any], Any] | None = None
     #: Gives the `preview`, `shape` and `columns` of a value of the package, as far as it has them.
     summarize: Callable[[Any], dict[str, Any]] | None = None
+    #: Given the module and the variables' values, stops threads for a fork, and yields what starts them again.
+    pause_threads: Callable[[Any, list[Any]], Iterable[Callable[[], object]]] | None = None
+    #: The starts of the file names of native libraries that replace their idle threads in a fork, or do without.
+    survives_fork: Collection[str] = ()
+    #: Whether it has something to show when the step ends.
+    has_pending_displays: Callable[[], bool] | None = None
 
     def knowing(self, **more: Any) -> BuiltinAdapter:
         assert all(hasattr(BuiltinAdapter, name) for name in more)

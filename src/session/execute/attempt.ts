@@ -85,12 +85,13 @@ export class Attempt {
     signal.addEventListener("abort", cancel);
     if (signal.aborted) cancel();
     try {
+      const reseed = ["forced", "volatile", "retry"].includes(this.#reason.kind);
       const tainted = peek ? [] : [...timeline.tainted.keys()];
       // Holding is on during a model's calls, whose passing `unittest.main()` must not count as a failure.
       const mayExit = this.#parts.holds.isOn;
       const reply = await this.heads.execute(
         kernel,
-        { id, ...code, mayRaise, mayExit, peek, alsoReads, tainted, changesPackages },
+        { id, ...code, mayRaise, mayExit, peek, alsoReads, tainted, reseed, changesPackages },
         this.#reason,
         {
           onNotice: (notice, parts) => this.#hear(notice, parts),

@@ -16,7 +16,7 @@ import type { OutputNotice } from "./output-log.js";
 export type HeadParts = Using<
   "settings" | "store" | "program" | "timeline" | "workspace" | "world" | "secrets" | "link"
 >;
-type Request = Omit<Requests["execute"], "view">;
+type Request = Omit<Requests["execute"], "view"> & { readonly reseed?: boolean };
 
 /** What the host knew of an execution when it came to a checkpoint. */
 interface Head {

@@ -4,9 +4,18 @@ from __future__ import annotations
 
 import ast
 import sys
+from functools import partial
 
 from ..packages import BuiltinAdapter
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+    from typing import Any
+
+#: The one of `threads` is the caller's. Older versions have no `async_threads`.
+_FEWEST_THREADS = {"threads": 1, "async_threads": 0}
+_THREAD_COUNTS = f"SELECT name, value FROM duckdb_settings() WHERE name IN {tuple(_FEWEST_THREADS)}"
 _RESULTS = {"fetchall", "fetchone", "fetchdf", "fetchnumpy", "df", "pl", "show"}
 #: Through these a `SELECT` changes something.
 _CHANGES = ("nextval", "setseed", "random", "uuid", "checkpoint", "enable_", "disable_", "query(")
@@ -38,6 +47,19 @@ def _only_reads(tree: ast.Module) -> bool:
     return simple and all(is_harmless(node) for node in ast.walk(tree) if isinstance(node, ast.Call))
 
 
+def _pause_threads(duckdb: Any, values: list[Any]) -> Iterator[Callable[[], object]]:
+    """Each database has its own. It is reached through a cursor, which leaves a connection's pending result alone."""
+    for connection in [duckdb.default_connection(), *(one for one in values if type(one) is duckdb.DuckDBPyConnection)]:
+        try:
+            cursor = connection.cursor()
+        except duckdb.ConnectionException:
+            continue  # It is closed.
+        for name, count in cursor.execute(_THREAD_COUNTS).fetchall():
+            if int(count) > _FEWEST_THREADS[name]:
+                cursor.execute(f"SET {name} = {_FEWEST_THREADS[name]}")
+                yield partial(cursor.execute, f"SET {name} = {count}")
+
+
 adapter = BuiltinAdapter("duckdb", includes=["_duckdb"]).knowing(
-    changes_unseen=True, only_reads=_only_reads, evaluators=["*"]
+    changes_unseen=True, only_reads=_only_reads, evaluators=["*"], pause_threads=_pause_threads
 )

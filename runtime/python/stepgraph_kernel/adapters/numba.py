@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from ..packages import BuiltinAdapter
 from ..state.settings import Generator
@@ -42,6 +43,12 @@ def _reseed(helpers: Any) -> None:
         helpers.rnd_seed(pointer, os.urandom(64))
 
 
+def _prepare_fork(numba: object) -> str | None:
+    """On OpenMP, a parallel function ends the process if that is a fork."""
+    is_parallel = getattr(sys.modules.get("numba.np.ufunc.parallel"), "_is_initialized", False)
+    return "numba has started its threads" if is_parallel else None
+
+
 adapter = BuiltinAdapter(
     "numba",
     includes=["llvmlite"],
@@ -51,4 +58,5 @@ adapter = BuiltinAdapter(
     setters=["numba.set_*", *(f"numba.extending.{name}*" for name in ("overload", "register", "lower", "type_"))],
     environment=["NUMBA_"],
     immutable=["Type"],
+    prepare_fork=_prepare_fork,
 ).knowing(plans={"Dispatcher": Plan(_reduce_function), "DUFunc": Plan(_reduce_ufunc)})

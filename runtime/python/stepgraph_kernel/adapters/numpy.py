@@ -12,6 +12,7 @@ from ..support import ident
 from ..values.buffers import LARGE
 from ..values.instances import update_attributes
 from ..values.plans import by_protocol
+from ..values.stored import fill
 from ..values.walk import Place, Plan, unseen
 
 TYPE_CHECKING = False
@@ -134,10 +135,7 @@ def fill_array(array: Any, state: tuple[Any, ...]) -> None:
     if array.dtype.hasobject:
         flat[:] = sys.modules["numpy"].fromiter(content, object, len(content))
     elif array.nbytes:
-        target, at = flat.view("u1").data, 0
-        for chunk in [content] if isinstance(content, bytes) else content:
-            target[at : at + len(chunk)] = chunk
-            at += len(chunk)
+        fill(flat.view("u1").data, [content] if isinstance(content, bytes) else content)
     array.flags.writeable = writeable
 
 
@@ -241,6 +239,7 @@ adapter = BuiltinAdapter(
     immutable=["generic", "dtype", "ufunc", "_ArrayFunctionDispatcher"],
 ).knowing(
     stores_columns=True,
+    survives_fork=["libopenblas", "libscipy_openblas"],
     plans={
         "ndarray": Plan(reduce_array, plain=True, inherited=True, memory_owner=owner_of),
         "void": Plan(_reduce_row),

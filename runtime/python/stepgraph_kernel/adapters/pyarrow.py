@@ -15,5 +15,6 @@ adapter = BuiltinAdapter(
     immutable=["Buffer", "DataType", "Schema", "Field", "Scalar"],
 ).knowing(
     stores_columns=True,
+    survives_fork=["libarrow"],
     plans={"Array": _ARRAY, "ChunkedArray": _ARRAY, "Table": _TABLE, "RecordBatch": _TABLE, "Tensor": _TABLE},
 )

@@ -15,6 +15,7 @@ from ..support import stdlib
 from ..values.instances import reduce_fields, set_state
 from ..values.plans import by_protocol
 from ..values.stand_ins import stand_ins
+from ..values.stored import fill
 from ..values.walk import Plan
 from . import numpy
 
@@ -57,10 +58,8 @@ def _reduce_storage(walk: Walk, storage: Any) -> Any:
 
 def new_storage(size: int, device: str, content: list[Any]) -> Any:
     storage = _torch().UntypedStorage(size, device="meta" if device == "meta" else "cpu")
-    target, at = _memory(storage) if content else memoryview(b""), 0
-    for chunk in content if size else ():
-        target[at : at + len(chunk)] = chunk
-        at += len(chunk)
+    if size and content:
+        fill(_memory(storage), content)
     storage = storage if device in ("cpu", "meta") else storage.to(device=_torch().device(device))
     vars(storage)[_LENDER] = None
     return storage
@@ -297,5 +296,6 @@ adapter = BuiltinAdapter(
         "Generator": Plan(lambda walk, it: (new_generator, (str(it.device), _state_of(it)))),
         "Optimizer": Plan(_reduce_optimizer, inherited=True),
     },
+    survives_fork=["libtorch_cpu", "libpthreadpool"],
     seeders=["manual_seed", "manual_seed_all", "set_rng_state", "get_rng_state", "initial_seed", "fork_rng"],
 )

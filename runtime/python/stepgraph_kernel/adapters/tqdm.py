@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from ..packages import BuiltinAdapter
 from ..values.instances import reduce_fields
 from ..values.walk import Plan
@@ -20,6 +22,13 @@ def _reduce_bar(walk: Walk, bar: Any) -> Any:
     return walk.opaque(bar, [vars(bar)], hides=False)
 
 
-adapter = BuiltinAdapter("tqdm", caches=["_lock", "monitor", "mp_lock", "th_lock"]).knowing(
-    plans={"tqdm": Plan(_reduce_bar)}
-)
+def _stop_monitors(tqdm: Any) -> None:
+    """The next bar starts another."""
+    for thread in sys.modules["threading"].enumerate():
+        if isinstance(thread, tqdm.TMonitor):
+            thread.exit()
+
+
+adapter = BuiltinAdapter(
+    "tqdm", caches=["_lock", "monitor", "mp_lock", "th_lock"], prepare_fork=_stop_monitors
+).knowing(plans={"tqdm": Plan(_reduce_bar)})

@@ -12,7 +12,9 @@ from .memory import MB, reported_bytes
 #: Checkpoints may hold this share of the worker's peak memory, or else this much, in pages that it no longer uses.
 BUDGET_SHARE = 0.4
 LEAST_BUDGET = 128 * MB
-#: Below this much free memory on the machine, none is kept that holds more than the least budget.
+#: The latest two, which the next edit is most likely to need, may hold this much even so.
+LATEST_BUDGET = 512 * MB
+#: With less free memory than this on the machine, there is only the least budget.
 SCARCE_BYTES = 1024 * MB
 CHECK_SECONDS = 0.1
 #: Counting shared pages is slow for a large process, and takes no more than this share of the time.
@@ -63,8 +65,9 @@ class Pool:
             self.lost.append(number)
 
     def evict_largest(self) -> None:
-        """Waits until its memory is free."""
-        number = max(self.checkpoints, key=lambda one: _share(self.checkpoints[one].pid))
+        """Of the older ones first. Waits until its memory is free."""
+        numbers = list(self.checkpoints)
+        number = max(numbers[:-2] or numbers, key=lambda one: _share(self.checkpoints[one].pid))
         pid = self.checkpoints[number].pid
         self.drop(number)
         self.lost.append(number)
@@ -75,7 +78,9 @@ class Pool:
         self._peak = max(self._peak, reported_bytes(f"{worker}/status", b"VmHWM:"))
         scarce = reported_bytes("meminfo", b"MemAvailable:") < SCARCE_BYTES
         budget = LEAST_BUDGET if scarce else max(LEAST_BUDGET, self._peak * BUDGET_SHARE)
-        while self.checkpoints and self._overhead(worker) > budget:
+        while len(self.checkpoints) > 2 and self._overhead(worker) > budget:
+            self.evict_largest()
+        while 0 < len(self.checkpoints) <= 2 and self._overhead(worker) > max(budget, LATEST_BUDGET * (not scarce)):
             self.evict_largest()
         self.next_check = started + max(CHECK_SECONDS, (time.monotonic() - started) / CHECK_SHARE)
 

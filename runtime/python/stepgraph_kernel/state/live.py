@@ -15,6 +15,7 @@ from ..support import ABSENT
 from ..values.anchors import anchors
 from ..values.saving import load
 from ..values.scan import scan
+from ..values.walk import Place
 from .places import kind_of
 from .sharing import shares_as_before
 
@@ -86,6 +87,21 @@ class Live:
 
     def token(self, location: str) -> str | None:
         return self.view[location][0] if location in self.view else None
+
+    def tokens(self) -> list[str]:
+        """Of the copies that this process has, in place or put aside."""
+        return list(self._copies)
+
+    def roots(self) -> list[Root]:
+        return [*self.active.values(), *self._aside]
+
+    def variables(self) -> list[Any]:
+        """Their values, also of those put aside and those that the running step has bound."""
+        return [*vars(Place.main).values(), *(root.aside for root in self._aside)]
+
+    def start_new_tokens(self) -> None:
+        """A copy of this process goes on to make other values, which must not get the tokens that this one gives."""
+        self._prefix = os.urandom(6).hex()
 
     def new_token(self, finalizes: bool = False) -> str:
         return f"{FINALIZING * finalizes}{self._prefix}.{next(self._numbers)}"

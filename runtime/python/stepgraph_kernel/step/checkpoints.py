@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from posix import urandom
 from time import perf_counter
 
 from ..adapters.forking import Pools, has_pending_displays
@@ -12,7 +11,9 @@ from ..packages import in_stdlib
 from ..process.forks import Forks
 from ..process.shared import stamp
 from ..process.unsafe import UnsafeForkError
+from ..state.package_states import IMPORTED
 from ..state.places import subject_of
+from ..state.settings import Generator
 from ..support import top_level
 from ..values.buffers import known_hashes
 from .gates import Gate, with_gates
@@ -47,16 +48,21 @@ class Checkpoints:
         self._saves_in_background = configuration.get("savesInBackground", False)
         self._pools = Pools()
         self._fork_seconds = 0.0
+        self._is_copy = False
         self._has_ended_step = False
         self.forks = Forks(channel, self)
 
     def holdings(self) -> Message:
         interpreter = self._interpreter
         imports = [(location, subject_of(location)) for location in interpreter.live.of_kind("import")]
+        changed = [f"package:{package}" for package in interpreter.package_states.tokens]
+        loaded = [one for one, name in imports if name in sys.modules and not in_stdlib(top_level(name))]
+        packages = [one for one in interpreter.live.of_kind("package") if subject_of(one) in sys.modules]
+        as_imported = [one for one in packages if interpreter.live.token(one) == IMPORTED and one not in changed]
         return {
-            "tokens": [*interpreter.live._copies, *interpreter.package_states.tokens.values()],
-            "imports": [one for one, name in imports if name in sys.modules and not in_stdlib(top_level(name))],
-            "irreversible": [f"package:{package}" for package in interpreter.package_states.tokens],
+            "tokens": [*interpreter.live.tokens(), *interpreter.package_states.tokens.values()],
+            "imports": loaded + as_imported,
+            "irreversible": changed,
         }
 
     def offer(self, prepared: Prepared) -> bool:
@@ -64,12 +70,20 @@ class Checkpoints:
         reach = prepared.reach
         roots = [root for root in reach.roots.values() if root.location not in prepared.unchanged]
         roots += prepared.stage.replaced
-        irreversible = reach.is_likely_to_change_packages
+        uses_libraries = bool(reach.libraries) and not reach.only_imports and not prepared.unchanged
+        irreversible = reach.is_likely_to_change_packages or uses_libraries
         if not (self._forced or irreversible or any(_is_costly(root.facts) for root in roots)):
             return False
         reads = sorted(reach.reads | {root.location for root in roots if _is_costly(root.facts)})
         offer = {"holdings": self.holdings(), "reads": reads, "irreversible": irreversible}
         return self._take(self._channel.call({"kind": "checkpoint", **offer}))
+
+    def reseed(self) -> None:
+        """Every copy of a checkpoint would draw the same numbers from a generator that nobody has seeded."""
+        interpreter = self._interpreter
+        for location, setting in interpreter.settings.items() if self._is_copy else ():
+            if isinstance(setting, Generator) and location not in interpreter.live.view:
+                setting.clear(location)
 
     def add_gates(self, prepared: Prepared) -> None:
         source, request = prepared.source, prepared.request
@@ -135,14 +149,14 @@ class Checkpoints:
     # What `Forks` asks for.
 
     def before_fork(self) -> tuple[str, ...]:
-        dispensable = self._pools.stop()
+        dispensable = self._pools.stop(self._interpreter.live.variables)
         known_hashes.before_fork()
         return dispensable
 
     def in_fork(self) -> None:
         known_hashes.in_fork()
-        # Each copy goes on to make other values, which must not get the tokens that another has given out.
-        self._interpreter.live._prefix = urandom(6).hex()
+        self._interpreter.live.start_new_tokens()
+        self._is_copy = True
 
     def after_fork(self) -> None:
         self._pools.restart()
@@ -151,7 +165,7 @@ class Checkpoints:
         return (*known_hashes.descriptors, *self._interpreter.evaluator.descriptors)
 
     def tracked_files(self) -> set[str]:
-        roots = [*self._interpreter.live.active.values(), *self._interpreter.live._aside]
+        roots = self._interpreter.live.roots()
         return {path for root in roots for handle in root.facts.handles for path in handle.paths}
 
     def outside_state(self) -> object:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from ..state.settings import Core
 from .compare import compare
 from .prepare import prepare
+from .records import Prepared, Ran
 from .report import report
 from .run import run
 from .source import remember
@@ -22,24 +24,41 @@ def execute(interpreter: Interpreter, request: Message, checkpoints: Checkpoints
     prepared = prepare(interpreter, request)
     if isinstance(prepared, dict):
         return prepared
-    is_peek = request.get("peek")
-    if checkpoints and is_peek and checkpoints.stand_in() is False:
-        return None
-    if checkpoints and not is_peek and checkpoints.offer(prepared):
+    if request.get("peek"):
+        return _peek(interpreter, prepared, checkpoints)
+    if checkpoints:
+        return _with_checkpoints(interpreter, prepared, checkpoints)
+    ran = run(interpreter, prepared)
+    return report(interpreter, prepared, ran, compare(interpreter, prepared, ran))
+
+
+def _with_checkpoints(interpreter: Interpreter, prepared: Prepared, checkpoints: Checkpoints) -> Message:
+    request = prepared.request
+    if checkpoints.offer(prepared):
         return {"kind": "resumed"}
+    if request.get("reseed"):
+        checkpoints.reseed()
     if "wholeSource" in request:
         remember(prepared.source.file, request["wholeSource"])
-    if checkpoints and not is_peek:
-        checkpoints.add_gates(prepared)
+    checkpoints.add_gates(prepared)
     ran = run(interpreter, prepared)
-    is_head = checkpoints is not None and checkpoints.has_ended_step()
-    if is_head:
-        # Like a step that exits, it keeps what it did and has not bound all that its source does.
-        ran.error, ran.exited = None, True
-    ran.stopped |= bool(is_peek)
+    if checkpoints.has_ended_step():
+        # Like a step that exits, a head keeps what it did and has not bound all that its source does.
+        ran = Ran(**{**vars(ran), "error": None, "exited": True})
+        return {**report(interpreter, prepared, ran, compare(interpreter, prepared, ran)), "exited": False}
     compared = compare(interpreter, prepared, ran)
-    if checkpoints and not is_head:
-        reply = checkpoints.saving(lambda: report(interpreter, prepared, ran, compared))
-    else:
-        reply = report(interpreter, prepared, ran, compared)
-    return {**reply, **(ran.shown if is_peek else {}), **({"exited": False} if is_head else {})}
+    return checkpoints.saving(lambda: report(interpreter, prepared, ran, compared))
+
+
+def _peek(interpreter: Interpreter, prepared: Prepared, checkpoints: Checkpoints | None) -> Message | None:
+    """Runs in a copy of the process if there can be one, and is otherwise rolled back like a failure."""
+    if prepared.source.trailing is None:
+        prepared.source.compile(Core.future_flags, show_trailing=True)
+    is_stand_in = checkpoints.stand_in() if checkpoints else None
+    if is_stand_in is False:
+        return None
+    if is_stand_in:
+        # What it changes ends with the process, and need not be looked for.
+        prepared = Prepared(**{**vars(prepared), "unchanged": list(prepared.reach.roots)})
+    ran = Ran(**{**vars(run(interpreter, prepared)), "stopped": True})
+    return {**report(interpreter, prepared, ran, compare(interpreter, prepared, ran)), **ran.shown}
