@@ -1,6 +1,8 @@
+import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { stepTools } from "../../src/agent/index.js";
 import { Advice } from "../../src/tools/steps/advice.js";
+import { python } from "../support/environment.js";
 import { openTools } from "./support.js";
 
 test("a look leaves nothing, and an old one that breaks does not make a correct edit an error", async (context) => {
@@ -73,6 +75,22 @@ test("a traceback keeps the step's frames, and the last one in a library", async
   const { text } = await run("import json\njson.loads('{')");
   expect(text).toMatch(/<step s1>", line 2.*\n {2}\.\.\.\n {2}File .*raw_decode.*JSONDecodeError/s);
   expect(text.match(/File "/g)).toHaveLength(2);
+});
+
+test("an exit with status 0 ends only its step, also in the exported script", async (context) => {
+  const { run, call } = await openTools(context);
+  const tests =
+    "import unittest\nclass T(unittest.TestCase):\n    def test(self):\n        assert x == 'a\\nb'\nunittest.main()";
+  expect((await run('import sys\nx = """a\nb"""\nsys.exit(0)\nx = 2')).isError).toBe(false);
+  expect(await run(tests)).toMatchObject({ isError: false, text: expect.stringMatching(/Ran 1 test.*OK/s) });
+  expect([(await run(tests.replace("==", "!="))).isError, (await run("sys.exit(3)")).isError]).toEqual([true, true]);
+  await run("print(repr(x))");
+  const script = (await call("export")).text;
+  expect(execFileSync(python, ["-c", script], { encoding: "utf8", stdio: "pipe" })).toBe("'a\\nb'\n");
+
+  const javascript = await openTools(context, { runtime: "javascript" });
+  await javascript.run("const y = 1; process.exit(0)");
+  expect((await javascript.run("y")).text).toBe("Step s2 succeeded.\n1");
 });
 
 test("a reset leaves the files, and nothing else", async (context) => {

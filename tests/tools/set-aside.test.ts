@@ -82,6 +82,8 @@ test("a name that only running shows to be missing is kept too", async (context)
   await run("def area(r):\n    return round(pi * r * r)");
   await run("from math import *\n1 / 0");
   expect((await run("area(2)")).text).toMatch(/succeeded\.\n13\nKept.*\nfrom math import \*/);
+  await run("from os.path import (join,\n  basename, nonesuch, dirname)");
+  expect((await run("basename('a/b')")).text).toMatch(/'b'\nKept.*\nfrom os.path import join, basename$/);
 });
 
 test("kept statements repeat no action and no update", async (context) => {

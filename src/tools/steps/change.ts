@@ -171,6 +171,7 @@ function recordOf(session: Session, step: Step, { change, kept = [] }: Intent, m
       frame?.step === step.id && !/^(?:Syntax|Indentation|Tab)Error$/.test(step.error?.type ?? "")
         ? frame.line
         : undefined,
+    notImported: /^cannot import name '(\w+)'/.exec(step.error?.message ?? "")?.[1],
     actedOutside: ran && actedOutside(step),
     needs: [...new Set(missing)],
   };

@@ -1,5 +1,6 @@
 // In a notebook, what a cell bound before it raised stays bound, and models rely on that. A step that fails leaves
 // nothing, so when a later step needs such a name, the statements that provide it join the program.
+import type { Language } from "../../../analyzers/analysis.js";
 import { loadParser } from "../../../analyzers/syntax/tree.js";
 import type { Session } from "../../session/session.js";
 import type { Step } from "../../session/types.js";
@@ -40,7 +41,7 @@ export async function planKeeping(
   const wanted = new Set([...freeNames(statementsOf(source, language)), ...missing].filter((name) => !live.has(name)));
 
   for (const step of failed.toReversed()) {
-    const completed = completedStatements(step, statementsOf(step.source, language));
+    const completed = completedStatements(step, language);
     const starred = completed.some(({ isStarImport }) => isStarImport);
     const provides = (name: string) => completed.some(({ binds }) => binds.includes(name));
     const chosen = new Set<Statement>();
@@ -83,8 +84,13 @@ function freeNames(statements: readonly Statement[]): string[] {
 }
 
 /** Those that ran to their end. Of several on the line that raised, the last is taken to be the one. */
-function completedStatements({ line = 0 }: SetAsideStep, statements: readonly Statement[]): Statement[] {
-  return statements.filter((statement) => statement.line <= line).slice(0, -1);
+function completedStatements({ source, line = 0, notImported }: SetAsideStep, language: Language): Statement[] {
+  const begun = statementsOf(source, language).filter((statement) => statement.line <= line);
+  // `from m import a, b` has bound `a` when it fails at `b`.
+  const upToFailure = new RegExp(`^(from\\s+\\S+\\s+import)[\\s(]+([\\w\\s,]+?),\\s*${notImported}\\b`);
+  const [, from, names] = (notImported && upToFailure.exec(begun.at(-1)?.text ?? "")) || [];
+  const imported = names ? statementsOf(`${from} ${names.replace(/\s+/g, " ")}`, language) : [];
+  return [...begun.slice(0, -1), ...imported];
 }
 
 /** What a statement sets by assigning to it or into it, as against by calling its methods. */

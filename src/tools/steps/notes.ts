@@ -11,6 +11,8 @@ export interface SetAsideStep {
   readonly after?: string;
   /** The top-level line at which it raised. Absent if none of it ran. */
   readonly line?: number;
+  /** The name at which a `from … import` on that line failed. */
+  readonly notImported?: string;
   readonly actedOutside: boolean;
   /** Variables that it turned out to need from other steps that were set aside. */
   readonly needs: readonly string[];

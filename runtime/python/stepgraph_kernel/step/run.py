@@ -120,7 +120,8 @@ def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
     if not reach.closed:
         _flush_native_streams(reach)
         _reopen_streams()
-    exited = isinstance(error, SystemExit) and bool(interpreter.document) and error.code in (0, None)
+    may_exit = bool(interpreter.document or prepared.request.get("mayExit"))
+    exited = isinstance(error, SystemExit) and may_exit and error.code in (0, None)
     ran = Ran(
         seen=seen,
         shown=shown,
