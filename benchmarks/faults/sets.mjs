@@ -9,8 +9,8 @@ const stems = (folder) =>
     .map((file) => path.parse(file).name)
     .sort();
 
-/** These run for minutes even when they are right. */
-const SLOW_CASE = /^(?:knapsack:9|levenshtein:3)$/;
+/** These are slow even when they are right. */
+const SLOW_CASE = /^(?:knapsack:9|levenshtein:[23])$/;
 
 /**
  * A checkout of jkoppel/QuixBugs. Each of its 31 programs with test cases is put in one file with the next four, in

@@ -79,3 +79,9 @@ test.each([
   expect((await new Patcher().repair(session)).diff).toContain(`+${line}`);
   expect(await session.get("joined")).toBe("a/a.txt");
 });
+
+test("a failure that no rule mends does not keep the rules from the others", async () => {
+  const result = await new Patcher().repair(await ran({ a: "1 / 0", b: "print(math.pi)" }));
+  expect(result).toMatchObject({ status: "needs-model", diagnosis: { failure: { step: "a" } }, diff: "" });
+  expect(result.partialDiff).toContain("+import math");
+});

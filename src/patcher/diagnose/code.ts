@@ -86,12 +86,18 @@ export const isConstant = (value: SyntaxNode): boolean =>
   variablesIn(value).every(({ text }) => CONVERSIONS.test(text)) && !/lambda|function/.test(value.type);
 
 /** The collection of literals that the statement assigns, bare or as in `DataFrame({…})`. That is the program's data. */
-export function dataIn(statement: SyntaxNode): SyntaxNode | undefined {
+function dataIn(statement: SyntaxNode): SyntaxNode | undefined {
   const [first] = statement.namedChildren;
   const { value } = first && ASSIGNMENT.test(first.type) && !first.type.startsWith("augmented") ? sidesOf(first) : {};
   const isWrapper = value && CALL.test(value.type) && /(?:array|frame|series|tensor|matrix)$/i.test(calleeOf(value));
   const data = isWrapper ? argumentsOf(value)[0] : value;
   return data && COLLECTION.test(data.type) && data.namedChildren.length && isConstant(data) ? data : undefined;
+}
+
+/** After a crash only a table counts as data, since a flat list may as well be a setting, such as a list of columns. */
+export function inputDataIn(statement: SyntaxNode, isWrongAnswer: boolean): SyntaxNode | undefined {
+  const data = dataIn(statement);
+  return data && (isWrongAnswer || nodesIn(data, COLLECTION).length > 1) ? data : undefined;
 }
 
 export const isImport = ({ type }: SyntaxNode): boolean => IMPORT.test(type);

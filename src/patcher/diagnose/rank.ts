@@ -1,7 +1,7 @@
 // The rules that name suspects. `RULES` gives their order, and the first rule to name a step gives it its place.
 import { globalsBoundBy } from "../../../analyzers/syntax/names.js";
 import type { ValueSummary } from "../../session/types.js";
-import { type Code, dataIn, isImport, nodesIn } from "./code.js";
+import { type Code, inputDataIn, isImport, nodesIn } from "./code.js";
 import type { Failure, Frame } from "./failure.js";
 import { codesOf, type Program } from "./program.js";
 import { type Cause, changesInPlace, type Flow, isDefinition, type Trace } from "./trace.js";
@@ -113,7 +113,7 @@ const traceback: Rule = ({ frames, failure, isWrongAnswer }) => {
 
 const computes = ({ statement }: Cause): boolean =>
   !isImport(statement) &&
-  !dataIn(statement) &&
+  !inputDataIn(statement, true) &&
   nodesIn(statement, /operator|binary|call|subscript|augmented|return/).length > 0;
 
 /** The causes with room for a mistake first, then the nearest. A function comes before the step that calls it. */
@@ -133,10 +133,10 @@ function useOf({ use, statement }: Cause): string {
   return `step ${use.by.code.id} ${use.name ? `reads \`${use.name}\` from` : "depends on"} it`;
 }
 
-/** Input data is never the suspect of a wrong answer: with other data any check can be passed. */
+/** Input data is no suspect, since with other data any check can be passed. */
 const dataFlow: Rule = ({ causes, isWrongAnswer }) =>
   byRoomForError(causes)
-    .filter(({ statement }) => !isWrongAnswer || !dataIn(statement))
+    .filter(({ statement }) => !inputDataIn(statement, isWrongAnswer))
     .map((cause) => ({ id: cause.code.id, reason: useOf(cause) }));
 
 /** A check's message names a function or a variable, as in "median gave 3". Also named is what that was made from. */

@@ -49,11 +49,10 @@ def _modules_with(package: ModuleType, names: list[str]) -> Iterator[ModuleType]
 
 
 def _is_parallel(module: ModuleType, old: ModuleType | None) -> bool:
-    """Whether it has other things under many of the old module's names, as a masked-array version of it would."""
-    return (
-        sum(value is not vars(module).get(name, value) for name, value in vars(old or module).items() if name[0] != "_")
-        > 10
-    )
+    """Whether it mirrors the old module with other things of the same names, as a masked-array version would."""
+    ours, theirs = vars(module), vars(old or module)
+    names = [name for name in ours if not name.startswith("_")]
+    return sum(theirs.get(name, ours[name]) is not ours[name] for name in names) > len(names) / 3
 
 
 def _home_of(old_name: str, names: list[str]) -> str | None:
@@ -89,12 +88,11 @@ def _import_of(module: str, name: str, members: list[str]) -> str | None:
 
 
 def _class_named(name: str) -> type | None:
-    classes = [
-        value
-        for module in list(sys.modules.values())
-        if isinstance(value := getattr(module, "__dict__", {}).get(name), type)
-    ]
-    return classes[0] if len(set(classes)) == 1 else None
+    """The one that is nearest to the top of a loaded package, unless two are equally near."""
+    modules = [(path.count("."), getattr(module, "__dict__", {})) for path, module in list(sys.modules.items())]
+    found = [(depth, names[name]) for depth, names in modules if isinstance(names.get(name), type)]
+    classes = {value for depth, value in found if depth == min(depth for depth, _ in found)}
+    return classes.pop() if len(classes) == 1 else None
 
 
 def inspect_libraries(question: dict[str, Any], variables: dict[str, Any]) -> str:

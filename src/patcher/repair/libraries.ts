@@ -141,7 +141,7 @@ export function libraryNotes(inspection: Inspection | undefined, { subject = "" 
     (name) => isAlike(name, subject) || name.split("_").some((word) => words.includes(word)),
   );
   return [
-    versions && `Installed: ${versions.join(", ")}`,
+    versions?.[1] && `Installed: ${versions.join(", ")}`,
     call && `The installed signature: ${call.signature}`,
     similar?.length && `Similar attributes that exist: ${similar.slice(0, 12).join(", ")}`,
     choices && `Valid values: ${choices.join(", ")}`,

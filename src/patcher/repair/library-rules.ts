@@ -80,11 +80,14 @@ const renamedAttribute: Rule = ({ member, attribute, message, failure: { subject
     only(names.filter((one) => wordsOf(subject).length >= 3 && one.startsWith(subject) && hasWordMore(one, subject)));
   const replacement = isBuiltin ? suggested : name;
   if (!replacement) return undefined;
-  return rewrite(`\`${subject}\` is now \`${replacement}\``, isModule ? all : unproven, (code) =>
-    code
-      .find(MEMBER)
-      .filter((node) => (isModule ? node.text === member.text : node.child("attribute")?.text === subject))
-      .map((node) => replacing(isBuiltin ? node : (node.child("attribute") ?? node), replacement)),
+  return rewrite(
+    `\`${isBuiltin ? member.text : subject}\` is now \`${replacement}\``,
+    isModule ? all : unproven,
+    (code) =>
+      code
+        .find(MEMBER)
+        .filter((node) => (isModule ? node.text === member.text : node.child("attribute")?.text === subject))
+        .map((node) => replacing(isBuiltin ? node : (node.child("attribute") ?? node), replacement)),
   );
 };
 

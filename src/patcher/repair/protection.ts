@@ -7,7 +7,7 @@ import {
   COLLECTION,
   Code,
   contains,
-  dataIn,
+  inputDataIn,
   isConstant,
   isImport,
   LITERAL,
@@ -197,15 +197,13 @@ export class Protection {
     });
   }
 
-  /** After a crash only tables count as data, since a flat list may as well be a setting, such as a list of columns. */
   #changedData(removed: readonly Code[], added: readonly Code[]): string | undefined {
-    const isGuarded = (data: SyntaxNode) => this.#isWrongAnswer || nodesIn(data, COLLECTION).length > 1;
     const guardedIn = (codes: readonly Code[]) =>
       codes
         .flatMap(({ statements }) => statements)
         .flatMap((statement) => {
-          const data = dataIn(statement);
-          return data && isGuarded(data) ? [{ data, name: globalsBoundBy(statement)[0] ?? "" }] : [];
+          const data = inputDataIn(statement, this.#isWrongAnswer);
+          return data ? [{ data, name: globalsBoundBy(statement)[0] ?? "" }] : [];
         });
     const kept = new Set(added.flatMap((code) => code.find(COLLECTION)).map(valuesIn));
     const constantsSetIn = (codes: readonly Code[], name: string) => settersOf(codes, name).filter(setsConstant).length;

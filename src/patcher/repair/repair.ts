@@ -3,6 +3,7 @@ import { ModelError } from "../../models/errors.js";
 import type { Model } from "../../models/types.js";
 import type { Session } from "../../session/session.js";
 import { checkProbeMs, explain, type Symptom } from "../diagnose/diagnose.js";
+import { failureOf } from "../diagnose/failure.js";
 import { type Goals, goalsOf } from "../diagnose/feedback.js";
 import type { Diagnosis } from "../diagnose/types.js";
 import { applyPatch, diffSteps, type Version } from "../patch.js";
@@ -34,6 +35,8 @@ export class Repair {
   readonly #goals: Goals;
   readonly #draft: Draft;
   readonly #proposals = new Proposals();
+  /** The errors for which the rules had nothing that helped. */
+  readonly #beyondRules = new Set<string>();
   #isGuarded: (file: string) => boolean = () => false;
   #best: Version | undefined;
   #diagnosis: Diagnosis | undefined;
@@ -107,6 +110,7 @@ export class Repair {
         return { status: "gave-up", message: `${kept} patches helped, and the program still fails.` };
 
       let trial = byRule && (await this.#tryAll(best, [byRule]));
+      if (!this.#model) trial ??= await this.#mendAnother(best);
       while (!trial) {
         this.#announce();
         if (!this.#model)
@@ -125,6 +129,19 @@ export class Repair {
       if (trial.candidate.by === "model" && best.passes) goals = { ...goals, request: undefined };
     }
     return this.#success(best, first.passes);
+  }
+
+  /** With no model to get past the first failure, the rules may still mend steps that do not depend on it. */
+  async #mendAnother(best: Outcome): Promise<Trial | undefined> {
+    for (const { id, status, error } of best.program.steps) {
+      if (status !== "failed" || !error || id === best.failure?.step || this.#beyondRules.has(error.message)) continue;
+      const problem = await problemOf(best.program, failureOf(id, error), this.#goals, this.#options.signal);
+      const candidate = this.#proposals.fromRules(problem);
+      const trial = candidate && (await this.#tryAll(best, [candidate]));
+      if (trial) return trial;
+      this.#beyondRules.add(error.message);
+    }
+    return undefined;
   }
 
   /** Checks that passed all along say nothing of whether a request was met. */
