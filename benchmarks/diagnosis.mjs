@@ -6,7 +6,7 @@ import { cpSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { parseArgs } from "node:util";
-import { diagnose, Patcher, Session } from "stepgraph";
+import { diagnose, openDocument, Patcher, Session } from "stepgraph";
 import { junoBench, oldNotebooks, quixBugs } from "./faults/sets.mjs";
 
 const names = ["python", "quixbugs", "junobench", "junobench-data", "notebooks", "probe", "only"];
@@ -48,9 +48,10 @@ for (const [set, faults] of Object.entries(sets)) {
   const results = [];
   for (const fault of faults.filter(({ name }) => new RegExp(flags.only ?? "").test(`${set}: ${name}`))) {
     const workspace = mkdtempSync(path.join(tmpdir(), "stepgraph-fault-"));
-    if (fault.workspace)
-      cpSync(fault.workspace, workspace, { recursive: true, filter: (file) => !file.endsWith(".ipynb") });
-    const session = await Session.open({ python: flags.python, sandbox: "required", workspace, ...fault.options });
+    if (fault.workspace) cpSync(fault.workspace, workspace, { recursive: true, dereference: true });
+    const options = { python: flags.python, sandbox: "required", workspace, ...fault.options };
+    const notebook = fault.notebook && (await openDocument(path.join(workspace, fault.notebook), options));
+    const session = notebook?.session ?? (await Session.open(options));
     try {
       const result = await measure(session, fault);
       if (!result) console.error(`${fault.name} is left out, since it does not fail where it should.`);

@@ -89,9 +89,12 @@ export class SyntaxNode implements Span {
   }
 }
 
-/** What does not parse becomes nodes of type `ERROR`, and the rest is read as well as it can be. */
-export function parseSource(source: string, language: Language): SyntaxNode {
-  return withTree(source, language, (top) => {
+/**
+ * What does not parse becomes nodes of type `ERROR`, and the rest is read as well as it can be. `readAs` is a
+ * text of the same length to parse in place of the source.
+ */
+export function parseSource(source: string, language: Language, readAs = source): SyntaxNode {
+  return withTree(readAs, language, (top) => {
     const root = new SyntaxNode(source, "module", 0, source.length, true, null, undefined);
     const cursor = top.walk();
     for (let parent: SyntaxNode | undefined = cursor.gotoFirstChild() ? root : undefined; parent; ) {

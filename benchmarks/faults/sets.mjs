@@ -97,7 +97,7 @@ export async function oldNotebooks(folder, set) {
   for (const [name, [failing, atFault = failing]] of Object.entries(labels)) {
     const file = path.join(folder, name);
     if (!existsSync(file)) continue;
-    const { steps: all } = await readDocument(file);
+    const { steps: all } = await readDocument(file, { ipython: true });
     const idOf = (cell) => all.find((step) => step.cell === cell)?.id ?? cell;
     const steps = all.filter(({ cell }) => cell <= failing).map(({ id, source }) => ({ id, source }));
     faults.push({
@@ -106,6 +106,7 @@ export async function oldNotebooks(folder, set) {
       atFault: [idOf(atFault)],
       failsAt: idOf(failing),
       workspace: path.dirname(file),
+      notebook: path.basename(file),
       options: { timeoutMs: 120_000 },
     });
   }

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { withoutMagics } from "../../analyzers/syntax/magics.js";
 import { topLevelStatements } from "../../analyzers/syntax/names.js";
 import { loadParser } from "../../analyzers/syntax/tree.js";
 
@@ -18,4 +19,14 @@ test.each([
       .map(({ binds }) => binds.join(" "))
       .join(" | "),
   ).toBe(names);
+});
+
+test.each([
+  ["%matplotlib inline\nif a:\n  !echo it's\n  b = !ls\nc = (7\n% d)", " | b | c"],
+  ["%%time\na = 1\n%time b = 2", " | a |  | b"],
+  ["%%bash\na=1", ""],
+])("the Python in %j is read past its magics", (cell, names) => {
+  const python = withoutMagics(cell);
+  const statements = topLevelStatements(python, "python").map(({ binds }) => binds.join(" "));
+  expect([python.length, statements.join(" | ")]).toEqual([cell.length, names]);
 });

@@ -1,5 +1,6 @@
 // The source of a step or a module, and the few questions that the patcher asks of its syntax tree.
 import type { Language } from "../../../analyzers/analysis.js";
+import { withoutMagics } from "../../../analyzers/syntax/magics.js";
 import { globalsBoundBy, IMPORT, variablesIn } from "../../../analyzers/syntax/names.js";
 import { parseSource, type SyntaxNode } from "../../../analyzers/syntax/tree.js";
 
@@ -22,7 +23,11 @@ export class Code {
   ) {}
 
   get tree(): SyntaxNode {
-    this.#tree ??= parseSource(this.source, this.language);
+    this.#tree ??= parseSource(
+      this.source,
+      this.language,
+      this.language === "python" ? withoutMagics(this.source) : this.source,
+    );
     return this.#tree;
   }
 

@@ -9,7 +9,7 @@ import type { Program } from "../diagnose/program.js";
 import { isMisspelling } from "../diagnose/spelling.js";
 import type { Patch } from "../patch.js";
 import { BUILTINS, nodeImportFor, pythonImportFor } from "./known-names.js";
-import { addingImport, replacing, rewrite } from "./rewrite.js";
+import { addingImport, CELL_MAGIC, replacing, rewrite } from "./rewrite.js";
 
 interface Context {
   readonly program: Program;
@@ -46,7 +46,7 @@ function missingImport({ program, checks, site, use, codes }: Context): Patch | 
 
   const why = `\`${name}\` was never imported`;
   // A check may not change, and a cell magic must stay at the top of its cell.
-  const staysAsItIs = checks.isAllOf(site) || site.source.startsWith("__magic__");
+  const staysAsItIs = checks.isAllOf(site) || CELL_MAGIC.test(site.source);
   if (!staysAsItIs || site instanceof Module) return rewrite(why, [site], () => [addingImport(site, line)]);
   let step = `import-${name}`;
   while (program.steps.some(({ id }) => id === step)) step += "_";

@@ -6,6 +6,9 @@ import type { Edit, Patch } from "../patch.js";
 
 export type Replacement = Span & { readonly text: string };
 
+/** As written, or as it is translated for a kernel without IPython. */
+export const CELL_MAGIC = /^(?:\s*%%|__magic__\.start\(\)$)/m;
+
 export const replacing = ({ start, end }: Span, text: string): Replacement => ({ start, end, text });
 
 /** `undefined` if nothing changes. */
@@ -24,7 +27,7 @@ export function rewrite(
 /** Adds the line to the leading imports, or else above the first statement but below any docstring or cell magic. */
 export function addingImport({ statements, source }: Code, line: string): Replacement {
   const firstOther = statements.findIndex(
-    (one) => !isImport(one) && one.children[0]?.type !== "string" && !one.text.startsWith("__magic__.start()"),
+    (one) => !isImport(one) && one.children[0]?.type !== "string" && !CELL_MAGIC.test(one.text),
   );
   const last = (firstOther < 0 ? statements : statements.slice(0, firstOther)).at(-1);
   if (!last && !source.startsWith("#!")) return replacing({ start: 0, end: 0 }, `${line}\n`);
