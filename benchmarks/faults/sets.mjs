@@ -90,7 +90,7 @@ export function junoBench(folder, dataFolder) {
   });
 }
 
-/** A folder of checkouts, each named as its repository. Only the cells up to the one that fails are kept. */
+/** A folder of checkouts, each named as its repository. The program ends after the cell that fails. */
 export async function oldNotebooks(folder, set) {
   const labels = JSON.parse(readFileSync(new URL("old-notebooks.json", import.meta.url), "utf8"))[set];
   const faults = [];
@@ -99,7 +99,11 @@ export async function oldNotebooks(folder, set) {
     if (!existsSync(file)) continue;
     const { steps: all } = await readDocument(file, { ipython: true });
     const idOf = (cell) => all.find((step) => step.cell === cell)?.id ?? cell;
-    const steps = all.filter(({ cell }) => cell <= failing).map(({ id, source }) => ({ id, source }));
+    // The cells after it stay, since a rule may go by what they use.
+    const end = all.findIndex(({ cell }) => cell === failing) + 1;
+    const steps = all
+      .map(({ id, source }) => ({ id, source }))
+      .toSpliced(end, 0, { id: "the end", source: "raise SystemExit" });
     faults.push({
       name,
       steps,

@@ -60,9 +60,9 @@ const movedImport: Rule = ({ moved, statement, all }) => {
       .flatMap((node) => {
         const indent = /[^\n]*$/.exec(code.source.slice(0, node.start))?.[0] ?? "";
         const text = linesFor(node)?.join(indent.trim() ? "; " : `\n${indent}`);
-        return text === undefined
-          ? []
-          : replacing(node, text || (indent || code.statements.length === 1 ? "pass" : ""));
+        const isOwnLine = !indent && code.source[node.end] === "\n" && code.statements.length > 1;
+        if (text === "" && isOwnLine) return replacing({ start: node.start, end: node.end + 1 }, "");
+        return text === undefined ? [] : replacing(node, text || "pass");
       }),
   );
 };
