@@ -10,7 +10,7 @@ import { codesOf, type Program, programOf, type Target } from "./program.js";
 import { type Accusation, accuse } from "./rank.js";
 import { recordedError } from "./recorded-errors.js";
 import { diagnosisText, SUSPECTS_SHOWN, suspectText } from "./text.js";
-import { type Cause, trace } from "./trace.js";
+import { type Start, trace } from "./trace.js";
 import type { Diagnosis, Suspect } from "./types.js";
 
 export interface DiagnoseOptions {
@@ -54,7 +54,7 @@ function startsOf(
   { steps }: Program,
   { step, reads = [] }: Symptom,
   frames: readonly Frame[],
-): Omit<Cause, "distance">[] {
+): Start[] {
   const wholeStep = (index: number) => {
     const code = steps[index]?.code;
     return code?.statements.map((statement) => ({ code, statement, at: { index, offset: statement.start } })) ?? [];

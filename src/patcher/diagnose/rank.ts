@@ -116,14 +116,18 @@ const computes = ({ statement }: Cause): boolean =>
   !inputDataIn(statement, true) &&
   nodesIn(statement, /operator|binary|call|subscript|augmented|return/).length > 0;
 
-/** The causes with room for a mistake first, then the nearest. A function comes before the step that calls it. */
+/** A function that so many steps use would likely have shown a fault elsewhere. */
+const MANY_USERS = 3;
+
+/** Code that computes comes first, less the helpers of many steps, and then the nearest. A function precedes its caller. */
 export function byRoomForError(causes: readonly Cause[]): Cause[] {
   const distanceOf = ({ statement, distance, use }: Cause): number =>
     use && isDefinition(statement) ? distanceOf(use.by) - 0.01 : distance;
+  const tierOf = (cause: Cause) => (!computes(cause) ? 2 : isDefinition(cause.statement) && cause.users.size >= MANY_USERS ? 1 : 0);
   return causes
     .filter(({ statement }) => !isImport(statement))
-    .map((cause) => ({ cause, computes: Number(computes(cause)), distance: distanceOf(cause) }))
-    .sort((a, b) => b.computes - a.computes || a.distance - b.distance)
+    .map((cause) => ({ cause, tier: tierOf(cause), distance: distanceOf(cause) }))
+    .sort((a, b) => a.tier - b.tier || a.distance - b.distance)
     .map(({ cause }) => cause);
 }
 

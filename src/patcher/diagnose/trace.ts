@@ -24,11 +24,15 @@ export interface Cause {
   readonly statement: SyntaxNode;
   /** The cause that needs this one, and for which variable or file. Absent where the trace starts. */
   readonly use?: { readonly by: Cause; readonly name: string };
+  /** The steps and modules on the trace that use it. */
+  readonly users: Set<Code>;
   /** How many times the trace has passed from one step to another. */
   readonly distance: number;
   /** The step in which it takes effect, and the offset there. For a function that is where it is called. */
   readonly at: { readonly index: number; readonly offset: number };
 }
+
+export type Start = Pick<Cause, "code" | "statement" | "at">;
 
 /** A variable on its way from one step to another. */
 export interface Flow {
@@ -122,20 +126,23 @@ async function isAllTrue({ session, steps }: Program, { name, from, value }: Flo
 
 export async function trace(
   program: Program,
-  starts: readonly Omit<Cause, "distance">[],
+  starts: readonly Start[],
   { isWrongAnswer = false, signal }: { isWrongAnswer?: boolean; signal?: AbortSignal } = {},
 ): Promise<Trace> {
   const { steps, modules } = program;
-  const queue = starts.map((start) => ({ cause: { ...start, distance: 0 } as Cause, part: start.statement }));
+  const queue = starts.map((start) => ({ cause: { ...start, distance: 0, users: new Set() } as Cause, part: start.statement }));
   const seen = new Set(starts.map(({ statement }) => statement));
+  const usersOf = new Map<SyntaxNode, Set<Code>>();
   const flows: Flow[] = [];
   const passed = new Set<Flow>();
 
   const add = (by: Cause, name: string, code: Code, statement: SyntaxNode, at: Cause["at"], part = statement) => {
+    const users = usersOf.get(statement) ?? new Set();
+    usersOf.set(statement, users.add(by.code));
     if (seen.has(part) || seen.has(statement) || queue.length >= MOST_CAUSES) return;
     seen.add(part);
     const distance = by.distance + Number(code !== by.code);
-    queue.push({ cause: { code, statement, at, distance, use: { by, name } }, part });
+    queue.push({ cause: { code, statement, at, distance, users, use: { by, name } }, part });
   };
   /** What a statement takes from the modules that it imports, for a use such as `name` or `name.member`. */
   const addImported = (by: Cause, importer: SyntaxNode, read: SyntaxNode) => {
