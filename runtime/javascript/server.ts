@@ -5,7 +5,6 @@ import { messageOf } from "../../src/base/errors.js";
 import type { Channel, Server } from "../node/channel.js";
 import type { Method, Reply, Requests } from "../protocol.js";
 import { Executor } from "./execute.js";
-import { partsOf } from "./parts.js";
 import { convert, summarize } from "./present.js";
 import { foresee } from "./state/needs.js";
 import { readHeader, restore } from "./state/saving.js";
@@ -79,7 +78,7 @@ function configure(channel: Channel, settings: Requests["configure"]): Handlers 
       try {
         const value = plainValue(copies.at(location)?.members.get(location) ?? { tag: "var", value: undefined });
         if (form === "value") return { kind: "value", value: convert(value, settings.nesting) };
-        return { kind: "value", value: form === "summary" ? summarize(value) : partsOf(value) };
+        return { kind: "value", value: summarize(value) };
       } catch (error) {
         return { kind: "unconvertible", message: messageOf(error) };
       }

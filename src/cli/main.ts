@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { readFileSync } from "node:fs";
+import v8 from "node:v8";
 import { Command, CommanderError } from "commander";
 import { StepgraphError } from "../base/errors.js";
 import { packagePath } from "../base/package-root.js";
@@ -50,6 +51,8 @@ try {
     // Only the command in use is loaded, as start-up is most of a run in which nothing changed.
     if (name === wanted) (await load()).define(command);
   }
+  // Optimizing the WebAssembly parser takes longer than parsing a file with it, and the process would wait for that.
+  if (/^(?:run|plan|why)$/.test(wanted ?? "")) v8.setFlagsFromString("--wasm-tiering-budget=2000000000");
   await program.parseAsync();
 } catch (error) {
   if (error instanceof StepgraphError) {

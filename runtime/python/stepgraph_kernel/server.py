@@ -16,7 +16,6 @@ from .step.run import hide_own_frames
 from .step.source import Source
 from .support import RECURSION_LIMIT
 from .values.convert import UnconvertibleError, summarize, to_python_wire, to_wire
-from .values.parts import parts_of
 from .values.stored import Blobs
 
 TYPE_CHECKING = False
@@ -106,7 +105,7 @@ class Server:
             return {"kind": "missing", "locations": needed}
         value = live.keeper(location).get(location)
         try:
-            show = {"summary": summarize, "parts": parts_of}.get(params["form"])
+            show = summarize if params["form"] == "summary" else None
             convert = to_python_wire if params["form"] == "python" else to_wire
             shown = show(value) if show else convert(value, self._interpreter.nesting)
         except UnconvertibleError as error:

@@ -50,11 +50,7 @@ export function isWrongAnswer({ kind }: Failure, frames: readonly Frame[], check
 }
 
 /** Where the trace starts: at the frames, or else at what a check function read. */
-function startsOf(
-  { steps }: Program,
-  { step, reads = [] }: Symptom,
-  frames: readonly Frame[],
-): Start[] {
+function startsOf({ steps }: Program, { step, reads = [] }: Symptom, frames: readonly Frame[]): Start[] {
   const wholeStep = (index: number) => {
     const code = steps[index]?.code;
     return code?.statements.map((statement) => ({ code, statement, at: { index, offset: statement.start } })) ?? [];

@@ -123,7 +123,8 @@ const MANY_USERS = 3;
 export function byRoomForError(causes: readonly Cause[]): Cause[] {
   const distanceOf = ({ statement, distance, use }: Cause): number =>
     use && isDefinition(statement) ? distanceOf(use.by) - 0.01 : distance;
-  const tierOf = (cause: Cause) => (!computes(cause) ? 2 : isDefinition(cause.statement) && cause.users.size >= MANY_USERS ? 1 : 0);
+  const tierOf = (cause: Cause) =>
+    !computes(cause) ? 2 : isDefinition(cause.statement) && cause.users.size >= MANY_USERS ? 1 : 0;
   return causes
     .filter(({ statement }) => !isImport(statement))
     .map((cause) => ({ cause, tier: tierOf(cause), distance: distanceOf(cause) }))

@@ -130,7 +130,10 @@ export async function trace(
   { isWrongAnswer = false, signal }: { isWrongAnswer?: boolean; signal?: AbortSignal } = {},
 ): Promise<Trace> {
   const { steps, modules } = program;
-  const queue = starts.map((start) => ({ cause: { ...start, distance: 0, users: new Set() } as Cause, part: start.statement }));
+  const queue = starts.map((start) => ({
+    cause: { ...start, distance: 0, users: new Set() } as Cause,
+    part: start.statement,
+  }));
   const seen = new Set(starts.map(({ statement }) => statement));
   const usersOf = new Map<SyntaxNode, Set<Code>>();
   const flows: Flow[] = [];
