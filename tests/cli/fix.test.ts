@@ -149,3 +149,14 @@ test("the reports of run are about the mended file, and --verify keeps a doubtfu
   expect((await stepgraph(["fix", "a.py", "--verify", "--write"])).status).toBe(1);
   expect(content()).toBe("print(len(os.getcwd()))\n");
 });
+
+test("--write changes a module too, and a change that no check tested is not called mended", async () => {
+  const { cwd, stepgraph } = project("a.py", "import helpers\nprint(helpers.root(4))\n");
+  const [file, source] = [path.join(cwd, "helpers.py"), "def root(x):\n    return math.sqrt(x)\n"];
+  writeFileSync(file, source);
+  const { status, stdout, stderr } = await stepgraph(["fix", "a.py", "--write"]);
+  expect([status, readFileSync(file, "utf8")]).toEqual([0, `import math\n${source}`]);
+  expect(stdout).toMatch(/^--- a\/helpers.py/);
+  expect(stderr).toMatch(/no check tested the change to helpers.py.*\nchanged .*wrote helpers.py/s);
+  expect(stderr).not.toContain("mended");
+});
