@@ -229,11 +229,11 @@ export interface Requests {
     readonly inFolder?: Readonly<Record<number, string>>;
     readonly folder?: string;
   };
-  /** `python` gives a value under that tag, `summary` a `valueSummary`, and `parts` a list of `valuePart`. Reading must leave every live copy as it was, or drop it. */
+  /** `python` gives a value under that tag, and `summary` a `valueSummary`. Reading must leave every live copy as it was, or drop it. */
   readonly read: {
     readonly view: ViewChanges;
     readonly name: string;
-    readonly form: "value" | "python" | "summary" | "parts";
+    readonly form: "value" | "python" | "summary";
   };
   /** The run is over: forget the copies that were put aside. */
   readonly settle: { readonly view: ViewChanges };
@@ -347,17 +347,3 @@ export const valueSummary = z.object({
   columns: z.array(z.string()).optional(),
   keys: z.array(z.string()).optional(),
 });
-
-/** A value, or something inside it at any depth. The value itself comes first. */
-export const valuePart = z.object({
-  /** The nearest key, column or attribute that it lies under, or "". */
-  field: z.string(),
-  type: z.string(),
-  /** The start of a scalar's text, or "". */
-  text: z.string(),
-  /** Of a container. */
-  size: z.number().optional(),
-  /** It is a key, a column's name or an attribute's name. */
-  key: z.boolean().optional(),
-});
-export type ValuePart = z.infer<typeof valuePart>;
