@@ -294,6 +294,8 @@ export const fileCall = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("write"), paths, maybe: z.boolean().optional(), watched: z.boolean().optional() }),
   /** Someone else has written to these, and with `atRisk` the step is about to again. Of `unsure` it cannot be told. */
   z.object({ kind: z.literal("shared"), paths, unsure: paths.optional(), atRisk: z.boolean().optional() }),
+  /** At the step's end: the files that it wrote and closed, as `size:mtimeNs` or "". Any later change is not its own. */
+  z.object({ kind: z.literal("left"), paths: z.array(z.tuple([z.string().max(8192), z.string().max(64)])) }),
   /** At the step's end: what it first found at the paths that it read, as a folder's entries or whether they exist. */
   z.object({
     kind: z.literal("found"),

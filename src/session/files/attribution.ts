@@ -20,6 +20,8 @@ export interface Evidence {
   /** Those for which the tracer would have seen another writer, and those for which it did. */
   readonly watched: ReadonlySet<string>;
   readonly shared: ReadonlySet<string>;
+  /** The size and time of each file that it had closed when it ended. */
+  readonly left?: ReadonlyMap<string, string>;
 }
 
 export interface Attribution {
@@ -44,16 +46,22 @@ export function repositoryVersion(disk: Disk, file: string): Version {
 
 const sizeOf = (version: Version | undefined) => (version && contentOf(version)?.size) ?? 0;
 
-export function attribute(workspace: Workspace, evidence: Evidence): Attribution {
+export function attribute(workspace: Workspace, given: Evidence): Attribution {
   const { disk, managed, sharing } = workspace;
   const own = new Map<string, FileChange>();
   let changedRepository = false;
-  for (const [file, before] of evidence.before) {
+  for (const [file, before] of given.before) {
     const after = inRepository(file) ? repositoryVersion(disk, file) : disk.inspect(file);
     if (sameContentAndMode(before, after)) continue;
     if (inRepository(file)) changedRepository = true;
     else own.set(file, { before, after });
   }
+
+  const changedSinceEnd = [...own.keys()].filter((file) => {
+    const [then, now] = [given.left?.get(file), disk.stat(file)];
+    return then !== undefined && then !== (now ? `${now.size}:${now.mtimeNs}` : "");
+  });
+  const evidence = { ...given, shared: new Set([...given.shared, ...changedSinceEnd]) };
 
   let irreversible = changedRepository ? "changed a git repository" : undefined;
   const others: Attribution["others"] = new Map();

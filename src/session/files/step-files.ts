@@ -37,6 +37,7 @@ export class StepFiles {
   readonly #recent = new Set<string>();
   #reads: ReadonlySet<Location> | undefined;
   #found: Extract<FileCall, { kind: "found" }>["paths"] = [];
+  #left: ReadonlyMap<string, string> | undefined;
   #attribution: Attribution | undefined;
   /** It ran code whose files cannot be seen: native code, or also a child process. */
   #unseen: "code" | "process" | undefined;
@@ -69,6 +70,7 @@ export class StepFiles {
     const { disk, trash } = this.#workspace;
     const tracked = (paths: readonly string[]) => paths.filter((file) => file !== "." && disk.tracks(file));
     if (call.kind === "untracked") this.#unseen = call.process ? "process" : (this.#unseen ?? "code");
+    else if (call.kind === "left") this.#left = new Map(call.paths);
     else if (call.kind === "found") this.#found = call.paths;
     else if (call.kind === "write") {
       const files = tracked(call.paths);
@@ -218,7 +220,7 @@ export class StepFiles {
 
   #attribute(): Attribution {
     const { before, sure } = this.#journal;
-    const evidence = { before, sure, watched: this.#watched, shared: this.#shared };
+    const evidence = { before, sure, watched: this.#watched, shared: this.#shared, left: this.#left };
     this.#attribution ??= attribute(this.#workspace, { ...evidence, inPlace: (file) => this.#isInPlace(file) });
     return this.#attribution;
   }

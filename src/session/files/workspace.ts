@@ -44,6 +44,8 @@ export class Workspace {
   readonly #stuck = new Map<string, { readonly why: string; readonly isBase: boolean }>();
   /** Undone in this run and put in the trash, since they may hold the user's work. Most come back before it ends. */
   readonly #unattributed = new Set<readonly [string, Version]>();
+  /** Changed by someone else since the run began, so no verdict has taken that into account. */
+  readonly #editedInRun = new Set<string>();
   #removed: string[] = [];
   /** An undo could not be finished, so what it took away may be the only copy of something. */
   #incomplete = false;
@@ -77,6 +79,7 @@ export class Workspace {
   /** Looks for other people's changes. True if any verdict since the last call may no longer hold. */
   refresh(): boolean {
     for (const file of this.managed.paths()) this.notice(file);
+    this.#editedInRun.clear();
     const changed = this.fingerprints.refresh(this.#changed);
     this.#changed = false;
     return changed;
@@ -88,6 +91,7 @@ export class Workspace {
     const record = this.managed.get(file);
     if (record && !sameContent(record.disk, now)) {
       this.letStand(file, now, { foreign: record.foreign || !sameContent(record.base, now), edited: true });
+      this.#editedInRun.add(file);
     }
     return now;
   }
@@ -195,9 +199,9 @@ export class Workspace {
     }
     this.#stuck.clear();
     const isWritten = (file: string) => timeline.slots.has(fileLocation(file));
-    for (const file of this.#inUse(replacements)) {
+    for (const [file, why] of this.#inUse(replacements)) {
       replacements.delete(file);
-      this.#stuck.set(file, { why: IN_USE, isBase: !isWritten(file) });
+      this.#stuck.set(file, { why, isBase: !isWritten(file) });
     }
     const obstacles = replacements.size ? this.#replace(replacements) : [];
     this.#unsynced.clear();
@@ -256,19 +260,27 @@ export class Workspace {
     }
   }
 
-  #inUse(replacements: ReadonlyMap<string, Replacement>): string[] {
+  /** The logs and databases that another program is using, each with how that shows. */
+  #inUse(replacements: ReadonlyMap<string, Replacement>): (readonly [string, string])[] {
+    const { managed, sharing } = this;
+    const isEdited = (file: string) => managed.get(file)?.edited === true;
     const isOthers = (file: string) =>
-      !replacements.has(file) &&
-      Number(this.disk.stat(file)?.size ?? 0) > 0 &&
-      (this.managed.get(file)?.edited ?? this.managed.get(file) === undefined);
+      replacements.has(file)
+        ? isEdited(file) && this.#editedInRun.has(file)
+        : Number(this.disk.stat(file)?.size ?? 0) > 0 && (isEdited(file) || !managed.get(file));
     const inPlace = [...replacements]
-      .filter(([file, { from, to }]) => contentOf(from) && (to.inPlace || this.managed.get(file)?.disk.inPlace))
+      .filter(
+        ([file, { to }]) =>
+          to.inPlace || managed.get(file)?.disk.inPlace || (isEdited(file) && sharing.databaseOf(file)),
+      )
       .map(([file]) => file);
-    const open = this.sharing.inUse(inPlace);
-    // A journal of someone else's says the same, also where open files cannot be looked up.
-    return inPlace.filter((file) => {
-      const database = this.sharing.databaseOf(file);
-      return open.has(file) || (database !== undefined && [database, ...logsOf(database)].some(isOthers));
+    const open = sharing.inUse(inPlace.filter((file) => this.disk.stat(file) || sharing.databaseOf(file)));
+    return inPlace.flatMap((file) => {
+      if (open.has(file)) return [[file, IN_USE] as const];
+      // Someone else's journal says the same, also where open files cannot be looked up.
+      const database = sharing.databaseOf(file);
+      const parts = database === undefined ? [file] : [file, database, ...logsOf(database)];
+      return parts.some(isOthers) ? [[file, OBSTACLES.changed] as const] : [];
     });
   }
 

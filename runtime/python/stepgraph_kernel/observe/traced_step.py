@@ -87,10 +87,19 @@ class TracedStep:
 
     def finish(self) -> dict[str, Any]:
         footprint = self.footprint
+        # Before the last events are taken, so that no write falls between the two.
+        left = {path: footprint.status(path) for path in footprint.written if not footprint.is_folder(path)}
         is_open = linux.open_files(self.worker, self._workspace, True) if self._writers.are_open() else {}
         shared, unsure = self._writers.finish({path for path, writes in is_open.items() if writes})
         if shared or unsure:
             self._tell({"kind": "shared", "paths": self._inside(shared), "unsure": self._inside(unsure)})
+        stamps = [
+            (relative, f"{status.st_size}:{status.st_mtime_ns}" if status else "")
+            for path, status in left.items()
+            if (relative := footprint.relative(path)) and path not in is_open and path not in unsure
+        ]
+        if stamps:
+            self._tell({"kind": "left", "paths": stamps})
         if found := footprint.first_looks():
             self._tell(found)
         opened = {path for path, kind in self._reads if kind == "file"}
