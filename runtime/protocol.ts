@@ -95,7 +95,12 @@ export const REPLAYED_FROM_THE_TOP: Location = "kernel:a replay of every step";
 /** Nothing ran: these locations of the view are needed and not live. Restore or replay them, then ask again. */
 const missing = z.object({ kind: z.literal("missing"), locations });
 /** Nothing ran: this process cannot reach the state in the view. Ask a new one. */
-const restart = z.object({ kind: z.literal("restart"), why: z.string() });
+const restart = z.object({
+  kind: z.literal("restart"),
+  why: z.string(),
+  /** A copy of this process may have the same fault, and could not tell. */
+  noCheckpoint: z.boolean().optional(),
+});
 
 const ran = z.object({
   kind: z.literal("ran"),

@@ -121,9 +121,9 @@ PyMODINIT_FUNC PyInit_native(void) { return PyModule_Create(&module); }`;
     const flags = ["-shared", "-fPIC", `-I${include}`, "-xc", "-", "-o", path.join(options.site, "native.so")];
     need(context, spawnSync("cc", flags, { input: source }).status === 0, "a C compiler and Python's headers");
     const first = await open(options, {
-      load: "import native, time",
-      changes: "time.sleep(0.6)\nnative.add(1)",
-      leaves: "time.sleep(0.6)\nn = native.add(0)",
+      load: "import native\nfrom time import sleep",
+      changes: "sleep(0.6)\nnative.add(1)",
+      leaves: "sleep(0.6)\nn = native.add(0)",
       show: "print(native.add(10))",
     });
     await run(first);

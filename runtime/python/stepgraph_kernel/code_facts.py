@@ -49,13 +49,14 @@ class Uses:
 
 
 class CodeFacts(Uses):
-    __slots__ = ("assigns", "cleans_up", "code", "digest", "own_imports")
+    __slots__ = ("assigned_globals", "assigns", "cleans_up", "code", "digest", "own_imports")
 
     def __init__(self, code: CodeType) -> None:
         super().__init__()
         # Held so that its address is not reused while this is cached.
         self.code = code
         self.mentions.update(code.co_names)
+        self.assigned_globals: set[str] = set()
         self._read_instructions(code)
         #: It has a `try` or a `with`, which runs when a suspended generator is dropped.
         self.cleans_up = not _HANDLERS.isdisjoint(code.co_code[::2])
@@ -79,6 +80,8 @@ class CodeFacts(Uses):
                 self.globals.add(names[argument >> _GLOBAL_SHIFT])
             elif op in _OTHER_GLOBALS:
                 self.globals.add(names[argument])
+                if op == opmap["STORE_GLOBAL"]:
+                    self.assigned_globals.add(names[argument])
             elif op in _STORES:
                 self.stored.add(names[argument])
             elif op == _IMPORT_NAME:

@@ -39,7 +39,7 @@ class Adapter:
         self.package = package
         #: Other top-level packages that are part of it, such as its native core.
         self.includes = includes
-        #: Names of attributes, and dotted names of modules, whose changes do not affect results.
+        #: Names of attributes and classes, and dotted names of modules, whose changes do not affect results.
         self.caches = caches
         #: State that is saved and put back, as `Setting`s by name.
         self.settings = settings or {}

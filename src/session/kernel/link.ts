@@ -144,6 +144,7 @@ export class KernelLink {
   async goBack(need: Shortfall, likelyReads: readonly Location[], tried: Set<Checkpoint>): Promise<boolean> {
     this.#forgetLost();
     if (!this.#kernel?.alive || this.#checkpoints.betweenSteps.every((one) => tried.has(one))) return false;
+    if (need.kind === "restart" && need.noCheckpoint) return false;
     const missing = need.kind === "missing" ? need.locations : undefined;
     const areSaved = missing?.every((location) => this.#timeline.slots.get(location)?.version.blobs) ?? false;
     if (missing && this.#checkpoints.isCheapToRestore(missing, areSaved)) return false;

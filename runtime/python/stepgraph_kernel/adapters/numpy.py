@@ -234,7 +234,7 @@ adapter = BuiltinAdapter(
         "numpy.random": Generator("numpy.random", _read_random, _write_random),
     },
     native_state=lambda numpy: (numpy.geterrcall(), numpy.getbufsize()),
-    caches=["_rand", "format_options", "_format_options", "_extobj_contextvar"],
+    caches=["_rand", "format_options", "_format_options", "_extobj_contextvar", "_min_vals", "_max_vals"],
     environment=["OMP_", "OPENBLAS_", "MKL_"],
     immutable=["generic", "dtype", "ufunc", "_ArrayFunctionDispatcher"],
 ).knowing(

@@ -96,7 +96,9 @@ def reduce_part(walk: Walk, part: Any) -> Any:
 def _without_caches(state: Any) -> Any:
     """A copy, since the state may be the live object's own dictionary."""
     if type(state) is tuple:
-        return tuple(map(_without_caches, state))
+        # An array that is backed by numpy's has a third item only if it has attributes.
+        items = tuple(map(_without_caches, state))
+        return items[:2] if len(items) == 3 and type(items[2]) is dict and not items[2] else items
     if type(state) is not dict:
         return state
     return {name: value for name, value in state.items() if name != "_cache"}

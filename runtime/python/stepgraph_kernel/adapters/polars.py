@@ -65,6 +65,7 @@ adapter = BuiltinAdapter(
     settings={"polars": Setting("polars", _read_formats, _write_formats)},
     setters=["polars.set_random_seed", "polars.enable_string_cache", "polars.disable_string_cache"],
     draws=[f"polars.{owner}.{name}" for owner in ("Expr", "Series", "DataFrame") for name in ("sample*", "shuffle*")],
+    caches=["_resolved_sequence_handlers"],
     environment=["POLARS_"],
     immutable=["DataType"],
 ).knowing(

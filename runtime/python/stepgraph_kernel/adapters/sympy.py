@@ -1,7 +1,46 @@
-"""SymPy, with mpmath. Its expressions are interned, and only their own pickle gives the interned object back."""
+"""SymPy, with the packages that hold its numbers. The pickle of an expression evaluates it again as it loads."""
+
+from __future__ import annotations
+
+import sys
 
 from ..packages import BuiltinAdapter
 from ..state.settings import Attributes, Generator
+from ..values.instances import attributes_of
+from ..values.plans import by_protocol
+from ..values.walk import Plan
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from ..values.walk import Walk
+
+_MADE_ON_DEMAND = {"_args", "_mhash", "_assumptions", "__weakref__", "__dict__"}
+
+
+def _reduce_expression(walk: Walk, expression: Any) -> Any:
+    """Symbols and numbers have no arguments, and their own pickle gives the interned object back."""
+    if not expression._args:
+        return by_protocol(walk, expression)
+    slots = [name for base in type(expression).__mro__ for name in vars(base).get("__slots__", ())]
+    fields = {name: getattr(expression, name) for name in slots if hasattr(expression, name)} | attributes_of(
+        expression
+    )
+    kept = sorted(item for item in fields.items() if item[0] not in _MADE_ON_DEMAND)
+    return new_expression, (type(expression), expression._args, kept)
+
+
+def new_expression(cls: type, arguments: tuple[Any, ...], fields: list[tuple[str, Any]]) -> Any:
+    expression = __import__("sympy").Basic.__new__(cls)
+    for name, value in (("_args", arguments), *fields):
+        setattr(expression, name, value)
+    return expression
+
+
+def _number_context(sympy: Any) -> object:
+    return repr(sys.modules["gmpy2"].get_context()) if "gmpy2" in sys.modules else None
+
 
 _RANDOM = Generator(
     "sympy.core.random", lambda m: {"state": m.rng.getstate()}, lambda m, values: m.rng.setstate(values["state"])
@@ -9,8 +48,9 @@ _RANDOM = Generator(
 
 adapter = BuiltinAdapter(
     "sympy",
-    includes=["mpmath"],
+    includes=["mpmath", "gmpy2"],
     settings={"sympy": Attributes("sympy", "Dummy._count"), "sympy.random": _RANDOM},
-    caches=["rng", "_assumptions_rng", "_prng"],
-    immutable=["Basic"],
-).knowing(evaluators=["var"])
+    native_state=_number_context,
+    caches=["rng", "_assumptions_rng", "_prng", "Dispatcher", "FactRules", "hyp_summators", "sieve", "mpmath.libmp"],
+    immutable=["mpz", "mpq", "mpfr", "Domain"],
+).knowing(plans={"Basic": Plan(_reduce_expression, inert=True)}, evaluators=["var"])

@@ -109,10 +109,10 @@ def _classify(cls: type) -> int:
             _probes[cls] = adapter.probes[base.__name__]
             return _NATIVE
     native = instances.native_base(cls)
-    if is_cache_name(cls.__name__) or cls.__module__ in ("weakref", "_weakrefset"):
-        return _CACHE
     if native.__module__ in ("builtins", "functools") and ("__call__" in vars(native) or "__get__" in vars(native)):
         return _WRAPPER
+    if is_cache_name(cls.__name__) or cls.__module__ in ("weakref", "_weakrefset"):
+        return _CACHE
     if hasattr(native, "__get__") or (native is not object and "__call__" in vars(native)):
         return _LEAF
     if plan_for(cls).inert:
@@ -253,7 +253,9 @@ class Containers:
         if kind == _CLASS:
             if self._is_own(value.__module__) and not self.is_cache(name) and value.__flags__ & _HEAP_TYPE:
                 self._add(node, name, NAMES, get_referents(type.__getattribute__(value, "__dict__"))[0], value)
-        elif trusted and (kind == _CACHE or (node.role == NAMES and self.is_cache(name))):
+        elif trusted and (
+            kind == _CACHE or self.is_cache(type(value).__name__) or (node.role == NAMES and self.is_cache(name))
+        ):
             _claimed[ident(value)] = value
         elif kind == _FUNCTION:
             self._follow_function(node, name, value)

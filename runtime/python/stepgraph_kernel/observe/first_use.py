@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
     from .containers import Node
 
+#: The flags of a function that takes `*args` or `**options`.
+_STARRED = 0x04 | 0x08
+
 
 def fillers(node: Node, key: Any, old: Any, new: Any) -> set[str] | None:
     """The names of the functions that may have filled an empty place. None if it was no such filling."""
@@ -39,6 +42,17 @@ def fillers(node: Node, key: Any, old: Any, new: Any) -> set[str] | None:
         node, key = node.parent, node.name
     writers = {name for name, function in _functions_near(node) if key in facts_of(function.__code__).mentions}
     return writers or None
+
+
+def is_lazy_global(node: Node, key: Any, old: Any) -> bool:
+    """A module's global that was None, and that only functions without parameters assign to. A setter takes a value."""
+    if old is not None or not isinstance(node.holder, ModuleType):
+        return False
+    codes = [function.__code__ for _, function in _functions_near(node) if key in function.__code__.co_names]
+    writers = [code for code in codes if key in facts_of(code).assigned_globals]
+    return bool(writers) and not any(
+        code.co_argcount + code.co_kwonlyargcount or code.co_flags & _STARRED for code in writers
+    )
 
 
 def _is_the_sessions(value: Any) -> bool:

@@ -228,6 +228,8 @@ class Imports:
         self.ran_imports |= uses.own_imports
         if self._watcher.seen is not None:
             self._patches.widen(uses.mentions, uses.stored)
+            imported = {top_level(name) for name in uses.imports if library.library_module(top_level(name))}
+            self._watcher.quietly(self._libraries.state.widen, imported)
             for name in with_parents(uses.imports):
                 self._patches.watch_module(sys.modules.get(name))
         return code

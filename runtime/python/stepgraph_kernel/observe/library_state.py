@@ -8,6 +8,7 @@ from __future__ import annotations
 import builtins
 import sys
 import warnings
+from collections import defaultdict
 from types import FunctionType, ModuleType
 
 from ..packages import in_stdlib, packages, public_name
@@ -15,7 +16,7 @@ from ..support import ABSENT, ident, top_level
 from ..values import library
 from . import native_data
 from .containers import NAMES, OBJECT, PROBE, Containers, is_constant, key_of, same_items
-from .first_use import fillers
+from .first_use import fillers, is_lazy_global
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ class Observation:
         self.changed: dict[str, str] = {}
         #: For a trusted package whose changes may all be fillings on first use: the functions that could make them.
         self.fillers: dict[str, set[str]] = {}
+        #: Those with a filling that could as well be the work of a setter.
+        self.doubtful: set[str] = set()
         #: For each untrusted package that it used and that keeps something which cannot be seen into: what that is.
         self.blind: dict[str, str] = {}
         #: The untrusted packages that it used and that have native code, each with whether that code's data changed.
@@ -78,6 +81,16 @@ class LibraryState:
         self._direct, self._before, self._paused, self._imports_on_demand = set(direct), {}, None, 0
         self._watch_new_modules()
         for containers in self._scope():
+            self._differences(containers)
+
+    def widen(self, more: set[str]) -> None:
+        """A local module is about to run, and imports these packages."""
+        if self._direct is None:
+            return self.begin(more)
+        known = self._scope()
+        self._direct |= more
+        self._watch_new_modules()
+        for containers in [one for one in self._scope() if one not in known]:
             self._differences(containers)
 
     def reach(self, package: str) -> None:
@@ -132,6 +145,7 @@ class LibraryState:
             found.changed.setdefault(containers.package, name)
             if containers.caches is not None and (is_first or containers.package in found.fillers):
                 writers = fillers(node, key, old, _item(node, key))
+                found.doubtful.update([] if is_lazy_global(node, key, old) else [containers.package])
                 known = found.fillers.pop(containers.package, set())
                 found.fillers.update({containers.package: known | writers} if writers else {})
             self._share_below(node, containers.package)
@@ -177,8 +191,6 @@ class LibraryState:
         containers.blind_spot = "its state"
 
     def _watch_new_modules(self) -> None:
-        if sys.modules.keys() <= self._modules:
-            return
         untrusted = self._untrusted()
         beyond_stdlib = not all(map(in_stdlib, self._direct or ()))
         grown: dict[str, Containers] = {}
@@ -248,12 +260,14 @@ def _is_change(containers: Containers, node: Node, key: Any, old: Any) -> bool:
     if _is_equal(old, new) or (type(old) is object and old is not ABSENT and containers.caches is not None):
         return False
     if node.role != NAMES:
-        return not (old is ABSENT and _is_memo(node.parent) and is_constant(new))
+        # Reading a `defaultdict` adds an empty entry.
+        by_default = type(node.container) is defaultdict and type(new) in (list, set, dict) and not new
+        return not (old is ABSENT and (by_default or (_is_memo(node.parent) and is_constant(new))))
     if key in _BOOKKEEPING or (
         containers.is_cache(key) and (type(new) not in (bool, str) or key in (containers.caches or ()))
     ):
         return False
-    if isinstance(new, ModuleType) and (old is ABSENT or old is None):
+    if isinstance(new, ModuleType) and (old is ABSENT or old is None or isinstance(old, ModuleType)):
         return False
     if old is ABSENT and isinstance(node.holder, ModuleType):
         return "__getattr__" not in node.container and not hasattr(type(node.holder), "__getattr__")

@@ -12,7 +12,7 @@ from _struct import Struct, pack
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
     from typing import Any
 
 #: As the `dir_fd` of a call with an absolute path, which ignores it: the filter lets that call pass unseen.
@@ -22,7 +22,8 @@ AT_SYMLINK_NOFOLLOW = 0x100
 AT_REMOVEDIR = 0x200
 RENAME_EXCHANGE = 2
 _AT_EMPTY_PATH = 0x1000
-_ZEROED_BYTES = 1 << 16
+_ELF_HEADER, _SEGMENT = Struct("=5s27xQ14xHH"), Struct("=II8xQ16xQ")
+_LOADED, _WRITABLE = 1, 2
 
 _MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 #: By name, the numbers on x86-64 and on arm64.
@@ -280,14 +281,13 @@ class FolderEvents:
                 yield f"{self._folders.get(number)}/{os.fsdecode(data[at - size : at].rstrip(bytes(1)))}", kind
 
 
-def writable_memory_of(file: str) -> list[tuple[int, int]]:
-    """Where a loaded library's variables lie: its writable mappings, and the zeroed memory that follows them."""
-    found: list[tuple[int, int]] = []
-    for line in _lines("/proc/self/maps"):
-        span, access, *_, name = [*line.split(maxsplit=5), ""][:6]
-        start, end = (int(address, 16) for address in span.split("-"))
-        follows = not name and bool(found) and found[-1][1] == start
-        if access.startswith("rw") and (name.strip() == file or follows):
-            # Anonymous mappings that adjoin are listed as one, and the rest of it is not the library's.
-            found.append((start, min(end, start + _ZEROED_BYTES) if follows else end))
-    return found
+def writable_memory_of(file: str, read: Callable[[int, int], bytes]) -> list[tuple[int, int]]:
+    """Where a loaded library's variables lie, as addresses and sizes, by its ELF program headers."""
+    base = next((int(line.partition("-")[0], 16) for line in _lines("/proc/self/maps") if line.endswith(file)), None)
+    if base is None:
+        return []
+    magic, table, entry_size, count = _ELF_HEADER.unpack(read(base, _ELF_HEADER.size))
+    if magic != b"\x7fELF\x02":
+        return []
+    segments = [_SEGMENT.unpack(read(base + table + at * entry_size, _SEGMENT.size)) for at in range(count)]
+    return [(base + start, size) for kind, flags, start, size in segments if kind == _LOADED and flags & _WRITABLE]

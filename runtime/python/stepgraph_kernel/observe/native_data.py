@@ -13,10 +13,8 @@ _MOST_BYTES = 64 << 20
 
 def digest(file: str) -> bytes:
     """Where that memory cannot be read, no two calls give the same."""
-    ranges = linux.writable_memory_of(os.path.realpath(file))
-    if not ranges or sum(end - start for start, end in ranges) > _MOST_BYTES:
+    read = stdlib("ctypes").string_at
+    segments = linux.writable_memory_of(os.path.realpath(file), read)
+    if not segments or sum(size for _, size in segments) > _MOST_BYTES:
         return os.urandom(16)
-    found = sha256()
-    for start, end in ranges:
-        found.update(stdlib("ctypes").string_at(start, end - start))
-    return found.digest()
+    return sha256(b"".join(read(*segment) for segment in segments)).digest()

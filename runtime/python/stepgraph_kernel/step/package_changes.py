@@ -60,8 +60,9 @@ def _observed(interpreter: Interpreter, ran: Ran, reach: Reach) -> dict[str, str
     found = ran.libraries
     if reach.only_imports:
         return {}
-    by_name = _is_cheap(ran) or reach.dynamic or "getattr" in reach.mentions
-    filled = [] if by_name else [one for one, names in found.fillers.items() if names.isdisjoint(reach.mentions)]
+    unnamed = {} if reach.dynamic or "getattr" in reach.mentions else found.fillers
+    filled = {package for package, names in unnamed.items() if names.isdisjoint(reach.mentions)}
+    filled -= found.doubtful if _is_cheap(ran) else set()
     changed = {package: what for package, what in found.changed.items() if package not in filled}
     seeded = {one: what for one, what in found.drawn.items() if interpreter.package_states.wanted(one)}
     return seeded | changed | found.setters

@@ -33,7 +33,7 @@ def prepare(interpreter: Interpreter, request: Message) -> Prepared | Message:
     if interpreter.imports.cut_short:
         return {"kind": "restart", "why": f"the import of {interpreter.imports.cut_short} was cut short"}
     if interpreter.outdated and NEW_KERNEL in request["alsoReads"]:
-        return {"kind": "restart", "why": interpreter.outdated}
+        return {"kind": "restart", "why": interpreter.outdated, "noCheckpoint": True}
     if ORIGINALS in request["alsoReads"] and not stand_ins.refused:
         stand_ins.refused = True
         live.drop_stand_ins()
@@ -53,16 +53,14 @@ def prepare(interpreter: Interpreter, request: Message) -> Prepared | Message:
     reach = _reach(interpreter, source, request)
     if reach.blocked:
         return {"kind": "blocked", "locations": sorted(reach.blocked), "analysis": source.summary()}
-    if reach.restart and _REPLAYED_FROM_THE_TOP not in request["alsoReads"]:
-        return {"kind": "restart", "why": reach.restart}
+    why = reach.restart or (None if reach.missing else outdated_import(interpreter, source.own_imports))
+    if why and _REPLAYED_FROM_THE_TOP not in request["alsoReads"]:
+        return {"kind": "restart", "why": why}
     if reach.missing:
         return {"kind": "missing", "locations": sorted(reach.missing)}
     has_stand_in = any(root.facts.has_stand_in for root in reach.roots.values())
     if has_stand_in and not reach.mentions.isdisjoint(stand_ins.attributes):
         return {"kind": "retry", "locations": [ORIGINALS], "effects": []}
-    if NEW_KERNEL not in request["alsoReads"] and (why := outdated_import(interpreter, source.own_imports)):
-        interpreter.outdated = why
-        return {"kind": "retry", "locations": [NEW_KERNEL], "effects": []}
     unchanged = leaves_values_alone(interpreter, source, reach)
     stage = Stage(interpreter, source, reach)
     loans = Loans(interpreter.space, reach.roots)
