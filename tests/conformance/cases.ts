@@ -18,7 +18,7 @@ interface Change {
   readonly fails?: string[];
 }
 
-interface Case extends Pick<Change, "files" | "fails"> {
+export interface Case extends Pick<Change, "files" | "fails"> {
   readonly name: string;
   readonly language?: string;
   readonly needs?: string[];
@@ -34,8 +34,8 @@ const shakes = (steps: StepDefinition[], runtime: Runtime) =>
     [`${step.id} later`, steps.toSpliced(at, 1).toSpliced(at + 1, 0, step)],
   ]);
 
-async function play(one: Case, runtime: Runtime): Promise<void> {
-  const options = { ...optionsFor(runtime), workspace: tempFolder(), stateDir: tempFolder() };
+export async function play(one: Case, runtime: Runtime, interpreter?: string): Promise<void> {
+  const options = { ...optionsFor(runtime, interpreter), workspace: tempFolder(), stateDir: tempFolder() };
   let files: Files = {};
   let session = await Session.open(options);
   try {
@@ -53,7 +53,7 @@ async function play(one: Case, runtime: Runtime): Promise<void> {
 
       const { executed, failed, reasons, warnings } = await session.run();
       expect(failed, failed.map((id) => session.getStep(id).error?.traceback).join("\n")).toEqual(change.fails ?? []);
-      expectFresh(session, files);
+      expectFresh(session, files, interpreter);
       const needless = executed
         .filter((id) => change.reuse?.includes(id))
         .map((id) => `${id}: ${reasons[id]?.message}`);
@@ -66,7 +66,7 @@ async function play(one: Case, runtime: Runtime): Promise<void> {
       await session.setSteps(shaken);
       await session.run();
       try {
-        expectFresh(session, files);
+        expectFresh(session, files, interpreter);
       } catch (error) {
         throw Object.assign(error as Error, { message: `With ${what}: ${(error as Error).message}` });
       }
@@ -74,6 +74,13 @@ async function play(one: Case, runtime: Runtime): Promise<void> {
   } finally {
     await session.close();
   }
+}
+
+/** By the name of their file. */
+export function casesIn(name: "cases" | "libraries"): [string, Case[]][] {
+  const folder = path.join(import.meta.dirname, name);
+  const read = (file: string) => parse(fs.readFileSync(path.join(folder, file), "utf8")).case as unknown as Case[];
+  return fs.readdirSync(folder).map((file) => [path.basename(file, ".toml"), read(file)]);
 }
 
 /** The share of a runtime's cases that the quick tier plays. Pyodide starts slowly, and packages import slowly. */
@@ -84,16 +91,14 @@ function quickShare(runtime: Runtime, { needs = [] }: Case): number {
 
 /** Declares a test for each case that suits the runtime, and falls in the tier or is picked. Each is in one tier. */
 export function conformance(runtime: Runtime, tier: Tier | ((one: Case) => boolean)): void {
-  const folder = path.join(import.meta.dirname, "cases");
   const present = new Map<string, boolean>();
-  for (const file of fs.readdirSync(folder)) {
-    const all = parse(fs.readFileSync(path.join(folder, file), "utf8")).case as unknown as Case[];
+  for (const [file, all] of casesIn("cases")) {
     const suits = ({ language = "python", needs }: Case) =>
       runtime === "javascript" ? language === runtime : language === "python" && (runtime === "cpython" || !needs);
     const picks = typeof tier === "string" ? (one: Case) => tierOf(one.name, quickShare(runtime, one)) === tier : tier;
     const chosen = all.filter((one) => suits(one) && picks(one));
     if (chosen.length === 0) continue;
-    describe(path.basename(file, ".toml"), () => {
+    describe(file, () => {
       for (const one of chosen) {
         test(one.name, async (context) => {
           const packages = (one.needs ?? []).filter((name) => name !== "cpython");

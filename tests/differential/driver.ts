@@ -5,13 +5,24 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import fc from "fast-check";
 import { Session } from "../../src/index.js";
-import { expectFresh, type Files, optionsFor, type Runtime, writeFiles } from "../support/promise.js";
+import {
+  expectFresh,
+  expectFreshVariables,
+  type Files,
+  optionsFor,
+  type Runtime,
+  writeFiles,
+} from "../support/promise.js";
 
 export interface Language {
   /** Steps that every program starts with, and that no change touches. */
   readonly prelude: readonly string[];
   /** A step that prints all that can be printed. Every program ends with it. */
   readonly report: string;
+  /** Prints every variable, whether or not a step shows it. */
+  readonly variables?: string;
+  /** For CPython, if not the usual one. */
+  readonly interpreter?: string;
   readonly step: fc.Arbitrary<string>;
   /** A step that ends its own process. */
   readonly crash: string;
@@ -45,7 +56,7 @@ async function play(runtime: Runtime, language: Language, sources: string[], rou
   const folder = fs.realpathSync(fs.mkdtempSync(path.join(tmpdir(), "stepgraph-history-")));
   let count = 0;
   const places = () => ({ workspace: path.join(folder, `w${count}`), stateDir: path.join(folder, `s${count++}`) });
-  let options = { ...optionsFor(runtime), ...places() };
+  let options = { ...optionsFor(runtime, language.interpreter), ...places() };
   let files: Files = Object.fromEntries(Object.entries(language.inputs).map(([name, [text = ""]]) => [name, text]));
   writeFiles(options.workspace, files);
   let session = await Session.open(options);
@@ -90,8 +101,10 @@ async function play(runtime: Runtime, language: Language, sources: string[], rou
     for (const round of [[], ...rounds]) {
       for (const change of round) await apply(change);
       await session.run();
-      expectFresh(session, files);
+      expectFresh(session, files, language.interpreter);
     }
+    // Only now, since looking makes every value live, and the histories are to find what is not.
+    if (language.variables) await expectFreshVariables(session, files, language.variables, language.interpreter);
   } finally {
     await session.close();
     fs.rmSync(folder, { recursive: true, force: true });

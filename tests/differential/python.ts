@@ -87,7 +87,16 @@ const STATEMENTS = [
 const helper = (size: number) =>
   `calls = []\ndef step():\n    calls.append(${size})\n    return len(calls) * ${size}\n`;
 
+/** Objects go by their classes and attributes, since their own `repr` shows an address. */
+const VARIABLES = `
+for _name, _value in sorted(globals().items()):
+    if not _name.startswith("_"):
+        _plain = type(_value) in (list, dict, set, int, float, bool)
+        _own = isinstance(_value, Base)
+        print(_name, type(_value).__name__, sorted(_value) if type(_value) is set else _value if _plain else _own and vars(_value))`;
+
 export const python: Language = {
+  variables: VARIABLES,
   prelude: [
     "import functools, math, os, random, shutil\nfrom pathlib import Path\nrandom.seed(0)",
     [

@@ -10,8 +10,8 @@ import { python } from "./environment.js";
 export type Files = Readonly<Record<string, string>>;
 export type Runtime = NonNullable<SessionOptions["runtime"]>;
 
-export const optionsFor = (runtime: Runtime): SessionOptions =>
-  runtime === "cpython" ? { runtime, python } : { runtime };
+export const optionsFor = (runtime: Runtime, interpreter = python): SessionOptions =>
+  runtime === "cpython" ? { runtime, python: interpreter } : { runtime };
 
 export function writeFiles(folder: string, files: Files = {}): void {
   for (const [name, text] of Object.entries(files)) {
@@ -34,19 +34,28 @@ export function readFiles(folder: string): Files {
   return Object.fromEntries(names.sort().map((name) => [name, contentOf(path.join(folder, name))]));
 }
 
-let interpreter: string | undefined;
+const executables = new Map<string, string>();
 
-export function freshRun(language: "python" | "javascript", steps: readonly StepDefinition[], files: Files) {
+/** Past any shim, which is slow and may choose another Python in another folder. */
+function executableOf(interpreter: string): string {
+  const ask = () => spawnSync(interpreter, ["-c", "import sys; print(sys.executable)"]).stdout.toString().trim();
+  if (!executables.has(interpreter)) executables.set(interpreter, ask());
+  return executables.get(interpreter) as string;
+}
+
+export function freshRun(
+  language: "python" | "javascript",
+  steps: readonly StepDefinition[],
+  files: Files,
+  interpreter = python,
+) {
   const folder = fs.mkdtempSync(path.join(tmpdir(), "stepgraph-fresh-"));
   const [cwd, resultFile] = [path.join(folder, "work"), path.join(folder, "result.json")];
   try {
     fs.mkdirSync(cwd);
     writeFiles(cwd, files);
-    // Past any shim, which is slow and may choose another Python in another folder.
-    if (language === "python")
-      interpreter ??= spawnSync(python, ["-c", "import sys; print(sys.executable)"]).stdout.toString().trim();
     const [command, script] =
-      language === "python" ? [interpreter as string, "fresh.py"] : [process.execPath, "fresh.mjs"];
+      language === "python" ? [executableOf(interpreter), "fresh.py"] : [process.execPath, "fresh.mjs"];
     const ran = spawnSync(command, [path.join(import.meta.dirname, script), resultFile], {
       cwd,
       env: { ...process.env, PYTHONHASHSEED: "0", MPLBACKEND: "Agg" },
@@ -63,11 +72,11 @@ export function freshRun(language: "python" | "javascript", steps: readonly Step
 }
 
 /** `files` are what the workspace held before any step, with the changes made from outside since. */
-export function expectFresh(session: Session, files: Files): void {
+export function expectFresh(session: Session, files: Files, interpreter = python): void {
   const { language, workspace } = session.info;
   const steps = session.steps();
   const good = steps.filter(({ status }) => status === "success");
-  const fresh = freshRun(language, good, files);
+  const fresh = freshRun(language, good, files, interpreter);
   expect(Object.fromEntries(good.map(({ id, stdout }) => [id, { stdout, error: null }]))).toEqual(fresh.results);
   expect(readFiles(workspace)).toEqual(fresh.files);
 
@@ -79,11 +88,30 @@ export function expectFresh(session: Session, files: Files): void {
       expect(step.blockedBy?.length, `${step.id} is ${step.status}, and blocked by nothing`).toBeGreaterThan(0);
       expect(failedBefore).toEqual(expect.arrayContaining([...(step.blockedBy ?? [])]));
     } else if (step.error?.type !== "KernelDied") {
-      const again = freshRun(language, [...earlier.filter(({ status }) => status === "success"), step], files);
+      const again = freshRun(
+        language,
+        [...earlier.filter(({ status }) => status === "success"), step],
+        files,
+        interpreter,
+      );
       expect(
         again.results[step.id]?.error,
         `${step.id} succeeds in a fresh run: ${step.error?.traceback}`,
       ).toBeTruthy();
     }
   }
+}
+
+/** `describe` is code that prints every variable with its name. It must print what it does after a fresh run. */
+export async function expectFreshVariables(session: Session, files: Files, describe: string, interpreter = python) {
+  const good = session.steps().filter(({ status }) => status === "success");
+  const { results } = freshRun(
+    session.info.language,
+    [...good, { id: "variables", source: describe }],
+    files,
+    interpreter,
+  );
+  const { stdout, error } = await session.peek(describe);
+  expect({ stdout, error: error?.traceback ?? null }).toEqual(results.variables);
+  expect(stdout).not.toBe("");
 }

@@ -95,7 +95,18 @@ adapter = BuiltinAdapter(
         "matplotlib.colors": Attributes("matplotlib.colors", "_colors_full_map"),
         "figures": Figures(),
     },
-    caches=["rcParams", "rcParamsOrig", "figs", "_backend_mod", "backend", "_REPL_DISPLAYHOOK"],
+    caches=[
+        "rcParams",
+        "rcParamsOrig",
+        "figs",
+        "_backend_mod",
+        "backend",
+        "_REPL_DISPLAYHOOK",
+        "matplotlib.path",
+        "matplotlib.mathtext",
+        "matplotlib._mathtext",
+        "matplotlib.dviread",
+    ],
     # These leave out only what is made again on demand, such as renderers and weak links to parents.
     pickled=["Artist", "TransformNode", "Grouper", "GridSpecBase"],
 ).knowing(

@@ -44,15 +44,19 @@ def fillers(node: Node, key: Any, old: Any, new: Any) -> set[str] | None:
     return writers or None
 
 
-def is_lazy_global(node: Node, key: Any, old: Any) -> bool:
-    """A module's global that was None, and that only functions without parameters assign to. A setter takes a value."""
-    if old is not None or not isinstance(node.holder, ModuleType):
+def is_made_on_demand(node: Node, key: Any, old: Any) -> bool:
+    """It was None in a module or a class, and no function that assigns to it takes a value, as a setter does."""
+    if old is not None or not isinstance(node.holder, ModuleType | type):
         return False
+    in_class = isinstance(node.holder, type)
     codes = [function.__code__ for _, function in _functions_near(node) if key in function.__code__.co_names]
-    writers = [code for code in codes if key in facts_of(code).assigned_globals]
-    return bool(writers) and not any(
-        code.co_argcount + code.co_kwonlyargcount or code.co_flags & _STARRED for code in writers
+    writers = [
+        code for code in codes if key in (facts_of(code).stored if in_class else facts_of(code).assigned_globals)
+    ]
+    takes_value = any(
+        code.co_argcount + code.co_kwonlyargcount > in_class or code.co_flags & _STARRED for code in writers
     )
+    return bool(writers) and not takes_value
 
 
 def _is_the_sessions(value: Any) -> bool:

@@ -16,7 +16,7 @@ from ..support import ABSENT, ident, top_level
 from ..values import library
 from . import native_data
 from .containers import NAMES, OBJECT, PROBE, Containers, is_constant, key_of, same_items
-from .first_use import fillers, is_lazy_global
+from .first_use import fillers, is_made_on_demand
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -145,7 +145,7 @@ class LibraryState:
             found.changed.setdefault(containers.package, name)
             if containers.caches is not None and (is_first or containers.package in found.fillers):
                 writers = fillers(node, key, old, _item(node, key))
-                found.doubtful.update([] if is_lazy_global(node, key, old) else [containers.package])
+                found.doubtful.update([] if is_made_on_demand(node, key, old) else [containers.package])
                 known = found.fillers.pop(containers.package, set())
                 found.fillers.update({containers.package: known | writers} if writers else {})
             self._share_below(node, containers.package)
