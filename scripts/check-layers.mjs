@@ -1,5 +1,5 @@
-// Fails when a folder imports from one that stands below it in LAYERS, or when an example or a
-// benchmark reaches past the public entry points. With --circles, also when files import each other in a circle.
+// Fails when a folder imports from one that stands below it in LAYERS, when files import each other in a circle, or
+// when an example or a benchmark reaches past the public entry points.
 import { circlesAmong, importsOf, sourcesIn } from "./imports.mjs";
 
 const LAYERS = [
@@ -34,7 +34,7 @@ for (const file of PUBLIC_ONLY.flatMap(sourcesIn)) {
     if (layerOf(target) >= 0 || target.startsWith("dist/")) faults.push(`${file} imports ${target}; use "stepgraph"`);
   }
 }
-for (const circle of process.argv.includes("--circles") ? circlesAmong(sources) : []) {
+for (const circle of circlesAmong(sources)) {
   faults.push(`These import each other in a circle: ${[...circle, circle[0]].join(" -> ")}`);
 }
 for (const fault of faults) console.error(fault);

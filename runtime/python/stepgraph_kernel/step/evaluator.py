@@ -17,15 +17,23 @@ from .source import Source, remember
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Container
-    from typing import Any
+    from typing import Any, Protocol
 
     from ..ipython.cells import Cells
     from ..observe.watcher import Sightings
     from ..process.channel import Channel
     from ..state.settings import Setting
-    from .reach import Reach
 
     Message = dict[str, Any]
+
+    class Reach(Protocol):
+        """What the evaluator needs to know of the code that a step can reach."""
+
+        packages: set[str]
+        mentions: set[str]
+
+        @property
+        def closed(self) -> bool: ...
 
 
 class Left:
