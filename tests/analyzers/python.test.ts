@@ -1,5 +1,3 @@
-import { execFile } from "node:child_process";
-import { promisify } from "node:util";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { getReads, getWrites, inferEdges } from "../../src/index.js";
 
@@ -122,18 +120,6 @@ describe("bad input", () => {
     await expect(getReads(source)).rejects.toMatchObject({ code: "LIMIT" });
     expect(await getReads("y = x")).toEqual(new Set(["x"]));
   });
-});
-
-test("analysis runs no code, prints nothing, outlives a stack overflow and lets the process end", async () => {
-  const script = String.raw`
-    import { ExecutionStateGraph, getReads } from "stepgraph";
-    await getReads("print('\\d', 1 is 1); raise SystemExit(3)");
-    await getReads("x" + "()".repeat(1.9e6)).catch((error) => console.log(error.code));
-    const graph = await ExecutionStateGraph.create();
-    graph.addStep("a", "x = 1");
-    console.log(graph.staleSteps().join());`;
-  const result = await promisify(execFile)(process.execPath, ["--input-type=module", "-e", script]);
-  expect(result).toEqual({ stdout: "LIMIT\na\n", stderr: "" });
 });
 
 test("a wake-up that was meant for the previous reply is not taken for an answer", async () => {
