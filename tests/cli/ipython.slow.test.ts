@@ -188,6 +188,15 @@ test("a widget's observer sees the variables of a fresh run, and an unrelated ce
   expect((await run(project)).executed).toEqual([3]);
 });
 
+test("asking for a version, or for the caller's source, ties a cell to neither its folder nor its file", async (context) => {
+  const looks = "import importlib.metadata, inspect, sys\nimportlib.metadata.version('ipython')\ninspect.stack();";
+  const project = open(context, [looks, "print(__file__.endswith('a.ipynb'), 1)"]);
+  expect((await run(project)).shown[1]).toEqual(["True 1\n"]);
+  project.write("notes.md", "unrelated");
+  project.edit("a.ipynb", ", 1)", ", 2)");
+  expect((await run(project)).executed).toEqual([1]);
+});
+
 test("nest_asyncio stays applied for a cell that executes in a new process", async (context) => {
   const code = ["import asyncio, nest_asyncio\nnest_asyncio.apply()", "async def f(): return 5"];
   const project = open(context, [...code, "print(asyncio.run(f()), await f())"], {}, "nest_asyncio");

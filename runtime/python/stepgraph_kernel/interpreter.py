@@ -7,6 +7,7 @@ import os
 import sys
 
 from .adapters import loading
+from .observe import distributions
 from .observe.imports import Imports
 from .observe.libraries import Libraries
 from .observe.scratch import Scratch
@@ -58,6 +59,7 @@ class Interpreter:
         loading.load_builtin()
         own = [(loading.load_file(one["path"], one["source"]), one) for one in configuration.get("adapters", ())]
         Place.workspace = configuration["workspace"]
+        Place.document = os.path.realpath(self.document["path"]) if self.document else ""
         Place.flushes_files = self.document is not None
         self.space = fresh_main()
         if self.document:
@@ -99,6 +101,8 @@ class Interpreter:
         self.imports.install()
         self.libraries.install()
         self.evaluator.install(self._after_import)
+        for name in distributions.MODULES:
+            self._after_import(name, lambda module: distributions.hide_search(module, self.watcher.quietly))
         library.index_interpreter(self.space)
         convert = to_python_wire if configuration.get("pythonArguments") else to_wire
         functions = {name: self._host_function(name, convert) for name in configuration["functions"]}

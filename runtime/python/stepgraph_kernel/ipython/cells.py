@@ -35,6 +35,9 @@ class Cells:
         self._keeps_history = keeps_history
         self._channel = channel
         self._shell: Any = None
+        #: A notebook's `__file__`, which only a cell that may ask for it gets. Jupyter has none, and a library that
+        #: finds one looks at that file, which would make its user depend on every cell.
+        self._file: str | None = None
         settings[SHELL_STATE] = ShellState()
 
     def install(self, after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
@@ -55,6 +58,9 @@ class Cells:
             sys.path[:] = path
         if self._keeps_history:
             history.install()
+        if preset["__file__"].endswith(".ipynb"):
+            self._file = preset.pop("__file__")
+            self._shell.user_ns.pop("__file__", None)
         preset["_dh"] = self._shell.user_ns["_dh"]
 
     def parse(self, text: str, file: str, bound: Container[str]) -> Source:
@@ -78,13 +84,18 @@ class Cells:
             source.needs += [f"name:{word}"]
         return source
 
-    def run(self, step: str, source: Source, evaluate: Callable[[CodeType], Any]) -> tuple[Any, str | None]:
+    def run(
+        self, step: str, source: Source, evaluate: Callable[[CodeType], Any], *, with_file: bool
+    ) -> tuple[Any, str | None]:
         """Gives the value that the cell shows last, and its text."""
         from IPython.core.interactiveshell import ExecutionInfo, ExecutionResult
 
         shell = self._shell
         result = ExecutionResult(ExecutionInfo(source.text, False, False, True, None))
         traits = _class_traits(shell)
+        lends_file = with_file and self._file is not None and "__file__" not in shell.user_ns
+        if lends_file:
+            shell.user_ns["__file__"] = self._file
         messages.begin(step, self._channel.notify)
         if self._keeps_history:
             history.add_input(shell.user_ns, source.text)
@@ -107,6 +118,8 @@ class Cells:
             for capture in reversed(messages.captures[:]):
                 capture.stop_capturing()
             messages.end()
+            if lends_file and shell.user_ns.get("__file__") is self._file:
+                del shell.user_ns["__file__"]
             _move_to_instance(shell, traits)
         return result.result, messages.result_text
 

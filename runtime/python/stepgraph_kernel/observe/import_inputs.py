@@ -61,6 +61,9 @@ class ImportInputs:
         if any(name.startswith(("importlib.metadata", "importlib_metadata", "zipimport")) for name in callers()):
             return
         text = os.path.abspath(text)
+        # `inspect` looks at the file of every module, the main one too.
+        if text == Place.document:
+            return
         inside = text.startswith(os.path.join(Place.workspace, ""))
         if (inside or text.endswith(_SETTINGS_ENDINGS)) and not is_system_path(text):
             self._note(f"file:{os.path.relpath(text, Place.workspace)}" if inside else f"outside:{text}")

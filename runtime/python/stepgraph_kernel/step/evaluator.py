@@ -137,7 +137,10 @@ class Evaluator:
         loop.enter()
         try:
             if self._cells:
-                value, text = self._cells.run(step, source, lambda code: loop.evaluate(code, space))
+                with_file = "__file__" in reach.mentions or "__file__" in source.text
+                value, text = self._cells.run(
+                    step, source, lambda code: loop.evaluate(code, space), with_file=with_file
+                )
             else:
                 value, text = self._run_plain(source, reach, space)
         finally:

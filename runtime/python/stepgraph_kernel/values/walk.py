@@ -75,6 +75,8 @@ class Place:
     """Where the session runs. Set once, by `configure`."""
 
     workspace = ""
+    #: The file that the steps come from, if any.
+    document = ""
     #: A file's steps stand for a program that ends, and so flushes what it left open.
     flushes_files = False
     main = ModuleType("__main__")
