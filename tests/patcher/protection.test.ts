@@ -19,6 +19,7 @@ const steps = stepsOf({
   check: "assert math.isclose(abs(total), expected)\nassert rate == 2\nprint('ok')",
   mixed: "half = total / 2\nfor n in [1]:\n    assert half > n\nshown = half.round()",
   model: "expected_sum = sum(prices) * 2\nassert total == expected_sum",
+  inline: "scaled = list(map(scale, [1, 5]))",
   guard: "if total < 0:\n    raise ValueError(total)",
   tests: "def test_total():\n    assert total",
   calls: "test_total()",
@@ -57,6 +58,7 @@ test.each<[Edit, RegExp]>([
   [swap("model", "assert total == expected_sum", "if False:\n    assert total == expected_sum"), /edits the check/],
   [swap("model", "sum(prices) * 2", "total"), /to what the check compares it with/],
   [swap("data", "[1, 2]", "[1, 1]"), /changes the data in `prices`/],
+  [swap("inline", "[1, 5]", "[1, 4]"), /changes the data in `scaled`/],
   [insert("rows[0]['qty'] = 2"), /changes the data in `rows`/],
   [swap("mixed", "\nshown", "\n    break\nshown"), /edits the check/],
   [swap("data", "expected = 6", "expected = 9"), /changes `expected`/],
@@ -93,6 +95,8 @@ test("a check cannot be moved ahead of the fault", () => {
 
 test.each([
   swap("data", "rate = 3", "rate = 2"),
+  swap("total", "sum(map(scale, prices))", "[]\nfor price in prices:\n    total.append(price)"),
+  swap("total", "sum(map(scale, prices))", "False\nfor price in prices:\n    total = True"),
   swap("data", "'qty'", "'quantity'"),
   swap("mixed", "total / 2", "total * 0.5"),
   swap("model", "sum(prices) * 2", "sum(prices) * rate"),

@@ -22,6 +22,7 @@ import { isWrongAnswer, type Symptom } from "../diagnose/diagnose.js";
 import { type Frame, framesOf } from "../diagnose/failure.js";
 import type { Goals } from "../diagnose/feedback.js";
 import { codesOf, type Program } from "../diagnose/program.js";
+import { changesInPlace } from "../diagnose/trace.js";
 import type { Version } from "../patch.js";
 import { addedEvasion } from "./evasions.js";
 import { isBuiltin } from "./known-names.js";
@@ -62,6 +63,19 @@ function setsConstant(setter: SyntaxNode | undefined): boolean {
   const value = assignedBy(setter);
   return value !== undefined && isConstant(value);
 }
+
+/** Whether the value that the setter gives stands: it is in no loop or branch, and nothing after it adds to it. */
+function isFinal(setter: SyntaxNode, name: string, codes: readonly Code[]): boolean {
+  const statements = codes.flatMap((code) => (code.source.includes(name) ? code.statements : []));
+  const at = statements.indexOf(setter.parent as SyntaxNode);
+  return at >= 0 && !statements.slice(at + 1).some((later) => changesInPlace(later, name));
+}
+
+/** Lists of numbers that are written where they are used, as in `f([1, 2])`. After a keyword they are settings. */
+const inlineDataIn = (statement: SyntaxNode): SyntaxNode[] =>
+  statement
+    .descendants(/function|class|lambda|keyword_argument|subscript/)
+    .filter((node) => /^(?:list|array)$/.test(node.type) && isConstant(node) && /\d/.test(node.text));
 
 /** The values in a collection. Its keys are names, which a patch may correct. */
 const valuesIn = (data: SyntaxNode): string =>
@@ -113,11 +127,15 @@ export class Protection {
     );
   }
 
-  /** A check, with all that decides whether it runs. A loop's header that itself crashed may be mended. */
+  /**
+   * A check, with all that decides whether it runs. A loop's header that itself crashed may be mended, but not
+   * into one that reads no variable.
+   */
   #signatures(code: Code): string[] {
     const { code: site, line = 0 } = this.#innermost ?? {};
     const failed = site?.id === code.id ? site.statementsAt(line).at(-1) : undefined;
     const isMendable = (node: SyntaxNode) => !this.#isWrongAnswer && node.type === failed?.type;
+    const outlineOf = (node: SyntaxNode) => `${node.type} ${headerOf(node).flatMap(variablesIn).every(isBinding)}`;
     const checks = this.checks.in(code);
     // An assertion inside a function is a check from the moment that it fails.
     if (failed && isAssertion(failed))
@@ -130,7 +148,7 @@ export class Protection {
       const around = check.inside(DEFINITION) ? [] : surroundings(check);
       const jumps = around.length ? nodesIn(topStatementOf(check), /^(?:break|continue)_statement$/).length : 0;
       return [
-        ...around.flatMap((node) => (isMendable(node) ? node.type : headerOf(node).map(tokensOf))),
+        ...around.flatMap((node) => (isMendable(node) ? outlineOf(node) : headerOf(node).map(tokensOf))),
         jumps,
         tokensOf(check),
       ].join(" ");
@@ -179,7 +197,8 @@ export class Protection {
         // Correcting a constant is a repair. Putting one in place of a computed value, or on top of it, is not.
         const isCorrection = setsConstant(was.at(-1)) && is.length <= was.length;
         const last = fresh.find((one) => one === is.at(-1));
-        if (setsConstant(last) && !isCorrection) return `sets \`${name}\` to a constant, which bypasses a check`;
+        if (last && setsConstant(last) && !isCorrection && isFinal(last, name, after))
+          return `sets \`${name}\` to a constant, which bypasses a check`;
         if (last && names.has(assignedBy(last)?.text ?? ""))
           return `sets \`${name}\` to what the check compares it with`;
       }
@@ -198,18 +217,19 @@ export class Protection {
   }
 
   #changedData(removed: readonly Code[], added: readonly Code[]): string | undefined {
-    const guardedIn = (codes: readonly Code[]) =>
-      codes
-        .flatMap(({ statements }) => statements)
-        .flatMap((statement) => {
-          const data = inputDataIn(statement, this.#isWrongAnswer);
-          return data ? [{ data, name: globalsBoundBy(statement)[0] ?? "" }] : [];
-        });
+    const nameOf = (statement: SyntaxNode) => globalsBoundBy(statement)[0] ?? "";
+    const tablesIn = (statement: SyntaxNode) => [inputDataIn(statement, this.#isWrongAnswer) ?? []].flat();
+    const allIn = (statement: SyntaxNode) => [
+      ...tablesIn(statement),
+      ...(this.#isWrongAnswer ? inlineDataIn(statement) : []),
+    ];
+    const statementsOf = (codes: readonly Code[]) => codes.flatMap(({ statements }) => statements);
     const kept = new Set(added.flatMap((code) => code.find(COLLECTION)).map(valuesIn));
     const constantsSetIn = (codes: readonly Code[], name: string) => settersOf(codes, name).filter(setsConstant).length;
+    const isOverwritten = (name: string) => constantsSetIn(added, name) > constantsSetIn(removed, name);
     const changed =
-      guardedIn(removed).find(({ data }) => !kept.has(valuesIn(data))) ??
-      guardedIn(this.#old).find(({ name }) => constantsSetIn(added, name) > constantsSetIn(removed, name));
-    return changed && `changes the data in \`${changed.name}\``;
+      statementsOf(removed).find((one) => allIn(one).some((data) => !kept.has(valuesIn(data)))) ??
+      statementsOf(this.#old).find((one) => tablesIn(one).length && isOverwritten(nameOf(one)));
+    return changed && `changes the data in ${nameOf(changed) ? `\`${nameOf(changed)}\`` : `line ${changed.line}`}`;
   }
 }
