@@ -224,6 +224,8 @@ export interface Requests {
     readonly mayExit?: boolean;
     /** Show the trailing expression, in a script too, and then roll back as after a failure. */
     readonly peek?: boolean;
+    /** The step is to draw new numbers from unseeded generators, even in a copy of a checkpoint. */
+    readonly reseed?: boolean;
     /** For tracebacks, if `source` is only the lower part of the step. */
     readonly wholeSource?: string;
   };
@@ -324,7 +326,7 @@ export const call = z.discriminatedUnion("kind", [
    */
   z.object({ kind: z.literal("checkpoint"), holdings, reads: locations, irreversible: z.boolean() }),
   /** The step has been running for a while, and is between two top-level statements. Answered like the above. */
-  z.object({ kind: z.literal("statement"), lastLine: z.number().int().positive() }),
+  z.object({ kind: z.literal("statement"), lastLine: z.number().int().positive(), holdings }),
   /** These blobs, given with their sizes, are to come in `saved` frames, also after the reply. Answer: a number for those. */
   z.object({ kind: z.literal("saving"), sizes: z.record(blobHash, z.number()) }),
   /** They come as notices after all. Answer: `null`. */

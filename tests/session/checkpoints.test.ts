@@ -235,6 +235,16 @@ time.sleep(0.5)
     expect([await session.get("items"), fs.readdirSync(session.info.workspace)]).toEqual([[0], []]);
   });
 
+  test("repeats it rather than lose a later value that may not be made again", async (context) => {
+    const slow = "import time\ntime.sleep(0.3)\n";
+    const session = await start(context, { slow: `${slow}n = 1` });
+    await session.addStep("unique", "letters = (c for c in 'abc')", { once: true });
+    await run(session);
+    await session.addStep("both", "[n, next(letters)]");
+    await edit(session, "slow", `${slow}n = 2`);
+    expect(session.getStep("both").value).toEqual([2, "a"]);
+  });
+
   test("repeats it if its inputs have changed too", async (context) => {
     const session = await afterSlip(context);
     await session.editStep("data", "items = [5]");

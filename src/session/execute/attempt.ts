@@ -171,7 +171,7 @@ export class Attempt {
       const isAtHand = this.#parts.program.steps.at(-1)?.id === id || ["edited", "retry"].includes(this.#reason.kind);
       return this.#parts.link.offered(id, isAtHand, call);
     }
-    if (call.kind === "statement") return this.heads.offered(call.lastLine, performance.now() - (this.startedAt ?? 0));
+    if (call.kind === "statement") return this.heads.offered(call, performance.now() - (this.startedAt ?? 0));
     if (call.kind === "order") return this.#parts.timeline.order();
     if (call.kind === "line") {
       const line = this.#parts.settings.document?.lineOf?.(call.step, call.line);

@@ -1,7 +1,7 @@
 // Going on below a slow top-level statement. The part of a step above a checkpoint is its head. A worker that is
 // resumed there reports the head like a step, the rest of the new source runs like another, and the two are merged.
 import type { Kernel, RequestHandlers } from "../../../runtime/kernel.js";
-import type { Effect, Location, Notice, Ran, Reply, Requests } from "../../../runtime/protocol.js";
+import type { Effect, Holdings, Location, Notice, Ran, Reply, Requests } from "../../../runtime/protocol.js";
 import type { Trace } from "../../store/records.js";
 import { applySnapshot, type FileSnapshot, takeSnapshot } from "../files/snapshot.js";
 import type { StepFiles } from "../files/step-files.js";
@@ -16,12 +16,13 @@ import type { OutputNotice } from "./output-log.js";
 export type HeadParts = Using<
   "settings" | "store" | "program" | "timeline" | "workspace" | "world" | "secrets" | "link"
 >;
-type Request = Omit<Requests["execute"], "view"> & { readonly reseed?: boolean };
+type Request = Omit<Requests["execute"], "view">;
 
 /** What the host knew of an execution when it came to a checkpoint. */
 interface Head {
   readonly line: number;
   readonly text: string;
+  readonly holdings: Holdings;
   readonly durationMs: number;
   readonly shown: readonly OutputNotice[];
   readonly calls: ReadonlyMap<string, number>;
@@ -62,7 +63,7 @@ export class Heads {
   }
 
   /** Answers the kernel's offer of a checkpoint below `line`, `elapsedMs` after the code started. */
-  offered(line: number, elapsedMs: number): number | null {
+  offered({ lastLine: line, holdings }: { lastLine: number; holdings: Holdings }, elapsedMs: number): number | null {
     const { link, workspace } = this.#parts;
     const files = this.#shown && takeSnapshot(this.#files, workspace);
     if (!files || !this.#shown) return null;
@@ -70,7 +71,7 @@ export class Heads {
     const last = this.#taken.at(-1);
     const checkpoint = link.askForCheckpoint(this.#step.id, durationMs - ((last && heads.get(last)?.durationMs) ?? 0));
     const [text, shown, calls] = [headOf(this.#step.source, line), [...this.#shown], new Map(this.#calls)];
-    heads.set(checkpoint, { line, text, durationMs, shown, calls, files, earlier: this.#earlier });
+    heads.set(checkpoint, { line, text, holdings, durationMs, shown, calls, files, earlier: this.#earlier });
     this.#taken.push(checkpoint);
     return checkpoint.number;
   }
@@ -113,7 +114,10 @@ export class Heads {
       Object.entries(trace.reads).every(([location, seen]) => state.fingerprint(location) === seen);
     const good = all.filter((one) => isGood(heads.get(one) as Head));
     link.drop(all.filter((one) => !good.includes(one)));
-    return good.at(-1);
+    const longest = good.at(-1);
+    const head = longest && heads.get(longest);
+    // Later steps may have left values in the live process that are dearer than the head.
+    return head && (await link.costOfLeaving(head.holdings)) <= head.durationMs ? longest : undefined;
   }
 
   async #goOn(kernel: Kernel, checkpoint: Checkpoint, request: Request, handlers: RequestHandlers) {

@@ -72,7 +72,7 @@ export class Checkpoints {
 
   /** The time that a checkpoint before this step would save, if that is worth taking one. */
   worth({ isAtHand, held, reads, irreversible }: Offer): number | undefined {
-    const plenty = Math.max(WORTH_MS, 20 * this.#forkMs);
+    const plenty = Math.max(WORTH_MS, 5 * this.#forkMs);
     const afresh = irreversible ? NEW_KERNEL_MS + this.#toResume(new Held(), held, reads) : undefined;
     const without = afresh ?? this.#cost.toSupply(new Held(), reads, 100 * plenty);
     if (this.#forced) return without;
@@ -119,6 +119,10 @@ export class Checkpoints {
       if (ms < least) [best, least] = [one, ms];
     }
     return best;
+  }
+
+  toLeave(live: Held, checkpoint: Held): number {
+    return this.#cost.toLeave(live, checkpoint);
   }
 
   #toResume(checkpoint: Held, live: Held, needs: readonly Location[], enough?: number): number {

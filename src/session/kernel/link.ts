@@ -1,17 +1,25 @@
 import type { Kernel, KernelOptions, RequestHandlers } from "../../../runtime/kernel.js";
-import type { Analysis, Call, Location, Notice, Ran, Reply, Requests, ViewChanges } from "../../../runtime/protocol.js";
+import type {
+  Analysis,
+  Call,
+  Holdings,
+  Location,
+  Notice,
+  Ran,
+  Reply,
+  Requests,
+  ViewChanges,
+} from "../../../runtime/protocol.js";
 import { startKernel } from "../../../runtime/start.js";
-import { messageOf, StepgraphError } from "../../base/errors.js";
+import { StepgraphError } from "../../base/errors.js";
 import type { Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
-import { describe, inWorkspace } from "../locations.js";
+import { inWorkspace } from "../locations.js";
 import { Held } from "../plan/rebuild-cost.js";
 import type { Timeline } from "../plan/timeline.js";
 import type { Checkpoint, Checkpoints } from "./checkpoints.js";
+import { Restoring } from "./restoring.js";
 import type { Saves } from "./saves.js";
-
-const READ_BY_KERNEL_BYTES = 1 << 20;
-const DAMAGED = "it is missing from the store or damaged";
 
 type CheckpointCall = Extract<Call, { kind: "checkpoint" }>;
 type Shortfall = Extract<Reply<"execute">, { kind: "missing" | "restart" }>;
@@ -23,12 +31,10 @@ export class KernelLink {
   readonly #configuration: Requests["configure"];
   readonly #timeline: Timeline;
   readonly #checkpoints: Checkpoints;
-  readonly #store: Store;
+  readonly #restoring: Restoring;
   readonly #warn: (message: string) => void;
   readonly #moved: Set<Location>;
   #told = new Map<Location, string>();
-  /** Copies whose saved form turned out to be of no use. */
-  readonly #unusable = new Set<string>();
   /** The copies that this kernel has made. */
   readonly #made = new Set<string>();
   #starting: Promise<Kernel> | undefined;
@@ -51,7 +57,7 @@ export class KernelLink {
     this.#timeline = timeline;
     this.#checkpoints = checkpoints;
     this.saves = saves;
-    this.#store = store;
+    this.#restoring = new Restoring(timeline, store, warn);
     this.#warn = warn;
     this.#moved = timeline.watch();
   }
@@ -159,6 +165,12 @@ export class KernelLink {
     }
   }
 
+  /** What it would take to make again the values that the live process has and the other lacks. */
+  async costOfLeaving(other: Holdings): Promise<number> {
+    const live = await (await this.kernel()).request("holdings", {});
+    return this.#checkpoints.toLeave(new Held(live), new Held(other));
+  }
+
   /** Undefined if it is refused. If its process dies, so does the kernel. */
   async resume(checkpoint: Checkpoint, handlers?: RequestHandlers): Promise<Reply<"resume"> | undefined> {
     const reply = await this.#kernel?.request("resume", { number: checkpoint.number }, handlers).catch(() => undefined);
@@ -223,52 +235,8 @@ export class KernelLink {
    * Restores the copies of these locations. Returns those that only a replay can bring back, in which case it
    * restores nothing, since the replay may need other versions.
    */
-  async restore(locations: readonly Location[]): Promise<Location[]> {
-    const wanted = new Map<string, { location: Location; version: Version }>();
-    for (const location of locations) {
-      const version = this.#timeline.slots.get(location)?.version;
-      if (version?.token && !wanted.has(version.token)) wanted.set(version.token, { location, version });
-    }
-    const lost = () =>
-      [...wanted]
-        .filter(([token, one]) => !one.version.blobs || this.#unusable.has(token))
-        .map(([, one]) => one.location);
-    const giveUp = (token: string, why: string) => {
-      this.#unusable.add(token);
-      const location = wanted.get(token)?.location;
-      if (location) this.#warn(`The saved value of ${describe(location)} is recomputed: ${why}.`);
-    };
-    if (lost().length) return lost();
-
-    await this.saves.wait();
-    const kernel = await this.kernel();
-    const { values } = this.#store;
-    const folder = kernel.valuesFolder;
-    const parts: Uint8Array[] = [];
-    const inFolder: Record<number, string> = {};
-    for (const [token, { version }] of wanted) {
-      for (const hash of version.blobs ?? []) {
-        // The kernel checks what it reads by itself.
-        const isReadThere = folder && (values.sizeOf(hash) ?? 0) > READ_BY_KERNEL_BYTES && values.has(hash);
-        const blob = isReadThere ? new Uint8Array() : values.get(hash);
-        if (isReadThere) inFolder[parts.length] = hash;
-        if (blob) parts.push(blob);
-        else giveUp(token, DAMAGED);
-      }
-    }
-    if (lost().length) return lost();
-
-    const copies = [...wanted].map(([token, { version }]) => ({ token, blobs: version.blobs?.length ?? 0 }));
-    try {
-      for (const { token, why } of (await kernel.request("restore", { copies, inFolder, folder }, { parts })).failed) {
-        // Reading a damaged blob removes it, so that the replay stores it again.
-        const damaged = wanted.get(token)?.version.blobs?.filter((hash) => !values.get(hash));
-        giveUp(token, damaged?.length ? DAMAGED : why);
-      }
-    } catch (error) {
-      for (const token of wanted.keys()) giveUp(token, messageOf(error));
-    }
-    return lost();
+  restore(locations: readonly Location[]): Promise<Location[]> {
+    return this.#restoring.restore(locations, () => this.saves.wait().then(() => this.kernel()));
   }
 
   #ask(about: Pick<Checkpoint, "step" | "held">, savesMs: number): Checkpoint {

@@ -70,6 +70,6 @@ def main() -> None:
     settings, parts = read_boot_frame()
     bytecode = install(settings.pop("sources"), *parts)
 
-    from stepgraph_kernel.process.supervisor import start
+    from stepgraph_kernel.process.start import start
 
     start(settings["workspace"], settings.get("memoryMb"), bytecode, settings.get("traceFiles", False))

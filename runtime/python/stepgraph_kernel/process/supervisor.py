@@ -10,51 +10,20 @@ import _signal
 import codecs
 import os
 import select
-import sys
 import time
 from mmap import mmap
 
-from ..observe import tracer, tracing
 from . import frames, memory, processes
-from .channel import private_copy
 from .frames import HEADER
-from .registry import Registry, open_ends, wide_pipe
-from .serving import create_server
-from .worker import SupervisedChannel
+from .pipes import FrameCutter, read_available, write_all
+from .registry import Registry
 from .workers import Worker, Workers
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from typing import NoReturn
 
 CHUNK_BYTES = 1 << 20
 END = memoryview(b"")
 # After this many notices in one step, output is gathered between reads, so that a loop of prints is not slowed.
 EAGER_NOTICES = 200
 GATHER_SECONDS = 0.005
-
-
-class FrameCutter:
-    """Finds the frames in a stream without waiting for the whole of one."""
-
-    def __init__(self) -> None:
-        self.kind = -1
-        self.remaining = 0
-        self._header = b""
-
-    def cut(self, chunk: bytes | memoryview) -> Iterator[tuple[bool, memoryview]]:
-        """Yields pieces of frames, each with whether it is the first of its frame."""
-        rest = memoryview(self._header + chunk if self._header else chunk)
-        while len(rest) >= (1 if self.remaining else HEADER.size):
-            first = not self.remaining
-            if first:
-                self.kind, _, size = HEADER.unpack_from(rest)
-                self.remaining = HEADER.size + size
-            piece, rest = rest[: self.remaining], rest[self.remaining :]
-            self.remaining -= len(piece)
-            yield first, piece
-        self._header = bytes(rest)
 
 
 class Supervisor:
@@ -324,58 +293,3 @@ def describe_death(status: int) -> dict[str, object]:
 
     names = {number.value: number.name for number in signal.Signals}
     return {"signal": names.get(os.WTERMSIG(status), f"signal {os.WTERMSIG(status)}")}
-
-
-def read_available(fd: int, buffer: mmap) -> memoryview | None:
-    """The view is good until the buffer's next use."""
-    try:
-        return memoryview(buffer)[: os.readv(fd, [buffer])]
-    except BlockingIOError:
-        return None
-
-
-def write_all(data: bytes | memoryview) -> None:
-    rest = memoryview(data)
-    while rest:
-        try:
-            rest = rest[os.write(1, rest) :]
-        except BlockingIOError:
-            select.select([], [1], [])
-
-
-def start(workspace: str, memory_mb: float | None, bytecode: bytes, trace_files: bool) -> NoReturn:
-    try:
-        os.chdir(workspace)
-    except OSError as error:
-        sys.exit(f"The workspace cannot be entered: {error}")
-    sys.stdout.flush()
-    write_all(frames.GREETING)
-    requests, replies, stdout, stderr = pipes = [wide_pipe() for _ in range(4)]
-    forks_end, own_end = open_ends()
-    handover = tracer.prepare() if trace_files else None
-    pid = os.fork()
-    if pid == 0:
-        null = os.open(os.devnull, os.O_RDONLY)
-        for target, fd in enumerate((null, stdout[1], stderr[1])):
-            os.dup2(fd, target)
-        reading, writing, registry = map(private_copy, (requests[0], replies[1], forks_end))
-        for fd in null, forks_end, own_end, *(end for pipe in pipes for end in pipe):
-            os.close(fd)
-        tracing.connect(handover.enter() if handover else None)
-        memory.restrict(memory_mb)
-        SupervisedChannel(reading, writing, registry).serve(create_server, bytecode)
-    try:
-        for fd in requests[0], replies[1], stdout[1], stderr[1], forks_end:
-            os.close(fd)
-        _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
-        os.chdir("/")
-        processes.adopt_orphans()
-        trace = handover.serve_here() if handover else os.pipe()[0]
-        Supervisor(
-            Worker(pid, requests[1], replies[0]), Registry(own_end), stdout[0], stderr[0], memory_mb, trace
-        ).run()
-    except (BrokenPipeError, ConnectionResetError):
-        pass
-    finally:
-        processes.kill_descendants()
-    os._exit(0)

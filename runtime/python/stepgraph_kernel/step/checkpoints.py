@@ -103,7 +103,7 @@ class Checkpoints:
         # A profiler or a debugger would see the kernel at work.
         if has_pending_displays() or sys.getprofile() or sys.gettrace():
             return False
-        number = self._channel.call({"kind": "statement", "lastLine": line})
+        number = self._channel.call({"kind": "statement", "lastLine": line, "holdings": self.holdings()})
         self._has_ended_step = bool(self._interpreter.watcher.quietly(self._take, number))
         if self._has_ended_step:
             self._channel.notify({"kind": "started"})

@@ -1,0 +1,59 @@
+"""Splits a new CPython kernel into its supervisor and its first worker."""
+
+from __future__ import annotations
+
+import _signal
+import os
+import sys
+
+from ..observe import tracer, tracing
+from . import frames, memory, processes
+from .channel import private_copy
+from .pipes import write_all
+from .registry import Registry, open_ends, wide_pipe
+from .serving import create_server
+from .supervisor import Supervisor
+from .worker import SupervisedChannel
+from .workers import Worker
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+
+def start(workspace: str, memory_mb: float | None, bytecode: bytes, trace_files: bool) -> NoReturn:
+    try:
+        os.chdir(workspace)
+    except OSError as error:
+        sys.exit(f"The workspace cannot be entered: {error}")
+    sys.stdout.flush()
+    write_all(frames.GREETING)
+    requests, replies, stdout, stderr = pipes = [wide_pipe() for _ in range(4)]
+    forks_end, own_end = open_ends()
+    handover = tracer.prepare() if trace_files else None
+    pid = os.fork()
+    if pid == 0:
+        null = os.open(os.devnull, os.O_RDONLY)
+        for target, fd in enumerate((null, stdout[1], stderr[1])):
+            os.dup2(fd, target)
+        reading, writing, registry = map(private_copy, (requests[0], replies[1], forks_end))
+        for fd in null, forks_end, own_end, *(end for pipe in pipes for end in pipe):
+            os.close(fd)
+        tracing.connect(handover.enter() if handover else None)
+        memory.restrict(memory_mb)
+        SupervisedChannel(reading, writing, registry).serve(create_server, bytecode)
+    try:
+        for fd in requests[0], replies[1], stdout[1], stderr[1], forks_end:
+            os.close(fd)
+        _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
+        os.chdir("/")
+        processes.adopt_orphans()
+        trace = handover.serve_here() if handover else os.pipe()[0]
+        Supervisor(
+            Worker(pid, requests[1], replies[0]), Registry(own_end), stdout[0], stderr[0], memory_mb, trace
+        ).run()
+    except (BrokenPipeError, ConnectionResetError):
+        pass
+    finally:
+        processes.kill_descendants()
+    os._exit(0)
