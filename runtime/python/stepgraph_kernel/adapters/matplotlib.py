@@ -102,6 +102,7 @@ adapter = BuiltinAdapter(
         "_backend_mod",
         "backend",
         "_REPL_DISPLAYHOOK",
+        "Grouper",
         "matplotlib.path",
         "matplotlib.mathtext",
         "matplotlib._mathtext",

@@ -30,5 +30,5 @@ def _stop_monitors(tqdm: Any) -> None:
 
 
 adapter = BuiltinAdapter(
-    "tqdm", caches=["_lock", "monitor", "mp_lock", "th_lock"], prepare_fork=_stop_monitors
+    "tqdm", environment=["TQDM_"], caches=["_lock", "monitor", "mp_lock", "th_lock"], prepare_fork=_stop_monitors
 ).knowing(plans={"tqdm": Plan(_reduce_bar)})

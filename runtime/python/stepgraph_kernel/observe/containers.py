@@ -15,7 +15,7 @@ from operator import is_
 from types import CellType, FunctionType, MappingProxyType, ModuleType
 
 from ..packages import packages, public_name
-from ..support import ABSENT, ident, top_level
+from ..support import ABSENT, ident, top_level, with_parents
 from ..values import instances, library
 from ..values.plans import plan_for
 
@@ -69,6 +69,8 @@ class Node:
     def path(self) -> str:
         if self.parent is None:
             return str(self.name)
+        if issubclass(type(self.holder), type):
+            return f"{self.holder.__module__}.{self.holder.__qualname__}"
         return self.parent.path() + (f".{self.name}" if self.parent.role == NAMES else "")
 
 
@@ -163,7 +165,7 @@ class Containers:
         return self.caches is not None and type(name) is str and (name in self.caches or is_cache_name(name))
 
     def add_module(self, name: str, module: ModuleType) -> None:
-        if ident(vars(module)) not in _claimed:
+        if ident(vars(module)) not in _claimed and not self._is_in_cache(name):
             self._add(None, name, NAMES, vars(module), module)
 
     def add_probe(self, name: str, probe: Callable[[Any], object], subject: Any) -> None:
@@ -275,7 +277,10 @@ class Containers:
 
     def _is_own(self, module: object) -> bool:
         package = top_level(str(module))
-        return self.package in (packages.owner(package), public_name(package))
+        return self.package in (packages.owner(package), public_name(package)) and not self._is_in_cache(str(module))
+
+    def _is_in_cache(self, module: str) -> bool:
+        return bool(self.caches) and not with_parents([module, self.package]).isdisjoint(self.caches or ())
 
     def _follow_function(self, node: Node, name: Any, function: FunctionType) -> None:
         """Its closure, its attributes and its default values."""

@@ -38,11 +38,18 @@ class ImportInputs:
         self._environment = environment
         self._world = world
         self._busy = False
+        #: The variables that are still to come, if a library is going through all of them.
+        self._listed: list[str] = []
 
     def on_variable(self, name: str) -> None:
         """What the standard library reads on a library's behalf, such as `HOME` or `TMPDIR`, only finds places."""
-        if self._busy or not self._graph.loading_library or name == "*":
+        if self._busy or not self._graph.loading_library:
             return
+        # A library that copies them all is taken to use only those that it then asks for.
+        if name == "*" or name == next(iter(self._listed), None):
+            self._listed = self._environment.names() if name == "*" else self._listed[1:]
+            return
+        self._listed = []
         frame: Any = sys._getframe(1)
         while frame and (
             (module := str(frame.f_globals.get("__name__"))) in _MAPPING or module.startswith("stepgraph_")

@@ -223,10 +223,7 @@ class LibraryState:
             if caches is None:
                 self._watched[package].on_node = lambda node: self._share(node, package)
         containers = self._watched[package]
-        parts = name.split(".")
-        is_cache = any(".".join(parts[: count + 1]) in (containers.caches or ()) for count in range(len(parts)))
-        if not is_cache and not (adapter and package in adapter.caches):
-            containers.add_module(name, module)
+        containers.add_module(name, module)
         file = vars(module).get("__file__")
         try:
             if adapter and adapter.native_state and name == package:

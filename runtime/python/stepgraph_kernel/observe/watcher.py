@@ -210,7 +210,7 @@ class Watcher:
         def wrote(name: Any) -> None:
             if self.seen is not None and not self.quiet:
                 self.seen.variables_set[fsdecode(name)] = None
-            elif self.quiet:
+            else:
                 self._library_set_variable(fsdecode(name))
 
         def get_item(table: Any, name: Any) -> Any:

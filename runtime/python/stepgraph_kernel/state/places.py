@@ -99,6 +99,9 @@ class Environment:
             inherited = [(name, self.inherited[name])] if name in self.inherited else []
         return f"{SET_BY_STEP * bool(changed)}{digest(inherited, changed)}" if changed or inherited else None
 
+    def names(self) -> list[str]:
+        return list(self._current())
+
     @staticmethod
     def _current() -> dict[str, str]:
         """Past the watcher, to which listing the variables means reading them all."""

@@ -12,11 +12,11 @@ from itertools import count, repeat
 from operator import is_
 from sys import getrefcount
 
-from ..support import ident
+from ..support import ident, top_level
 from . import sets
 from .buffers import LARGE, hash_chunks
 from .facts import IMMUTABLE
-from .library import known, nan_reference, shared_nans
+from .library import is_function, known, nan_reference, shared_nans
 from .plans import plan_for
 from .trees import LONG, Sink, hash_tree, survey
 from .walk import HookedPickler, Walk
@@ -51,6 +51,12 @@ _ALONE = next(held for held in range(1, 9) if _temporaries([[]], held))
 
 def _hashes_by_address(kind: Any) -> bool:
     return kind.__hash__ is object.__hash__
+
+
+def _text_of(reference: tuple[str, ...], obj: Any) -> str:
+    """Which of a package's modules one of its singletons is known by depends on what a process met first."""
+    is_singleton = reference[0] == "global" and not (issubclass(type(obj), type) or is_function(obj))
+    return " ".join(("global", top_level(reference[1]), reference[2]) if is_singleton else reference)
 
 
 class Scan(Walk):
@@ -150,7 +156,7 @@ class Scan(Walk):
             plan = None if kind is dict or kind is list or kind is set or kind is bytearray else self.plan(kind)
             reference = self.reference(obj) if not (plan and plan.inert) or callable(obj) else None
             if reference is not None:
-                return " ".join(reference)
+                return _text_of(reference, obj)
             if plan and (plan.inert or (self.sealed and plan.storage)):
                 return None
             if plan and isinstance(kind, EnumMeta) and not self.owns(kind):
