@@ -101,17 +101,24 @@ test("a half-run step's files are put back on opening, but not what the user wro
   const first = await open(options, { a: "" });
   writeFiles(options.workspace, { log: "mine", notes: "old" });
   await first.close();
-  const source = `import os\nos.system('echo half >> log; echo half > made')${HANGS}`;
+  const source = `import os\nos.system('echo half >> log; echo half > made; echo half >> notes')${HANGS}`;
   await host(options, [{ id: "a", source }], ({ printed }, kill) => printed && kill());
 
+  // As if the host had died ten seconds ago.
+  const lastBeat = new Date(Date.now() - 9999);
+  fs.utimesSync(path.join(options.stateDir, "lock"), lastBeat, lastBeat);
+  await new Promise((resolve) => setTimeout(resolve, 30));
   write(first, "notes", "a day's work");
-  const tomorrow = new Date(Date.now() + 86_400_000);
-  fs.utimesSync(path.join(options.workspace, "notes"), tomorrow, tomorrow);
   const session = await open(options);
   expect(readFiles(options.workspace)).toEqual({ log: "mine", notes: "a day's work" });
   await session.editStep("a", "");
   const displaced = (await session.run()).displacedFiles.map((file) => [file.path, file.trash !== undefined]);
-  expect(Object.fromEntries(displaced)).toEqual({ log: true, made: true, notes: false });
+  expect(displaced.sort()).toEqual([
+    ["log", true],
+    ["made", true],
+    ["notes", false],
+    ["notes", true],
+  ]);
   expect(read(session, "log")).toBe("mine");
 });
 
