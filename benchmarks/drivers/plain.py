@@ -5,6 +5,8 @@ import json
 import sys
 import time
 
+# The other drivers beside this one would shadow packages, such as `kernels`.
+del sys.path[0]
 namespace = {"__name__": "__main__"}
 answers = sys.stdout
 for line in sys.stdin:
