@@ -82,7 +82,7 @@ export function everyKernel(runtime: NonNullable<SessionOptions["runtime"]>): vo
   });
 
   test("what cannot be saved is replayed", async () => {
-    const session = await open({ tickets: counter, first: takeTicket, second: takeTicket });
+    const session = await open({ tickets: counter, first: takeTicket, second: takeTicket }, { checkpoints: false });
     await session.run();
     await session.editStep("second", text(both(takeTicket, takeTicket)));
     expect(await session.run()).toMatchObject({ replayed: ["tickets", "first"] });
@@ -238,7 +238,10 @@ export function everyKernel(runtime: NonNullable<SessionOptions["runtime"]>): vo
 
   test("a value over the limit is replayed in place of being saved", async () => {
     const large: Source = ["large = list(range(5000))", "large = [...Array(5000).keys()]"];
-    const session = await open({ large, change: "large[0] = 1" }, { limits: { savedValueBytes: 2000 } });
+    const session = await open(
+      { large, change: "large[0] = 1" },
+      { limits: { savedValueBytes: 2000 }, checkpoints: false },
+    );
     await session.run();
     await session.editStep("change", text(print("large[0]")));
     expect((await session.run()).replayed).toEqual(["large"]);

@@ -40,7 +40,7 @@ test("a step that needs more than memoryMb fails, and the session goes on", asyn
 });
 
 test("a value past savedValueBytes is rebuilt by replay", async (context) => {
-  const options = { ...cpython(context), limits: { savedValueBytes: 1000 } };
+  const options = { ...cpython(context), limits: { savedValueBytes: 1000 }, checkpoints: false };
   const session = await open(options, { a: "big = list(range(5000))", b: "big.pop()" });
   await run(session);
   await session.editStep("b", "n = len(big)");
