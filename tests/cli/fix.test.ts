@@ -9,12 +9,11 @@ test("what the rules cannot mend is diagnosed, exits 1 and is not written", asyn
   expect([status, project.read("a.py")]).toEqual([1, source]);
 });
 
-test("--write changes a module too, and a change that no check tested is not called mended", async () => {
-  const { cwd, stepgraph } = project("a.py", "import helpers\nprint(helpers.root(4))\n");
-  const [file, source] = [path.join(cwd, "helpers.py"), "def root(x):\n    return math.sqrt(x)\n"];
-  writeFileSync(file, source);
-  const { status, stdout, stderr } = await stepgraph(["fix", "a.py", "--write"]);
-  expect([status, readFileSync(file, "utf8")]).toEqual([0, `import math\n${source}`]);
+test("--write changes a module too, and a change that no check tested is not called mended", async (context) => {
+  const source = "def root(x):\n    return math.sqrt(x)\n";
+  const project = onCPython(context, { "a.py": "import helpers\nprint(helpers.root(4))\n", "helpers.py": source });
+  const { status, stdout, stderr } = await project.call("fix", "a.py", "--write");
+  expect([status, project.read("helpers.py")]).toEqual([0, `import math\n${source}`]);
   expect(stdout).toMatch(/^--- a\/helpers.py/);
   expect(stderr).toMatch(/no check tested the change to helpers.py.*\nchanged .*wrote helpers.py/s);
   expect(stderr).not.toContain("mended");

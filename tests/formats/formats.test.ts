@@ -42,7 +42,7 @@ describe.for(Object.keys(SESSIONS))("the %s session", (name) => {
     for (const { id, source } of program.later) await session.addStep(id, source);
 
     const { executed, blocked, failed, reasons } = await session.run();
-    const guarded = steps.filter(({ once, effects }) => once || effects.includes("process")).map(({ id }) => id);
+    const guarded = steps.filter(({ once, effects }) => once || effects.includes("outside-write")).map(({ id }) => id);
     const troubled = [...executed, ...blocked].filter((id) => guarded.includes(id));
     expect(troubled.map((id) => `${id}: ${reasons[id]?.message}`)).toEqual([]);
     const shown = (id: string) => {

@@ -157,12 +157,9 @@ function python(extraSteps = []) {
 }
 
 /** It is no `once` step, but it acted on the outside, and so is not replayed either. */
-const child = {
-  id: "child",
-  source: "import subprocess\nanswer = subprocess.run(['/bin/echo', 'from a child'], capture_output=True).stdout",
-};
-const cpython = python([child]);
-cpython.later.push({ id: "show-child", source: "print(answer)" });
+const outside = { id: "outside", source: "receipt = open('/tmp/stepgraph-receipt', 'w').write('sent')" };
+const cpython = python([outside]);
+cpython.later.push({ id: "show-outside", source: "print(receipt)" });
 
 export const FILES = { "prices.txt": "10\n30\n", "log.txt": "mine", "notes.txt": "my notes" };
 
