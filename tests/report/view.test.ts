@@ -34,6 +34,8 @@ test("the replays that an edit is said to need are those that a new process make
   await first.close();
   const second = await open(options);
   await second.editStep("again", "print(next(tickets), other, math.e)");
+  const edited = await viewOf(second, { title: "a" });
+  expect(edited.steps.filter(({ next }) => next === "will run").map(({ id }) => id)).toEqual(["make", "take", "again"]);
   expect((await second.run()).replayed).toEqual(["make", "take"]);
 });
 

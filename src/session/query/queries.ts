@@ -5,7 +5,7 @@ import type { Trace } from "../../store/records.js";
 import { kindOf, nameOf, subjectsOf } from "../locations.js";
 import { listOutputs, loadOutputs, withUpdates } from "../outputs.js";
 import type { Using } from "../parts.js";
-import { forecast, type Prediction } from "../plan/forecast.js";
+import { type ForecastInputs, forecast, type Prediction } from "../plan/forecast.js";
 import { flagsOf, type ProgramStep } from "../plan/program.js";
 import { Timeline } from "../plan/timeline.js";
 import { stateAt, writersOf } from "../state.js";
@@ -22,14 +22,15 @@ export const definitionOf = (step: ProgramStep): StepDefinition => ({
 /** How edits alone bear on each step. Files and the world are taken to be as the step last saw them. */
 export function predictEdits(
   parts: Using<"program" | "workspace" | "world">,
-  changesOnly = true,
+  more: Partial<ForecastInputs> = {},
 ): Map<string, Prediction> {
   return forecast({
     steps: parts.program.steps,
     records: (id) => parts.program.records(id),
     state: (timeline, { shown }) => stateAt(parts, timeline, (location) => shown?.reads[location] ?? null),
     analysis: () => undefined,
-    changesOnly,
+    changesOnly: true,
+    ...more,
   });
 }
 
@@ -79,8 +80,14 @@ export interface Outlook {
 }
 
 export function outlook(parts: Using<"program" | "store" | "workspace" | "world">): Outlook {
+  // As for a new process. With no kernel to ask, an edited step is taken to name what it named before.
+  const predictions = predictEdits(parts, {
+    changesOnly: false,
+    analysis: ({ id }) => parts.program.shownTrace(id)?.analysis,
+    isAvailable: (_, version) => isSaved(parts.store, version),
+  });
   return {
-    plan: planFrom(parts, predictEdits(parts, false)),
+    plan: planFrom(parts, predictions),
     lastRun: lastRun(parts),
     editEffects: editEffects(parts),
   };
