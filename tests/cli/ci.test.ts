@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { cpSync, existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { packagePath } from "../../src/base/package-root.js";
-import { need } from "../support/environment.js";
+import { hasPython, need } from "../support/environment.js";
 import { cells, type JsonReport, onCPython, until } from "./support.js";
 
 const PIPELINE = {
@@ -63,6 +63,7 @@ test("--verify passes a repeatable program, names the steps of another, and neve
 });
 
 test("--watch runs again after an edit and a change of input, and outlives a broken file", async (context) => {
+  need(context, !hasPython("IPython"), "a CPython without IPython");
   const project = onCPython(context, { "a.py": cells({ a: "n = 1", b: "print(n, open('in').read())" }) });
   const { child, output, ended } = project.start(["run", "a.py", "--watch"]);
   const after = async (change: () => void) => {

@@ -1,10 +1,11 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { notebook } from "../documents/support.js";
-import { python } from "../support/environment.js";
+import { hasPython, need, python } from "../support/environment.js";
 import { cells, onCPython, Project } from "./support.js";
 
-test("magics do what a notebook's author meant, and their code is tracked", async (context) => {
+test("without IPython, magics do what a notebook's author meant, and their code is tracked", async (context) => {
+  need(context, !hasPython("IPython"), "a CPython without IPython");
   const project = onCPython(context, {
     "a.ipynb": notebook([
       "%matplotlib inline\n%load_ext autoreload\n%autoreload 2\n%pip install some-package",
