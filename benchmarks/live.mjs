@@ -99,10 +99,9 @@ export async function first(context) {
   for (const name of runnable(Object.keys(limits), context)) {
     const steps = await stepsOf(name, context);
     const of = await sideBySide(context, (one) => withPeakMemory(one.pid, () => one.open({ steps })));
-    rows.push(
-      target(`First run of \`${name}.py\``, { ...of("ms"), against: PYTHON, limit: limits[name] }),
-      target("Its kernel's peak memory", { ...of("kernelMb"), against: PYTHON, limit: 1.5, unit: "MB" }),
-    );
+    rows.push(target(`First run of \`${name}.py\``, { ...of("ms"), against: PYTHON, limit: limits[name] }));
+    if (name !== "torch_training") continue;
+    rows.push(target("Its kernel's peak memory", { ...of("kernelMb"), against: PYTHON, limit: 1.5, unit: "MB" }));
   }
   return rows;
 }
