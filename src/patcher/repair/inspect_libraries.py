@@ -87,11 +87,14 @@ def _import_of(module: str, name: str, members: list[str]) -> str | None:
     return name if standalone and all(hasattr(standalone, member) for member in members) else None
 
 
-def _class_named(name: str) -> type | None:
-    """The one that is nearest to the top of a loaded package, unless two are equally near."""
-    modules = [(path.count("."), getattr(module, "__dict__", {})) for path, module in list(sys.modules.items())]
-    found = [(depth, names[name]) for depth, names in modules if isinstance(names.get(name), type)]
-    classes = {value for depth, value in found if depth == min(depth for depth, _ in found)}
+def _class_named(name: str, packages: set[str]) -> type | None:
+    """The one nearest to the top of a package, those that the program imports first. Nothing if two are as near."""
+    found = [
+        ((path.partition(".")[0] not in packages, path.count(".")), value)
+        for path, module in list(sys.modules.items())
+        if isinstance(value := getattr(module, "__dict__", {}).get(name), type)
+    ]
+    classes = {value for distance, value in found if distance == min(distance for distance, _ in found)}
     return classes.pop() if len(classes) == 1 else None
 
 
@@ -111,7 +114,7 @@ def inspect_libraries(question: dict[str, Any], variables: dict[str, Any]) -> st
         try:
             return eval(path or "", {**variables, **scope})
         except Exception:
-            found = _class_named(class_name or "")
+            found = _class_named(class_name or "", packages)
             return getattr(found, member, None) if member else found
 
     def versions() -> list[str]:
