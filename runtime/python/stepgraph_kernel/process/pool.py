@@ -13,7 +13,7 @@ from .memory import MB, reported_bytes
 BUDGET_SHARE = 0.4
 LEAST_BUDGET = 128 * MB
 #: The latest two, which the next edit is most likely to need, may hold this much even so.
-LATEST_BUDGET = 512 * MB
+LATEST_BUDGET = 320 * MB
 #: With less free memory than this on the machine, there is only the least budget.
 SCARCE_BYTES = 1024 * MB
 CHECK_SECONDS = 0.1
