@@ -5,6 +5,11 @@ import { createRequire } from "node:module";
 import type { Node, Parser } from "web-tree-sitter";
 import type { Language } from "../analysis.js";
 
+declare global {
+  /** web-tree-sitter's declarations use this without defining it, which fails a user's `tsc` without `skipLibCheck`. */
+  interface EmscriptenModule {}
+}
+
 export interface Span {
   readonly start: number;
   readonly end: number;
