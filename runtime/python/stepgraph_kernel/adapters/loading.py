@@ -3,63 +3,22 @@
 from __future__ import annotations
 
 import sys
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from ..packages import Adapter, packages
 from ..values.library import moved_modules
-from . import (
-    altair,
-    duckdb,
-    ipython,
-    ipywidgets,
-    lightgbm,
-    matplotlib,
-    networkx,
-    numba,
-    numpy,
-    pandas,
-    pil,
-    plotly,
-    polars,
-    pyarrow,
-    pydantic,
-    requests,
-    scipy,
-    seaborn,
-    sklearn,
-    sqlalchemy,
-    statsmodels,
-    stdlib,
-    sympy,
-    torch,
-    tqdm,
-    transformers,
-    xarray,
-    xgboost,
-    yaml,
-)  # fmt: skip
+from . import numpy, pandas, stdlib
 
-_MODULES = (
-    *(
-        altair,
-        duckdb,
-        ipython,
-        ipywidgets,
-        lightgbm,
-        matplotlib,
-        networkx,
-        numba,
-        numpy,
-        pandas,
-        pil,
-        plotly,
-        polars,
-        pyarrow,
-        pydantic,
-    ),
-    *(requests, scipy, seaborn, sklearn, sqlalchemy, statsmodels, sympy, torch, tqdm, transformers, xarray, xgboost),
-    yaml,
-)
+
+def _adapter_modules() -> list[ModuleType]:
+    """The files of this folder that set `adapter`. The host sent them to the loader in process/boot.py."""
+    sent: dict[str, CodeType] = vars(__spec__.loader)["code"]
+    prefix = f"{__package__}."
+    names = sorted(name for name, code in sent.items() if name.startswith(prefix) and "adapter" in code.co_names)
+    return [__import__(name, fromlist=["adapter"]) for name in names]
+
+
+_MODULES = _adapter_modules()
 
 
 class AdapterError(Exception):
