@@ -1,4 +1,4 @@
-// The messages between a session and a kernel of any language. docs/architecture.md explains the ideas.
+// The messages between a session and a kernel of any language. docs/contributing.md explains the ideas.
 // What a kernel sends is untrusted and has a schema; what the host sends has only a type.
 import * as z from "zod";
 
