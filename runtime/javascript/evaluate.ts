@@ -43,10 +43,10 @@ export class Evaluator {
     process.on("unhandledRejection", (error) => this.#stray(error, false));
   }
 
-  /** The caller has made `access` the stage's. */
+  /** The caller has set `hookState.access` to `access`. */
   async evaluate(step: Runnable, access: Access, mayExit = false): Promise<Outcome> {
-    const { stage, background, output } = this.#world;
-    const { signal } = stage.channel;
+    const { hookState, background, output } = this.#world;
+    const { signal } = hookState.channel;
     this.#hasEnded = this.#hasFailed = false;
     let outcome: Outcome;
     try {
@@ -60,9 +60,9 @@ export class Evaluator {
       });
     } catch (error) {
       // An interrupt skips the `finally` of a hook.
-      stage.access = access;
+      hookState.access = access;
       this.#hasEnded = this.#hasFailed = true;
-      outcome = error instanceof Interrupted ? INTERRUPTED : { error: stage.hook(() => describeError(error)) };
+      outcome = error instanceof Interrupted ? INTERRUPTED : { error: hookState.hook(() => describeError(error)) };
       background.cancel();
       await nextTurn();
     }
@@ -81,13 +81,13 @@ export class Evaluator {
     if (!exit || outcome.interrupted) return outcome;
     return exit.status === 0 && (this.#document || mayExit)
       ? { exited: true }
-      : { error: stage.hook(() => describeError(exit)) };
+      : { error: hookState.hook(() => describeError(exit)) };
   }
 
   async #run(step: Runnable, access: Access): Promise<Outcome> {
-    const { stage, globals, background } = this.#world;
+    const { hookState, globals, background } = this.#world;
     this.#world.statements = step.statements;
-    stage.hook(() => {
+    hookState.hook(() => {
       for (const [name, kind] of step.declared) globals.declare(name, kind);
       for (const { name, value } of step.made) globals.bind(name, { tag: "var", value });
     });
@@ -95,32 +95,32 @@ export class Evaluator {
     if (this.#hasFailed) return {};
 
     const options = { displayErrors: false };
-    let result: unknown = stage.channel.interruptible(() => step.compiled.runInThisContext(options));
+    let result: unknown = hookState.channel.interruptible(() => step.compiled.runInThisContext(options));
     if (step.isAsync) result = ((await result) as [unknown] | undefined)?.[0];
     // The step may have been given up meanwhile, and another begun.
-    if (stage.access !== access || this.#hasFailed) return {};
+    if (hookState.access !== access || this.#hasFailed) return {};
     this.#hasEnded = true;
     const value = step.hasValue ? result : undefined;
 
     let unsettled = 0;
-    const held = stage.aside(() => {
+    const held = hookState.aside(() => {
       const values = new Set(globals.values());
       for (const promise of [...values, value].filter(isPromise)) {
         unsettled++;
         const rejected = (error: unknown): void => {
           unsettled--;
-          if (!values.has(promise) && stage.access === access) this.#stray(error, false);
+          if (!values.has(promise) && hookState.access === access) this.#stray(error, false);
         };
         then.call(promise, () => unsettled--, rejected);
       }
       return values;
     });
     const graceMs = this.#document ? GRACE_MS.document : GRACE_MS.step;
-    const isOver = () => stage.access !== access || this.#hasFailed;
+    const isOver = () => hookState.access !== access || this.#hasFailed;
     await background.wait({ graceMs, held, hasUnsettled: () => unsettled > 0, isOver });
     if (isOver() || value === undefined) return {};
-    const repr = stage.channel.interruptible(() => inspect(value));
-    return { repr, value: stage.hook(() => smallJson(value)) };
+    const repr = hookState.channel.interruptible(() => inspect(value));
+    return { repr, value: hookState.hook(() => smallJson(value)) };
   }
 
   async #import({ specifier, bindings, line }: Import, id: string): Promise<void> {
@@ -138,7 +138,7 @@ export class Evaluator {
         else globals.bind(local, { tag: "const", value: namespace[imported] });
       }
     } catch (error) {
-      throw this.#world.stage.hook(() => atLine(error, id, line)) ?? error;
+      throw this.#world.hookState.hook(() => atLine(error, id, line)) ?? error;
     }
   }
 
@@ -147,10 +147,10 @@ export class Evaluator {
    * as it would end the program. Otherwise the step's own code has succeeded, and the error is only shown.
    */
   #stray(error: unknown, isFatal: boolean): void {
-    const { stage, output, process } = this.#world;
+    const { hookState, output, process } = this.#world;
     const endsStep = error instanceof Interrupted || error instanceof Unavailable || process.exit;
     if (isFatal || endsStep || this.#document) this.#fail?.(error);
-    else output.write("stderr", `Uncaught ${stage.hook(() => describeError(error))?.traceback}`);
+    else output.write("stderr", `Uncaught ${hookState.hook(() => describeError(error))?.traceback}`);
   }
 }
 

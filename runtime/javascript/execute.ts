@@ -37,12 +37,12 @@ export class Executor {
   }
 
   async execute(request: Request): Promise<Reply<"execute">> {
-    const { stage, globals } = this.#world;
-    const why = stage.obstacle();
+    const { hookState, globals } = this.#world;
+    const why = hookState.obstacle();
     if (why) return { kind: "restart", why };
     const step = analyzeStep(request.source);
     const tainted = new Set(request.tainted);
-    const access = new Access(stage.copies, tainted);
+    const access = new Access(hookState.copies, tainted);
     if (request.input) {
       const location = `name:${request.input.name}`;
       access.writes.set(location, { tag: "var", value: fromWire(request.input.value) });
@@ -51,24 +51,24 @@ export class Executor {
     }
 
     const patches = step.ast ? patchLocations(mentionedProperties(step.ast, (name) => globals.isBuiltin(name))) : [];
-    const wanted = foresee(stage.copies, [...step.wanted, ...patches, ...request.alsoReads], "code");
+    const wanted = foresee(hookState.copies, [...step.wanted, ...patches, ...request.alsoReads], "code");
     const blocking = [...tainted].filter(
       (one) => wanted.reached.has(one) || wanted.reached.has(one.replace(/:.*/s, ":*")),
     );
     if (blocking.length) return { kind: "blocked", locations: blocking, analysis: step.analysis };
-    const settings = foresee(stage.copies, [...processLocations(stage), ...consoleLocations], "values");
+    const settings = foresee(hookState.copies, [...processLocations(hookState), ...consoleLocations], "values");
     const missing = [...wanted.missing, ...settings.missing];
     if (missing.length) return { kind: "missing", locations: missing };
 
     const runnable = this.#prepare(step, request);
-    stage.notify({ kind: "started" });
+    hookState.notify({ kind: "started" });
     const start = now();
     const outcome =
       "compiled" in runnable
         ? await this.#run(runnable, access, wanted.reached.has("builtin:*") ? ["builtin:*"] : patches, request.mayExit)
         : runnable;
     const durationMs = now() - start;
-    stage.notify({ kind: "finished" });
+    hookState.notify({ kind: "finished" });
 
     const raised = outcome.error !== undefined && !(request.mayRaise && !outcome.interrupted);
     const failed = raised || request.peek === true;
@@ -85,13 +85,13 @@ export class Executor {
     } catch (error) {
       if (!(error instanceof Unavailable)) throw error;
     }
-    abandon(access, stage);
+    abandon(access, hookState);
     return { kind: "retry", locations: [...access.lacking], effects: effectsOf(access) };
   }
 
   #prepare({ ast, fault }: Step, { id, source, peek }: Request): Runnable | Outcome {
     if (!ast) return { error: describeError(atLine(fault?.error, id, fault?.line ?? 1)) };
-    const { functions } = this.#world.stage;
+    const { functions } = this.#world.hookState;
     try {
       const rewritten = rewrite(source, ast, this.#settings.document?.path.endsWith(".mjs") ?? false);
       const { strict } = rewritten;
@@ -114,37 +114,37 @@ export class Executor {
     patchLocations: readonly string[],
     mayExit?: boolean,
   ): Promise<Outcome> {
-    const { stage, adapters, patches } = this.#world;
+    const { hookState, adapters, patches } = this.#world;
     try {
       for (const adapter of adapters) adapter.begin?.(access);
       patches.enter(access, patchLocations);
-      stage.access = access;
+      hookState.access = access;
       return await this.#evaluator.evaluate(runnable, access, mayExit);
     } catch (error) {
       if (error instanceof Unavailable) return {};
       throw error;
     } finally {
-      stage.access = undefined;
+      hookState.access = undefined;
       patches.lift(access);
     }
   }
 
   #conclude(step: Step, access: Access, outcome: Outcome, failed: boolean, durationMs: number): Ran {
-    const { stage } = this.#world;
+    const { hookState } = this.#world;
     const { error, exited, repr, value } = outcome;
-    stage.functions.noteRun({
+    hookState.functions.noteRun({
       evaluated: access.reads.has("name:eval") || access.reads.has("name:Function"),
       usedHidden: [...access.touched.keys()].some(({ digest }) => digest === null),
     });
-    const changed = failed ? abandon(access, stage) : [];
-    const copies = failed ? [] : commit(access, stage, step).map((made) => this.#send(made));
+    const changed = failed ? abandon(access, hookState) : [];
+    const copies = failed ? [] : commit(access, hookState, step).map((made) => this.#send(made));
     const declarations = failed ? { copies: [], removed: [] } : commitDeclarations(access);
     copies.push(...declarations.copies);
     const removed = [...access.writes].filter(([, slot]) => !slot).map(([location]) => location);
     return {
       ...{ kind: "ran", analysis: step.analysis, copies, changed, failed, error, exited, repr, value, durationMs },
       reads: [...access.reads],
-      probes: { ...access.probes, "runtime:version": probe(stage.workspace, "runtime:version") },
+      probes: { ...access.probes, "runtime:version": probe(hookState.workspace, "runtime:version") },
       removed: [...removed, ...declarations.removed],
       effects: effectsOf(access),
       unrepeatable: access.unrepeatable,
@@ -152,15 +152,15 @@ export class Executor {
   }
 
   #send(made: NewCopy): Copy {
-    const { stage } = this.#world;
-    const blobs = save(made, stage, this.#settings.savedValueBytes)?.map((bytes) => ({
+    const { hookState } = this.#world;
+    const blobs = save(made, hookState, this.#settings.savedValueBytes)?.map((bytes) => ({
       bytes,
       hash: createHash("sha256").update(bytes).digest("hex"),
     }));
     const large = (blobs ?? []).filter(({ bytes }) => bytes.length > ASKED_BYTES).map(({ hash }) => hash);
-    const lacked = new Set(large.length ? (stage.call({ kind: "lacks", hashes: large }) as string[]) : []);
+    const lacked = new Set(large.length ? (hookState.call({ kind: "lacks", hashes: large }) as string[]) : []);
     for (const { bytes, hash } of blobs ?? []) {
-      if (bytes.length <= ASKED_BYTES || lacked.has(hash)) stage.channel.notify({ kind: "blob", hash }, [bytes]);
+      if (bytes.length <= ASKED_BYTES || lacked.has(hash)) hookState.channel.notify({ kind: "blob", hash }, [bytes]);
     }
     const { token, members, links } = made.copy;
     return {

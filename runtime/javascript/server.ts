@@ -10,8 +10,8 @@ import { foresee } from "./state/needs.js";
 import { readHeader, restore } from "./state/saving.js";
 import { analyzeStep } from "./step.js";
 import { plainValue } from "./world/bindings.js";
+import { HookState } from "./world/hook-state.js";
 import { probe, VERSION } from "./world/probes.js";
-import { Stage } from "./world/stage.js";
 import { isTraced } from "./world/tracing.js";
 import { World } from "./world/world.js";
 
@@ -39,10 +39,10 @@ export function createServer(channel: Channel): Server {
 }
 
 function configure(channel: Channel, settings: Requests["configure"]): Handlers {
-  const stage = new Stage(channel, settings.workspace);
-  const world = new World(stage, settings);
+  const hookState = new HookState(channel, settings.workspace);
+  const world = new World(hookState, settings);
   const executor = new Executor(world, settings);
-  const { copies, workspace } = stage;
+  const { copies, workspace } = hookState;
   return {
     analyze: ({ source }) => analyzeStep(source).analysis,
     probe: ({ locations }) => ({
@@ -62,7 +62,7 @@ function configure(channel: Channel, settings: Requests["configure"]): Handlers 
         try {
           const blobs = left.splice(0, count);
           for (const root of readHeader(blobs).roots) await world.provide(root);
-          restore(token, blobs, copies, stage);
+          restore(token, blobs, copies, hookState);
         } catch (error) {
           failed.push({ token, why: messageOf(error) });
         }

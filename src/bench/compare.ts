@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Session } from "../session/session.js";
 import type { SessionOptions } from "../session/types.js";
-import type { Program } from "./solvers.js";
+import type { StepList } from "./solvers.js";
 import type { Task } from "./task.js";
 import { withSession } from "./workspace.js";
 
@@ -23,15 +23,15 @@ export interface Comparison {
 }
 
 export async function compare(
-  programs: readonly Program[],
+  programs: readonly StepList[],
   { files, kernel, signal }: { files: Task["files"]; kernel: SessionOptions; signal: AbortSignal },
 ): Promise<Comparison> {
   /** Each list of programs gets a session of its own. */
-  async function replay(lists: readonly (readonly Program[])[]) {
+  async function replay(lists: readonly (readonly StepList[])[]) {
     const started = performance.now();
     const outputs: unknown[] = [];
     let [steps, stepMs] = [0, 0];
-    const runAll = async (session: Session, list: readonly Program[]) => {
+    const runAll = async (session: Session, list: readonly StepList[]) => {
       session.on((event) => {
         if (event.type !== "step-end") return;
         steps++;

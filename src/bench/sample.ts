@@ -9,7 +9,7 @@ import type { SessionOptions } from "../session/types.js";
 import { checkAnswer } from "./answers.js";
 import { type Comparison, compare } from "./compare.js";
 import { type Script, scriptedModel } from "./scripted.js";
-import { type Program, SOLVERS, type Solution, type SolverName } from "./solvers.js";
+import { SOLVERS, type Solution, type SolverName, type StepList } from "./solvers.js";
 import type { Task } from "./task.js";
 import { withSession } from "./workspace.js";
 
@@ -50,7 +50,7 @@ export interface Sample {
   readonly stepsExecuted: number;
   readonly comparison?: Comparison;
   /** After the last stage. */
-  readonly program: Program;
+  readonly program: StepList;
 }
 
 const PREVIEW_LINES = 5;
@@ -80,7 +80,7 @@ export async function runSample(
     usage = addRunUsage(usage, { ...spent, modelCalls: 1 });
   });
 
-  const programs: Program[] = [];
+  const programs: StepList[] = [];
   let stepsExecuted = 0;
   const started = performance.now();
   await SOLVERS[settings.solver](
@@ -131,7 +131,7 @@ function metered(model: Model, temperature: number | undefined, spend: (usage: U
 }
 
 /** Runs the program afresh and then the test. Gives what went wrong, if anything did. */
-function grade({ files, given }: Task, program: Program, test: string, kernel: SessionOptions, signal: AbortSignal) {
+function grade({ files, given }: Task, program: StepList, test: string, kernel: SessionOptions, signal: AbortSignal) {
   // Numbered, as the solver may have used any id.
   const steps = [
     ...(given === undefined ? [] : [{ id: "the given code", source: given }]),

@@ -13,7 +13,7 @@ import { runCodeTool } from "./append-only.js";
 import { MAIN_STEP, type Task } from "./task.js";
 import { withSession, withWorkspace } from "./workspace.js";
 
-export type Program = readonly StepDefinition[];
+export type StepList = readonly StepDefinition[];
 
 export interface Assignment extends Pick<Task, "files" | "given"> {
   /** Tests grade the program, and not only the replies. */
@@ -25,11 +25,11 @@ export interface Assignment extends Pick<Task, "files" | "given"> {
   readonly signal: AbortSignal;
   readonly onSessionEvent: (event: SessionEvent) => void;
   /** Told of the whole program whenever it may have changed. */
-  readonly onProgram: (program: Program) => void;
+  readonly onProgram: (program: StepList) => void;
 }
 
 export interface Solution {
-  readonly program: Program;
+  readonly program: StepList;
   /** The solver's last words. */
   readonly reply?: string;
   /** Why the solver ended without being done. */
@@ -42,7 +42,7 @@ type Solver = (assignment: Assignment, work: (answer: Answer) => Promise<void>) 
 /** Failures that are the model's own, and count against it. Any other ends the run, so that no outage passes for a score. */
 const OWN_FAULTS = new Set(["MODEL_REFUSAL", "MODEL_CONTEXT_TOO_LONG", "MODEL_BAD_REPLY"]);
 
-const programOf = (session: Session): Program => session.steps().map(definitionOf);
+const programOf = (session: Session): StepList => session.steps().map(definitionOf);
 
 const INSTRUCTIONS =
   "Your steps are the solution. After each request they are run afresh, and tests that you cannot see " +
@@ -51,7 +51,11 @@ const INSTRUCTIONS =
 /** Gives the agent one prompt after another, in one conversation. */
 async function converse(
   agent: Agent,
-  { workspace, signal, programIn }: { workspace: string; signal: AbortSignal; programIn(report: AgentReport): Program },
+  {
+    workspace,
+    signal,
+    programIn,
+  }: { workspace: string; signal: AbortSignal; programIn(report: AgentReport): StepList },
   work: (answer: Answer) => Promise<void>,
 ): Promise<void> {
   const answer: Answer = async (prompt) => {

@@ -2,7 +2,7 @@ import type { StepDefinition } from "../session/types.js";
 import type { Expected } from "./answers.js";
 
 /** One request to the solver. Only the grader sees `test` and `answer`, and a stage has at least one of them. */
-export interface Stage {
+export interface TaskStage {
   readonly prompt: string;
   /** Python that raises unless the program is right. */
   readonly test?: string;
@@ -18,7 +18,7 @@ export interface Task {
   readonly files: Readonly<Record<string, string | { readonly path: string }>>;
   /** Code that the prompt shows, and that a solution may take for granted. */
   readonly given?: string;
-  readonly stages: readonly Stage[];
+  readonly stages: readonly TaskStage[];
 }
 
 /** The step that a solution in one piece is. */

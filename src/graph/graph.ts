@@ -5,7 +5,7 @@ import { StepgraphError } from "../base/errors.js";
 import { addNode, emptyGraph, RESERVED_ID, type StepGraph } from "./directed.js";
 import { namesOf } from "./linker.js";
 import { isExecuting } from "./namespace.js";
-import { Program } from "./program.js";
+import { LinkedSteps } from "./program.js";
 import type { SavedGraph } from "./saved.js";
 import { StepStatus } from "./status.js";
 import { Step } from "./step.js";
@@ -35,14 +35,14 @@ const quote = (text: unknown): string => (typeof text === "string" ? JSON.string
 /** Steps, their statuses and the data flow between them, for callers who execute steps themselves. */
 export class ExecutionStateGraph {
   readonly #language: Language;
-  readonly #program: Program;
+  readonly #program: LinkedSteps;
   readonly #steps = new Map<string, Step>();
   #hasDeclaredEdges = false;
 
   private constructor(language: Language, analyzer: Analyzer) {
     if (!analyzer) throw new StepgraphError("BAD_ARGUMENT", "Make a graph with `await ExecutionStateGraph.create()`.");
     this.#language = language;
-    this.#program = new Program(analyzer);
+    this.#program = new LinkedSteps(analyzer);
   }
 
   static async create(options?: AnalysisOptions): Promise<ExecutionStateGraph> {

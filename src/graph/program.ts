@@ -11,7 +11,7 @@ import type { Links, Step } from "./step.js";
  * The steps in order, with their links. A change only takes note; `settle` does the work for all changes at once. It
  * links appended steps by themselves, and after any other change links all steps anew and sees whose links differ.
  */
-export class Program {
+export class LinkedSteps {
   readonly #order = new Order<Step>();
   readonly namespace = new Namespace();
   readonly #analyzer: Analyzer;

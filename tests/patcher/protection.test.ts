@@ -4,7 +4,7 @@ import { applyPatch, type Edit, type Failure } from "../../src/index.js";
 import { Checks } from "../../src/patcher/diagnose/checks.js";
 import { Code } from "../../src/patcher/diagnose/code.js";
 import { goalsOf } from "../../src/patcher/diagnose/feedback.js";
-import type { Program } from "../../src/patcher/diagnose/program.js";
+import type { ProgramView } from "../../src/patcher/diagnose/program.js";
 import { Protection } from "../../src/patcher/repair/protection.js";
 import { stepsOf } from "./support.js";
 
@@ -29,7 +29,7 @@ const program = {
   language: "python",
   steps: codes.map((code) => ({ ...code, code })),
   modules: [],
-} as unknown as Program;
+} as unknown as ProgramView;
 const objectionWhen = (failure: Failure, feedback: string | undefined, ...edits: Edit[]) =>
   new Protection(program, failure, goalsOf(feedback, steps)).objection(applyPatch(steps, { edits }));
 const objection = (...edits: Edit[]) => objectionWhen({ kind: "check", message: "" }, undefined, ...edits);

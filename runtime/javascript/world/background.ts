@@ -6,7 +6,7 @@ import timers from "node:timers";
 import promises from "node:timers/promises";
 import type { Access } from "../state/access.js";
 import { GLOBAL } from "./globals.js";
-import { type Adapter, intercept, type Stage } from "./stage.js";
+import { type Adapter, type HookState, intercept } from "./hook-state.js";
 
 const { setImmediate, setTimeout, clearImmediate, clearTimeout } = timers;
 const { getActiveResourcesInfo } = process;
@@ -44,21 +44,21 @@ export interface Wait {
 }
 
 export class Background implements Adapter {
-  readonly #stage: Stage;
+  readonly #hookState: HookState;
   readonly #timers = new Map<unknown, Timer>();
   readonly #ownHandles = count(HANDLE);
   #before = { handles: 0, children: 0 };
   #tracked = 0;
 
-  constructor(stage: Stage) {
-    this.#stage = stage;
+  constructor(hookState: HookState) {
+    this.#hookState = hookState;
     for (const name of ["setTimeout", "setInterval", "setImmediate"] as const) {
       intercept(timers, name, ([callback, ...rest], invoke) => {
-        if (!stage.access || typeof callback !== "function") return invoke();
+        if (!hookState.access || typeof callback !== "function") return invoke();
         const delay = name === "setImmediate" ? 0 : Number(rest[0]) || 0;
         const fire = (...args: unknown[]): void => {
           timer.due = now() + delay;
-          stage.channel.interruptible(() => callback.apply(handle, args));
+          hookState.channel.interruptible(() => callback.apply(handle, args));
         };
         const handle = invoke([fire, ...rest]) as NodeJS.Timeout;
         const timer = this.#track(handle, {
@@ -100,12 +100,12 @@ export class Background implements Adapter {
       return waited < graceMs && count(CHILD) > this.#before.children;
     };
     await nextTurn();
-    while (!isOver() && this.#stage.hook(isBusy)) await new RealPromise((resolve) => setTimeout(resolve, POLL_MS));
+    while (!isOver() && this.#hookState.hook(isBusy)) await new RealPromise((resolve) => setTimeout(resolve, POLL_MS));
   }
 
   /** Gives the number of timers that would have kept Node running. */
   cancel(): number {
-    return this.#stage.aside(() => {
+    return this.#hookState.aside(() => {
       const all = [...this.#timers.values()];
       const pending = all.filter((timer) => timer.isPending());
       for (const timer of all) timer.cancel();
@@ -116,12 +116,12 @@ export class Background implements Adapter {
 
   end(access: Access): void {
     this.cancel();
-    if (count(REQUEST) > 0) this.#stage.spoiled = "a step left I/O under way";
+    if (count(REQUEST) > 0) this.#hookState.spoiled = "a step left I/O under way";
     if (count(HANDLE) <= this.#before.handles) return;
     const why = "a step left a server, a connection or a child process running";
     // A weak reference cannot be seen into, so the step's values are rebuilt by replay.
     const value = new WeakRef(this);
-    this.#stage.cannotUndo(HANDLES, value, why, () => count(HANDLE) > this.#ownHandles);
+    this.#hookState.cannotUndo(HANDLES, value, why, () => count(HANDLE) > this.#ownHandles);
     access.read(HANDLES);
     access.writes.set(HANDLES, { tag: "handles", value });
   }
@@ -132,13 +132,13 @@ export class Background implements Adapter {
     if (++this.#tracked % 4096 === 0) {
       for (const key of this.#timers.keys()) if (isDestroyed(key)) this.#timers.delete(key);
     }
-    this.#stage.aside(() => this.#timers.set(handle, tracked));
+    this.#hookState.aside(() => this.#timers.set(handle, tracked));
     return tracked;
   }
 
   /** The same promise, except that it never settles once cancelled. */
   #guard(promise: unknown, delay: unknown, repeats: boolean): unknown {
-    if (!this.#stage.access) return promise;
+    if (!this.#hookState.access) return promise;
     const key = {};
     this.#track(key, { delay: Number(delay) || 0, repeats, isPending: () => true, cancel: () => {} });
     return new RealPromise((resolve, reject) => {

@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import type { Access } from "../state/access.js";
 import { Resource } from "../state/copies.js";
-import type { Adapter } from "./stage.js";
+import type { Adapter } from "./hook-state.js";
 
 const { closeSync, fstatSync, statSync } = fs;
 const DESCRIPTORS = "state:open files";

@@ -3,24 +3,24 @@ import { performance } from "node:perf_hooks";
 import process from "node:process";
 import type { Effect } from "../../protocol.js";
 import { GLOBAL } from "./globals.js";
+import { type HookState, intercept } from "./hook-state.js";
 import type { Paths } from "./paths.js";
-import { intercept, type Stage } from "./stage.js";
 
 type Exports = Record<string, { prototype: object } & Record<string, unknown>>;
 
 const { apply, construct } = Reflect;
 
 export class Effects {
-  readonly #stage: Stage;
+  readonly #hookState: HookState;
   readonly #paths: Paths;
 
-  constructor(stage: Stage, paths: Paths) {
-    this.#stage = stage;
+  constructor(hookState: HookState, paths: Paths) {
+    this.#hookState = hookState;
     this.#paths = paths;
     // This one is called in tight loops, where a proxy would be slow.
     const draw = Math.random;
     Math.random = function random() {
-      stage.effect("entropy");
+      hookState.effect("entropy");
       return draw();
     };
     this.#mark("clock", Date, "now");
@@ -30,11 +30,11 @@ export class Effects {
     this.#mark("network", GLOBAL, "fetch");
     const date: DateConstructor = new Proxy(Date, {
       apply(target, self, args) {
-        stage.effect("clock");
+        hookState.effect("clock");
         return apply(target, self, args);
       },
       construct(target, args, type): object {
-        if (args.length === 0) stage.effect("clock");
+        if (args.length === 0) hookState.effect("clock");
         return construct(target, args, type === date ? target : type);
       },
     });
@@ -77,7 +77,7 @@ export class Effects {
 
   /** Code is about to run that opens files by itself. With `lasting`, it can go on doing so in later steps. */
   goUnhooked(args: readonly unknown[], { lasting = false } = {}): void {
-    this.#stage.hook((access) => this.#paths.goUnhooked(args, lasting, access));
+    this.#hookState.hook((access) => this.#paths.goUnhooked(args, lasting, access));
   }
 
   #spawns(owner: object, ...keys: string[]): void {
@@ -94,7 +94,7 @@ export class Effects {
   #mark(effect: Effect, owner: object, ...keys: string[]): void {
     for (const key of keys) {
       intercept(owner, key, (_, invoke) => {
-        this.#stage.effect(effect);
+        this.#hookState.effect(effect);
         return invoke();
       });
     }

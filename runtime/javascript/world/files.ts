@@ -5,9 +5,9 @@ import process from "node:process";
 import type { Access } from "../state/access.js";
 import type { Descriptors } from "./descriptors.js";
 import type { Effects } from "./effects.js";
+import { type HookState, type Invoke, intercept } from "./hook-state.js";
 import type { Output } from "./output.js";
 import type { Paths } from "./paths.js";
-import { type Invoke, intercept, type Stage } from "./stage.js";
 import { isTraced } from "./tracing.js";
 
 const { O_RDWR, O_WRONLY, O_CREAT, O_TRUNC } = fs.constants;
@@ -18,7 +18,7 @@ type Style = "sync" | "callback" | "promise";
 type Note = (args: readonly unknown[], access: Access) => void;
 
 export interface FileHooks {
-  readonly stage: Stage;
+  readonly hookState: HookState;
   readonly paths: Paths;
   readonly descriptors: Descriptors;
   readonly output: Output;
@@ -28,7 +28,7 @@ export interface FileHooks {
 const option = (options: unknown, name: string): unknown => (options as Record<string, unknown> | undefined)?.[name];
 
 export function hookFiles(hooks: FileHooks): void {
-  const { stage, effects } = hooks;
+  const { hookState, effects } = hooks;
   const notes = createNotes(hooks);
   const styles = [
     ["sync", fs, "Sync"],
@@ -36,7 +36,7 @@ export function hookFiles(hooks: FileHooks): void {
     ["promise", fs.promises, ""],
   ] as const;
   intercept(fs.realpathSync, "native", (args, invoke) => {
-    stage.hook((access) => notes.realpath?.(args, access));
+    hookState.hook((access) => notes.realpath?.(args, access));
     return invoke();
   });
 
@@ -46,11 +46,11 @@ export function hookFiles(hooks: FileHooks): void {
       // These go on to open, write and close, which would say nothing new.
       const isWhole = style === "sync" && name.endsWith("File");
       intercept(owner, name + suffix, (args, invoke) => {
-        if (!stage.access) return invoke();
+        if (!hookState.access) return invoke();
         if (canPrint && (args[0] === 1 || args[0] === 2)) return print(hooks, args);
-        stage.hook((access) => note(args, access));
+        hookState.hook((access) => note(args, access));
         if (name === "open") return open(hooks, style, args, invoke);
-        return isWhole ? stage.hook(() => invoke()) : invoke();
+        return isWhole ? hookState.hook(() => invoke()) : invoke();
       });
     }
     intercept(owner, `glob${suffix}`, (_, invoke) => {
@@ -60,7 +60,7 @@ export function hookFiles(hooks: FileHooks): void {
   }
 }
 
-function createNotes({ stage, paths, descriptors }: FileHooks): Record<string, Note> {
+function createNotes({ hookState, paths, descriptors }: FileHooks): Record<string, Note> {
   const descriptorIn = (given: unknown): unknown => (typeof given === "number" ? given : option(given, "fd"));
   const fileOf = (given: unknown, access: Access, follow: boolean): string | undefined => {
     const fd = descriptorIn(given);
@@ -128,15 +128,15 @@ function createNotes({ stage, paths, descriptors }: FileHooks): Record<string, N
       const file = paths.locate(`${prefix}X`, access) ?? "";
       access.effects.entropy = true;
       if (paths.inside(file) === undefined) paths.write(file.slice(0, -1), "tree", access);
-      else if (!isTraced) stage.call({ kind: "untracked" });
+      else if (!isTraced) hookState.call({ kind: "untracked" });
     },
   };
 }
 
 function open(hooks: FileHooks, style: Style, args: readonly unknown[], invoke: Invoke): unknown {
-  const { stage, paths, descriptors } = hooks;
-  const file = stage.hook((access) => paths.locate(args[0], access));
-  const table = stage.hook((access) => descriptors.table(access));
+  const { hookState, paths, descriptors } = hooks;
+  const file = hookState.hook((access) => paths.locate(args[0], access));
+  const table = hookState.hook((access) => descriptors.table(access));
   if (file === undefined || !table) return invoke();
   if (style === "sync") {
     const fd = invoke() as number;
@@ -146,7 +146,7 @@ function open(hooks: FileHooks, style: Style, args: readonly unknown[], invoke: 
   if (style === "promise") {
     return (invoke() as Promise<fs.promises.FileHandle>).then((handle) => {
       table.set(handle.fd, { file, handle });
-      return stage.aside(() => hookHandle(hooks, handle));
+      return hookState.aside(() => hookHandle(hooks, handle));
     });
   }
   const done = args.at(-1);
@@ -158,12 +158,15 @@ function open(hooks: FileHooks, style: Style, args: readonly unknown[], invoke: 
   return invoke([...args.slice(0, -1), opened]);
 }
 
-function hookHandle({ stage, paths, descriptors }: FileHooks, handle: fs.promises.FileHandle): fs.promises.FileHandle {
+function hookHandle(
+  { hookState, paths, descriptors }: FileHooks,
+  handle: fs.promises.FileHandle,
+): fs.promises.FileHandle {
   const reading = ["read", "readv", "readFile", "readLines", "stat", "createReadStream", "readableWebStream", "close"];
   const writing = ["write", "writev", "writeFile", "appendFile", "truncate", "chmod", "createWriteStream"];
   for (const name of [...reading, ...writing]) {
     intercept(handle, name, (_, invoke) => {
-      stage.hook((access) => {
+      hookState.hook((access) => {
         const file = descriptors.table(access).get(handle.fd)?.file;
         if (file === undefined || name === "close") return;
         if (writing.includes(name)) paths.write(file, "amend", access);

@@ -3,7 +3,7 @@
 import type { Location } from "../../protocol.js";
 import { subjectOf } from "../state/copies.js";
 import { GLOBAL, type Globals } from "./globals.js";
-import type { Stage } from "./stage.js";
+import type { HookState } from "./hook-state.js";
 
 const { defineProperty, deleteProperty, get, getOwnPropertyDescriptor, has, ownKeys, set } = Reflect;
 const { hasOwn, prototype: OBJECT } = Object;
@@ -15,10 +15,10 @@ const BESIDE = "globalThis.";
 /** Node's `fetch` keeps its connections under such a key, which is no step's state. */
 const isNodes = (key: symbol): boolean => hasOwn(GLOBAL, key) || /^(undici|nodejs)\./.test(key.description ?? "");
 
-export function createGlobalThis(stage: Stage, globals: Globals): object {
+export function createGlobalThis(hookState: HookState, globals: Globals): object {
   // Properties whose keys are symbols are patches to this.
   const symbols = Object.create(null, { [toStringTag]: { value: "global" } });
-  stage.builtins.add("(global symbols)", symbols);
+  hookState.builtins.add("(global symbols)", symbols);
 
   const find = (key: string | symbol): { owner: object; key: string | symbol; isBeside?: true } => {
     if (typeof key === "symbol") return { owner: isNodes(key) ? GLOBAL : symbols, key };
@@ -32,14 +32,14 @@ export function createGlobalThis(stage: Stage, globals: Globals): object {
     const descriptor = getOwnPropertyDescriptor(owner, key);
     if (descriptor) return { ...descriptor, configurable: true };
     if (!isBeside || !globals.isBuiltin(wanted as string)) return undefined;
-    return { value: stage.aside(() => globals.builtin(wanted as string)), writable: true, configurable: true };
+    return { value: hookState.aside(() => globals.builtin(wanted as string)), writable: true, configurable: true };
   };
   const list = (): (string | symbol)[] => {
-    const earlier = stage.hook((access) => {
+    const earlier = hookState.hook((access) => {
       const present = new Set(access.list("name"));
-      return (stage.call({ kind: "order" }) as Location[]).filter((one) => present.has(one)).map(subjectOf);
+      return (hookState.call({ kind: "order" }) as Location[]).filter((one) => present.has(one)).map(subjectOf);
     });
-    const names = stage.aside(() => {
+    const names = hookState.aside(() => {
       const own = ownKeys(GLOBAL).filter((key) => typeof key === "string");
       const all = [...own.filter((name) => globals.isBuiltin(name)), ...(earlier ?? []), ...own];
       return [...new Set(all.map((name) => (name.startsWith(BESIDE) ? name.slice(BESIDE.length) : name)))];
@@ -71,6 +71,6 @@ export function createGlobalThis(stage: Stage, globals: Globals): object {
     preventExtensions: () => false,
     ownKeys: list,
   });
-  stage.builtins.name("globalThis", facade);
+  hookState.builtins.name("globalThis", facade);
   return facade;
 }

@@ -7,7 +7,7 @@ import { type Slot, subjectOf } from "../state/copies.js";
 import { readDeclaration } from "../state/declarations.js";
 import { sameDescriptor } from "../values/builtins.js";
 import { type Binding, type Builtin, fromProperty, isLexicalTag, toProperty } from "./bindings.js";
-import type { Adapter, Stage } from "./stage.js";
+import type { Adapter, HookState } from "./hook-state.js";
 
 export const GLOBAL: object = globalThis;
 const { defineProperty, deleteProperty, get, getOwnPropertyDescriptor, has, ownKeys, set } = Reflect;
@@ -15,7 +15,7 @@ const { hasOwn, is } = Object;
 const RealReferenceError = ReferenceError;
 
 export class Globals implements Adapter {
-  readonly #stage: Stage;
+  readonly #hookState: HookState;
   readonly #builtins = new Map<string, Builtin>();
   /** The same, for the kernel's own use of a global, when `Map` may be patched. */
   readonly #loaders: Record<string, () => unknown> = Object.create(null);
@@ -26,8 +26,8 @@ export class Globals implements Adapter {
   #placed: Record<string, true> = Object.create(null);
   #runsUnseenCode = false;
 
-  constructor(stage: Stage) {
-    this.#stage = stage;
+  constructor(hookState: HookState) {
+    this.#hookState = hookState;
   }
 
   /** Takes the global object as it is now for the runtime's own. */
@@ -38,7 +38,7 @@ export class Globals implements Adapter {
       else this.#fixed.add(key);
     }
     const appears = (key: PropertyKey): key is string => {
-      if (typeof key !== "string" || !this.#stage.access) return false;
+      if (typeof key !== "string" || !this.#hookState.access) return false;
       this.lookUp(key);
       return hasOwn(GLOBAL, key);
     };
@@ -47,7 +47,7 @@ export class Globals implements Adapter {
       get: (target, key, receiver) => (appears(key) ? get(GLOBAL, key) : get(target, key, receiver)),
       set: (target, key, value, receiver) => {
         if (receiver !== GLOBAL || typeof key !== "string") return set(target, key, value, receiver);
-        if (this.#stage.hook((access) => this.#assign(key, value, access))) return true;
+        if (this.#hookState.hook((access) => this.#assign(key, value, access))) return true;
         return appears(key) ? set(GLOBAL, key, value) : set(target, key, value, receiver);
       },
     });
@@ -70,7 +70,7 @@ export class Globals implements Adapter {
   /** Reads a name, unless the step has already. */
   lookUp(name: string): void {
     if (this.#placed[name]) return;
-    this.#stage.hook((access) => {
+    this.#hookState.hook((access) => {
       const known = this.#bindings.get(name);
       if (this.#fixed.has(name) || (known && known.status !== "unread") || !this.#isAsInstalled(name)) return;
       this.#place(name, access.read(`name:${name}`), "read");
@@ -80,16 +80,16 @@ export class Globals implements Adapter {
 
   begin(): void {
     // `delete x` does not ask the prototypes.
-    for (const name of this.#stage.functions.deleted) this.#trap(name);
+    for (const name of this.#hookState.functions.deleted) this.#trap(name);
   }
 
   declare(name: string, declared: Declared): void {
     const tooEarly = () => new RealReferenceError(`Cannot access '${name}' before initialization`);
     const installed = {
       get: (): unknown => {
-        if (!this.#stage.access) return this.builtin(name);
+        if (!this.#hookState.access) return this.builtin(name);
         if (declared !== "var") throw tooEarly();
-        this.#stage.hook((access) => this.#hoist(name, access));
+        this.#hookState.hook((access) => this.#hoist(name, access));
         return get(GLOBAL, name);
       },
       set: (value: unknown): void => {
@@ -109,7 +109,7 @@ export class Globals implements Adapter {
   }
 
   bind(name: string, slot: Slot): void {
-    this.#stage.aside(() => this.#place(name, slot, "written"));
+    this.#hookState.aside(() => this.#place(name, slot, "written"));
   }
 
   /** The values that the step's variables have now. */
@@ -145,12 +145,12 @@ export class Globals implements Adapter {
   #reset(): void {
     for (const key of ownKeys(GLOBAL)) {
       if (typeof key !== "string" || this.#fixed.has(key) || this.#builtins.has(key)) continue;
-      if (!deleteProperty(GLOBAL, key)) this.#stage.spoiled = `a step made the global \`${key}\` permanent`;
+      if (!deleteProperty(GLOBAL, key)) this.#hookState.spoiled = `a step made the global \`${key}\` permanent`;
     }
     for (const [name, { trap }] of this.#builtins) {
       if (getOwnPropertyDescriptor(GLOBAL, name)?.get !== trap.get) defineProperty(GLOBAL, name, trap);
     }
-    if (!Reflect.isExtensible(GLOBAL)) this.#stage.spoiled = "a step locked the global object";
+    if (!Reflect.isExtensible(GLOBAL)) this.#hookState.spoiled = "a step locked the global object";
     this.#bindings.clear();
     this.#open = Object.create(null);
     this.#placed = Object.create(null);
@@ -178,8 +178,8 @@ export class Globals implements Adapter {
     const binding: Binding = { slot, before: slot, status, installed: undefined };
     binding.installed = toProperty(binding, {
       builtin: this.#builtins.get(name),
-      mayBeAssigned: this.#runsUnseenCode || this.#stage.functions.assigned.has(name),
-      isStepRunning: () => this.#stage.access !== undefined,
+      mayBeAssigned: this.#runsUnseenCode || this.#hookState.functions.assigned.has(name),
+      isStepRunning: () => this.#hookState.access !== undefined,
     });
     if (binding.installed) defineProperty(GLOBAL, name, binding.installed);
     else deleteProperty(GLOBAL, name);
@@ -190,12 +190,12 @@ export class Globals implements Adapter {
   #accessor(name: string, enumerable: boolean): PropertyDescriptor {
     return {
       get: () => {
-        if (!this.#stage.access) return this.builtin(name);
+        if (!this.#hookState.access) return this.builtin(name);
         this.lookUp(name);
         return get(GLOBAL, name);
       },
       set: (value) => {
-        if (!this.#stage.access) return;
+        if (!this.#hookState.access) return;
         this.lookUp(name);
         set(GLOBAL, name, value);
       },
@@ -206,14 +206,14 @@ export class Globals implements Adapter {
 
   #trap(name: string): void {
     if (this.#bindings.has(name) || hasOwn(GLOBAL, name)) return;
-    if (this.#stage.copies.tokenOf(`name:${name}`) === undefined) return;
+    if (this.#hookState.copies.tokenOf(`name:${name}`) === undefined) return;
     const installed = this.#accessor(name, false);
     defineProperty(GLOBAL, name, installed);
     this.#bindings.set(name, { slot: undefined, installed, status: "unread" });
   }
 
   #trapBuiltin(name: string, { value, get: lazy, enumerable = false }: PropertyDescriptor): void {
-    const { builtins } = this.#stage;
+    const { builtins } = this.#hookState;
     const trap = this.#accessor(name, enumerable);
     let loaded = lazy ? undefined : { value };
     const load = (): unknown => {
@@ -250,7 +250,7 @@ export class Globals implements Adapter {
   }
 
   #isAssignedStrictly(name: string): boolean {
-    const { functions } = this.#stage;
+    const { functions } = this.#hookState;
     const place = functions.assigned.has(name) && /(<step .*>):(\d+):\d+\)?$/m.exec(new Error().stack ?? "");
     return place ? functions.assignsStrictly(place[1] as string, Number(place[2]), name) : false;
   }

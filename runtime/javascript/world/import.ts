@@ -6,25 +6,25 @@ import { fileURLToPath, pathToFileURL } from "node:url";
 import vm from "node:vm";
 import type { Access } from "../state/access.js";
 import { isObject } from "../values/builtins.js";
+import type { HookState } from "./hook-state.js";
 import type { Paths } from "./paths.js";
 import { packageOf } from "./probes.js";
 import type { Require } from "./require.js";
-import type { Stage } from "./stage.js";
 
 const { existsSync, readFileSync } = fs;
 const { basename, dirname, join } = path;
 const { compileFunction, SourceTextModule, SyntheticModule } = vm;
 
 export class Import {
-  readonly #stage: Stage;
+  readonly #hookState: HookState;
   readonly #paths: Paths;
   readonly #require: Require;
   readonly #permanent = new Map<string, vm.Module>();
   /** Two graphs that share a module cannot be linked at once. */
   #linking: Promise<unknown> = Promise.resolve();
 
-  constructor(stage: Stage, paths: Paths, require: Require) {
-    this.#stage = stage;
+  constructor(hookState: HookState, paths: Paths, require: Require) {
+    this.#hookState = hookState;
     this.#paths = paths;
     this.#require = require;
   }
@@ -41,8 +41,8 @@ export class Import {
     this.#linking = linked.catch(() => {});
     await linked;
     if (module.status === "errored") throw module.error;
-    if (module.status !== "evaluating") await this.#stage.channel.interruptible(() => module.evaluate());
-    if (isBuiltin(file)) this.#stage.builtins.name(`import:${file}`, module.namespace);
+    if (module.status !== "evaluating") await this.#hookState.channel.interruptible(() => module.evaluate());
+    if (isBuiltin(file)) this.#hookState.builtins.name(`import:${file}`, module.namespace);
     else if (module instanceof SourceTextModule && this.#require.isStateless(file)) {
       this.#require.loadPermanent(file, () => module.namespace);
     }
@@ -56,7 +56,7 @@ export class Import {
 
   /** An absolute path, or `node:name`. */
   #resolve(specifier: string, from: string): string {
-    return this.#stage.aside((access) => {
+    return this.#hookState.aside((access) => {
       if (isBuiltin(specifier)) return specifier.replace(/^(node:)?/, "node:");
       const request = specifier.startsWith("file:") ? fileURLToPath(specifier) : specifier;
       if (access) this.#require.noteLookup(request, from, access);
@@ -70,7 +70,7 @@ export class Import {
 
   /** What a module that stays for good imports has to stay too. */
   #find(file: string, isPermanent = this.#require.isStateless(file)): vm.Module {
-    const module = this.#stage.aside((given) => {
+    const module = this.#hookState.aside((given) => {
       const access = isPermanent || this.#require.isStateless(file) ? undefined : given;
       if (isBuiltin(file))
         return this.#permanent.get(file) ?? this.#keep(file, this.#wrap(this.#require.builtin(file)));
@@ -85,8 +85,8 @@ export class Import {
     });
     if (module) return module;
     const load = () => this.#require.require(file);
-    const inStep = this.#stage.access && !isPermanent;
-    const exports = inStep ? this.#stage.channel.interruptible(load) : this.#require.loadPermanent(file, load);
+    const inStep = this.#hookState.access && !isPermanent;
+    const exports = inStep ? this.#hookState.channel.interruptible(load) : this.#require.loadPermanent(file, load);
     return this.#wrap(exports, !file.endsWith(".json"));
   }
 
@@ -96,7 +96,7 @@ export class Import {
   }
 
   #compile(file: string, source: string): vm.Module {
-    if (packageOf(this.#stage.workspace, file) === undefined) this.#stage.functions.distrust(source);
+    if (packageOf(this.#hookState.workspace, file) === undefined) this.#hookState.functions.distrust(source);
     return new SourceTextModule(source, {
       identifier: pathToFileURL(file).href,
       initializeImportMeta: (meta) => void Object.assign(meta, this.meta(file)),
@@ -106,7 +106,7 @@ export class Import {
 
   #wrap(exports: unknown, hasNames = true): vm.Module {
     const names = hasNames && isObject(exports) ? Object.keys(exports).filter((name) => name !== "default") : [];
-    const { builtins } = this.#stage;
+    const { builtins } = this.#hookState;
     const module: vm.SyntheticModule = new SyntheticModule(["default", ...names], () => {
       module.setExport("default", exports);
       for (const name of names) module.setExport(name, builtins.original(exports as object, name));

@@ -5,7 +5,7 @@ import process from "node:process";
 import { Writable } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { types } from "node:util";
-import type { Stage } from "./stage.js";
+import type { HookState } from "./hook-state.js";
 
 export type Stream = "stdout" | "stderr";
 
@@ -17,12 +17,12 @@ export const consoleLocations = [GROUP, COUNTS, TIMES];
 const { now } = Date;
 
 export class Output {
-  readonly #stage: Stage;
+  readonly #hookState: HookState;
   readonly #isMuted: () => boolean;
   readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
 
-  constructor(stage: Stage, isMuted: () => boolean) {
-    this.#stage = stage;
+  constructor(hookState: HookState, isMuted: () => boolean) {
+    this.#hookState = hookState;
     this.#isMuted = isMuted;
     for (const name of ["stdout", "stderr"] as const) {
       const value = this.#createStream(name);
@@ -32,9 +32,9 @@ export class Output {
   }
 
   write(stream: Stream, chunk: string | Uint8Array): void {
-    this.#stage.hook(() => {
+    this.#hookState.hook(() => {
       const text = typeof chunk === "string" ? chunk : this.#decoders[stream].write(chunk as Buffer);
-      if (text && !this.#isMuted()) this.#stage.notify({ kind: "output", stream, text });
+      if (text && !this.#isMuted()) this.#hookState.notify({ kind: "output", stream, text });
     });
   }
 
@@ -54,8 +54,8 @@ export class Output {
   }
 
   #takeOverConsole(): void {
-    const stage = this.#stage;
-    const depth = () => stage.hook((access) => access.read(GROUP)?.value as number | undefined) ?? 0;
+    const hookState = this.#hookState;
+    const depth = () => hookState.hook((access) => access.read(GROUP)?.value as number | undefined) ?? 0;
     const indenting = (stream: NodeJS.WriteStream) => {
       const write = (text: string): boolean => {
         const levels = depth();
@@ -68,11 +68,11 @@ export class Output {
 
     const nest = (by: number): void => {
       const value = depth() + by;
-      stage.hook((access) => access.writes.set(GROUP, value > 0 ? { tag: "depth", value } : null));
+      hookState.hook((access) => access.writes.set(GROUP, value > 0 ? { tag: "depth", value } : null));
     };
     /** Gives the entry as it was. */
     const update = (location: string, label: unknown, change: (value?: number) => number | undefined) =>
-      stage.hook((access) => {
+      hookState.hook((access) => {
         const table = new Map(access.read(location)?.value as Map<string, number> | undefined);
         const before = table.get(`${label}`);
         const after = change(before);
@@ -82,7 +82,7 @@ export class Output {
         return before;
       });
     const logTime = (label: unknown, keep: boolean, data: unknown[]): void => {
-      stage.effect("clock");
+      hookState.effect("clock");
       const since = update(TIMES, label, (time) => (keep ? time : undefined));
       if (since !== undefined) real.log("%s: %dms", label, now() - since, ...data);
     };
@@ -97,7 +97,7 @@ export class Output {
       count: (label = "default") => real.log(`${label}: ${(update(COUNTS, label, (count = 0) => count + 1) ?? 0) + 1}`),
       countReset: (label = "default") => void update(COUNTS, label, () => undefined),
       time(label = "default") {
-        stage.effect("clock");
+        hookState.effect("clock");
         update(TIMES, label, (time = now()) => time);
       },
       timeLog: (label = "default", ...data: unknown[]) => logTime(label, true, data),

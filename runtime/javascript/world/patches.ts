@@ -5,8 +5,8 @@ import type { Location } from "../../protocol.js";
 import type { Access } from "../state/access.js";
 import { isObject, type Patch, sameDescriptor } from "../values/builtins.js";
 import { GLOBAL } from "./globals.js";
+import { type Adapter, type HookState, intercept } from "./hook-state.js";
 import { Originals } from "./originals.js";
-import { type Adapter, intercept, type Stage } from "./stage.js";
 
 /** The patches that code can notice without naming them. Every step reads these. */
 const IMPLICIT: Location = "builtin:(implicit)";
@@ -27,7 +27,7 @@ export const patchLocations = (mentioned: ReadonlySet<string> | undefined): Loca
   mentioned ? [IMPLICIT, ...[...mentioned].filter(hasOwnLocation).map((name) => `builtin:${name}`)] : ["builtin:*"];
 
 export class Patches implements Adapter {
-  readonly #stage: Stage;
+  readonly #hookState: HookState;
   readonly #implicitOwners: ReadonlySet<unknown>;
   readonly #applied = new Map<Location, readonly Patch[]>();
   #appliedAll = false;
@@ -35,15 +35,15 @@ export class Patches implements Adapter {
   #lifted: { readonly patches: readonly Patch[]; readonly stuck: boolean } | undefined;
 
   /** `global` is what steps have as `globalThis`. */
-  constructor(stage: Stage, global: object) {
-    this.#stage = stage;
+  constructor(hookState: HookState, global: object) {
+    this.#hookState = hookState;
     const printing = [console, process.stdout, process.stderr, inspect.defaultOptions];
     this.#implicitOwners = new Set([Object.prototype, RegExp.prototype, ...printing]);
 
     // A property that is not configurable could never be taken back.
     const { getOwnPropertyDescriptor } = Reflect;
     const { entries, fromEntries } = Object;
-    const isShared = (owner: unknown) => owner === global || owner === GLOBAL || stage.builtins.isWatched(owner);
+    const isShared = (owner: unknown) => owner === global || owner === GLOBAL || hookState.builtins.isWatched(owner);
     const loosen = (owner: unknown, key: unknown, descriptor: unknown): unknown => {
       const isFixed = getOwnPropertyDescriptor(owner as object, key as string)?.configurable === false;
       return isFixed || !isObject(descriptor) ? descriptor : { ...descriptor, configurable: true };
@@ -66,7 +66,7 @@ export class Patches implements Adapter {
     const applyAll = (): void => {
       if (this.#appliedAll) return;
       this.#appliedAll = true;
-      this.#stage.originals = this.#originals;
+      this.#hookState.originals = this.#originals;
       this.#apply(access, access.list("builtin"));
     };
     access.onCode = applyAll;
@@ -77,8 +77,8 @@ export class Patches implements Adapter {
   /** Must come before any other work of the kernel's once the step's code has ended. */
   lift(access: Access): void {
     access.onCode = () => {};
-    if (this.#stage.originals) this.#lifted = this.#stage.builtins.lift();
-    this.#stage.originals = undefined;
+    if (this.#hookState.originals) this.#lifted = this.#hookState.builtins.lift();
+    this.#hookState.originals = undefined;
   }
 
   end(access: Access): void {
@@ -96,7 +96,7 @@ export class Patches implements Adapter {
     }
     if (stuck) {
       const value = access.writes.get(IMPLICIT)?.value ?? this.#applied.get(IMPLICIT);
-      this.#stage.cannotUndo(IMPLICIT, value, "a step locked a built-in object, which cannot be undone");
+      this.#hookState.cannotUndo(IMPLICIT, value, "a step locked a built-in object, which cannot be undone");
     }
     this.#applied.clear();
     this.#appliedAll = false;
@@ -109,10 +109,10 @@ export class Patches implements Adapter {
       const patches = access.read(location)?.value as readonly Patch[] | undefined;
       if (!patches || this.#applied.has(location)) continue;
       this.#applied.set(location, patches);
-      this.#stage.originals = this.#originals;
+      this.#hookState.originals = this.#originals;
       fresh.push(...patches);
     }
-    this.#stage.builtins.apply(fresh);
+    this.#hookState.builtins.apply(fresh);
   }
 }
 

@@ -7,9 +7,9 @@ import { ifPresent } from "../../../src/base/paths.js";
 import type { Access } from "../state/access.js";
 import type { Descriptors } from "./descriptors.js";
 import { FirstLooks } from "./first-looks.js";
+import type { Adapter, HookState } from "./hook-state.js";
 import { packageOf, probe } from "./probes.js";
 import { inWorkspace, type Process } from "./process.js";
-import type { Adapter, Stage } from "./stage.js";
 import { endTrace, isTraced, order } from "./tracing.js";
 
 // Bound before any hook or patch.
@@ -22,7 +22,7 @@ const MOST_LINKS = 40;
 const DEVICE = /^\/(dev|proc|sys)(\/|$)/;
 
 export class Paths implements Adapter {
-  readonly #stage: Stage;
+  readonly #hookState: HookState;
   readonly #process: Process;
   readonly #descriptors: Descriptors;
   readonly #announced = new Set<string>();
@@ -36,17 +36,17 @@ export class Paths implements Adapter {
   /** Native code is loaded, which any later step may call, and which may keep files open. */
   #native = false;
 
-  constructor(stage: Stage, process: Process, descriptors: Descriptors) {
-    this.#stage = stage;
+  constructor(hookState: HookState, process: Process, descriptors: Descriptors) {
+    this.#hookState = hookState;
     this.#process = process;
     this.#descriptors = descriptors;
   }
 
   begin(): void {
-    order("begin", this.#stage.workspace);
+    order("begin", this.#hookState.workspace);
     if (!this.#native) return;
     if (isTraced) order("hold-all");
-    else this.#stage.call({ kind: "untracked", process: true });
+    else this.#hookState.call({ kind: "untracked", process: true });
   }
 
   /** Code is about to run that opens files by itself. Without a tracer, the paths that `args` name are its inputs. */
@@ -58,11 +58,11 @@ export class Paths implements Adapter {
     const texts = args.flat().filter((one) => typeof one === "string");
     for (const word of new Set(texts.flatMap((text) => [text, ...text.split(/[\s'"<>|;=(),]+/)]))) {
       const file = /[^./]/.test(word) && word.length < 4096 ? this.locate(word, access) : undefined;
-      if (file && existsSync(file) && !this.inside(file) && !this.#stage.workspace.startsWith(file)) {
+      if (file && existsSync(file) && !this.inside(file) && !this.#hookState.workspace.startsWith(file)) {
         this.readTree(file, "file", access);
       }
     }
-    this.#stage.call({ kind: "untracked", process: true });
+    this.#hookState.call({ kind: "untracked", process: true });
   }
 
   /** Absolute and free of links, the last one excepted unless `follow`. Absent for what is no path. */
@@ -73,21 +73,21 @@ export class Paths implements Adapter {
     const file = this.#process.absolute(text, access);
     if (DEVICE.test(file) && this.inside(file) === undefined) return file;
     const real = follow ? withoutLinks(file) : join(withoutLinks(dirname(file)), basename(file));
-    for (let at = file; real !== file && !`${this.#stage.workspace}/`.startsWith(join(at, "/")); at = dirname(at)) {
+    for (let at = file; real !== file && !`${this.#hookState.workspace}/`.startsWith(join(at, "/")); at = dirname(at)) {
       if (this.inside(at) || isLink(at)) this.read("file", at, access);
     }
     return real;
   }
 
   inside(file: string): string | undefined {
-    return inWorkspace(this.#stage.workspace, file);
+    return inWorkspace(this.#hookState.workspace, file);
   }
 
   read(aspect: "file" | "stat" | "time" | "dir", file: string, access: Access): void {
     if (this.#replaced.has(file)) return;
     this.#read.add(file);
     if (!isTraced && !DEVICE.test(file)) this.#firstLooks.note(file, aspect === "dir");
-    const { workspace } = this.#stage;
+    const { workspace } = this.#hookState;
     const installed = packageOf(workspace, file);
     const inside = this.inside(file);
     if (installed === undefined && inside !== undefined) access.reads.add(`${aspect}:${inside}`);
@@ -154,7 +154,7 @@ export class Paths implements Adapter {
       const inside = this.inside(file);
       return inside === undefined ? [] : [[inside, look]];
     });
-    if (found.length > 0) this.#stage.call({ kind: "found", paths: found });
+    if (found.length > 0) this.#hookState.call({ kind: "found", paths: found });
     // Node's own looks, as for modules, are left out unless the hooks may have missed something.
     const counts = (file: string) =>
       complete ? !file.startsWith(KERNEL_CODE) : this.#read.has(file) || this.#read.has(dirname(file));
@@ -167,7 +167,7 @@ export class Paths implements Adapter {
       else this.#madeOutside.add(file);
     }
     for (const [file, aspect] of report && complete ? report.reads : []) {
-      if (counts(file) && !(aspect !== "dir" && this.#stage.workspace.startsWith(join(file, "/")))) {
+      if (counts(file) && !(aspect !== "dir" && this.#hookState.workspace.startsWith(join(file, "/")))) {
         this.read(aspect, file, access);
       }
     }
@@ -181,7 +181,7 @@ export class Paths implements Adapter {
     // The tracer sees the rest for itself, but not a write through a descriptor that an earlier step opened.
     for (const file of isTraced ? news : []) if (this.#descriptors.isOpen(file)) order("hold", file);
     const paths = isTraced ? [] : news.flatMap((file) => this.inside(file) ?? []);
-    if (paths.length > 0) this.#stage.call({ kind: "write", paths });
+    if (paths.length > 0) this.#hookState.call({ kind: "write", paths });
   }
 
   /** By prefix, which also covers what `mkdtemp` appends. */

@@ -3,8 +3,8 @@ import path from "node:path";
 import process from "node:process";
 import type { Access } from "../state/access.js";
 import { subjectOf } from "../state/copies.js";
+import { type Adapter, type HookState, intercept } from "./hook-state.js";
 import { INHERITED, probe } from "./probes.js";
-import { type Adapter, intercept, type Stage } from "./stage.js";
 
 const { isAbsolute, relative, resolve, sep } = path;
 const FOLDER = "state:cwd";
@@ -12,7 +12,7 @@ const FOLDER = "state:cwd";
 const TIME_ZONE = "TZ";
 
 /** Needed by so many steps that they are restored beforehand. */
-export const processLocations = (stage: Stage): string[] => [FOLDER, ...stage.copies.locations("env")];
+export const processLocations = (hookState: HookState): string[] => [FOLDER, ...hookState.copies.locations("env")];
 
 /** A path as the host names it, if it lies in the workspace. */
 export function inWorkspace(workspace: string, file: string): string | undefined {
@@ -35,25 +35,25 @@ export class Exit extends Error {
 export class Process implements Adapter {
   /** Set once the step has called `process.exit`, which it cannot take back by catching. */
   exit: Exit | undefined;
-  readonly #stage: Stage;
+  readonly #hookState: HookState;
   readonly #realEnv = process.env;
   readonly #start: string;
   #realFolder: string;
   #listeners = new Map<string | symbol, unknown[]>();
 
   /** `start` is the folder that the program starts in, relative to the workspace. */
-  constructor(stage: Stage, start: string) {
-    this.#stage = stage;
+  constructor(hookState: HookState, start: string) {
+    this.#hookState = hookState;
     this.#start = start;
-    this.#realFolder = stage.workspace;
+    this.#realFolder = hookState.workspace;
     const env = this.#createEnv();
-    stage.builtins.name("process.env", env);
+    hookState.builtins.name("process.env", env);
     Object.defineProperty(process, "env", { value: env, writable: true, enumerable: true, configurable: true });
-    intercept(process, "cwd", (_, invoke) => stage.hook((access) => this.folder(access)) ?? invoke());
+    intercept(process, "cwd", (_, invoke) => hookState.hook((access) => this.folder(access)) ?? invoke());
     intercept(process, "chdir", ([folder]) =>
-      stage.hook((access) => {
+      hookState.hook((access) => {
         const target = this.absolute(folder as string, access);
-        const inside = inWorkspace(stage.workspace, target);
+        const inside = inWorkspace(hookState.workspace, target);
         if (inside) access.reads.add(`stat:${inside}`);
         this.#enter(target);
         access.writes.set(FOLDER, inside === start ? null : { tag: "folder", value: inside ?? target });
@@ -67,7 +67,10 @@ export class Process implements Adapter {
 
   /** The step's current folder, which this also makes the process's. */
   folder(access: Access): string {
-    const folder = resolve(this.#stage.workspace, (access.read(FOLDER)?.value as string | undefined) ?? this.#start);
+    const folder = resolve(
+      this.#hookState.workspace,
+      (access.read(FOLDER)?.value as string | undefined) ?? this.#start,
+    );
     if (folder !== this.#realFolder) this.#enter(folder);
     return folder;
   }
@@ -85,7 +88,7 @@ export class Process implements Adapter {
   end(): void {
     process.exitCode = undefined;
     // The host may remove the folder, and make another of that name.
-    if (this.#realFolder !== this.#stage.workspace) this.#enter(this.#stage.workspace);
+    if (this.#realFolder !== this.#hookState.workspace) this.#enter(this.#hookState.workspace);
     for (const name of process.eventNames()) {
       const added = process.rawListeners(name as never).filter((one) => !this.#listeners.get(name)?.includes(one));
       for (const listener of added) process.off(name, listener as () => void);
@@ -93,7 +96,7 @@ export class Process implements Adapter {
   }
 
   #enter(folder: string): void {
-    this.#stage.channel.chdir(folder);
+    this.#hookState.channel.chdir(folder);
     this.#realFolder = folder;
   }
 
@@ -106,23 +109,25 @@ export class Process implements Adapter {
   #get(name: string, access: Access): string | undefined {
     const slot = access.read(`env:${name}`);
     if (slot) return slot.value as string | undefined;
-    access.probes[`inherited:${name}`] ??= probe(this.#stage.workspace, `inherited:${name}`);
+    access.probes[`inherited:${name}`] ??= probe(this.#hookState.workspace, `inherited:${name}`);
     return INHERITED[name];
   }
 
   #createEnv(): object {
-    const stage = this.#stage;
+    const hookState = this.#hookState;
     const get = (key: PropertyKey): string | undefined =>
-      typeof key === "string" ? stage.aside((access) => (access ? this.#get(key, access) : INHERITED[key])) : undefined;
+      typeof key === "string"
+        ? hookState.aside((access) => (access ? this.#get(key, access) : INHERITED[key]))
+        : undefined;
     const put = (key: PropertyKey, value: string | undefined): true => {
-      stage.hook((access) => {
+      hookState.hook((access) => {
         access.writes.set(`env:${String(key)}`, { tag: "variable", value });
         if (key === TIME_ZONE) this.#setZone(value);
       });
       return true;
     };
     const list = (access: Access): string[] => {
-      access.probes["inherited:*"] ??= probe(stage.workspace, "inherited:*");
+      access.probes["inherited:*"] ??= probe(hookState.workspace, "inherited:*");
       const names = new Set([...Object.keys(INHERITED), ...access.list("env").map(subjectOf).sort()]);
       return [...names].filter((name) => this.#get(name, access) !== undefined);
     };
@@ -134,7 +139,7 @@ export class Process implements Adapter {
       set: (_, key, value) => put(key, `${value}`),
       defineProperty: (_, key, { value }) => put(key, `${value}`),
       deleteProperty: (_, key) => put(key, undefined),
-      ownKeys: () => stage.hook(list) ?? Object.keys(INHERITED),
+      ownKeys: () => hookState.hook(list) ?? Object.keys(INHERITED),
       getOwnPropertyDescriptor(_, key) {
         const value = get(key);
         return value === undefined ? undefined : { value, writable: true, enumerable: true, configurable: true };

@@ -9,9 +9,9 @@ import { openModule } from "../source/module-scope.js";
 import type { Access } from "../state/access.js";
 import { subjectOf } from "../state/copies.js";
 import type { Effects } from "./effects.js";
+import { type Adapter, type HookState, intercept } from "./hook-state.js";
 import type { Paths } from "./paths.js";
 import { packageOf, probe } from "./probes.js";
-import { type Adapter, intercept, type Stage } from "./stage.js";
 
 const loader = Module as unknown as {
   _cache: object;
@@ -35,7 +35,7 @@ export class Require implements Adapter {
   readonly require: NodeJS.Require;
   /** Called by the first statement of the module that is loading. */
   onScope: (scope: () => unknown[]) => void = () => {};
-  readonly #stage: Stage;
+  readonly #hookState: HookState;
   readonly #paths: Paths;
   readonly #effects: Effects;
   readonly #stateless: ReadonlySet<string>;
@@ -49,26 +49,31 @@ export class Require implements Adapter {
   /** ES modules that `require` has given to Node's own loader, which never forgets one. */
   readonly #native = new Set<string>();
 
-  constructor(stage: Stage, hooks: { paths: Paths; effects: Effects }, main: string, stateless: readonly string[]) {
-    this.#stage = stage;
+  constructor(
+    hookState: HookState,
+    hooks: { paths: Paths; effects: Effects },
+    main: string,
+    stateless: readonly string[],
+  ) {
+    this.#hookState = hookState;
     this.#paths = hooks.paths;
     this.#effects = hooks.effects;
     this.#stateless = new Set(stateless);
     loader._cache = this.#createCache(loader._cache);
-    stage.builtins.name("require.cache", loader._cache);
+    hookState.builtins.name("require.cache", loader._cache);
     this.require = createRequire(main);
 
     intercept(Module, "_load", ([request, parent], invoke) => {
-      if (typeof request !== "string" || !stage.access) return invoke();
-      if (isBuiltin(request)) return stage.hook(() => this.builtin(request));
-      stage.hook((access) => this.noteLookup(request, (parent as Module | undefined)?.filename ?? main, access));
+      if (typeof request !== "string" || !hookState.access) return invoke();
+      if (isBuiltin(request)) return hookState.hook(() => this.builtin(request));
+      hookState.hook((access) => this.noteLookup(request, (parent as Module | undefined)?.filename ?? main, access));
       const file = loader._resolveFilename(request, parent);
       return this.isStateless(file) ? this.loadPermanent(file, invoke) : this.#load(file, invoke);
     });
     intercept(Module.prototype, "_compile", ([source, file, ...rest], invoke, module) => {
-      const opened = stage.hook(() => {
-        if (packageOf(stage.workspace, `${file}`) !== undefined) return undefined;
-        stage.functions.distrust(`${source}`);
+      const opened = hookState.hook(() => {
+        if (packageOf(hookState.workspace, `${file}`) !== undefined) return undefined;
+        hookState.functions.distrust(`${source}`);
         return openModule(`${source}`);
       });
       if (!opened) return invoke();
@@ -77,12 +82,14 @@ export class Require implements Adapter {
         scope = given;
       };
       const result = invoke([opened.source, file, ...rest]);
-      const isNamed = (value: unknown) => stage.builtins.pathOf(value) !== undefined;
-      stage.hook(() => scope && stage.functions.adoptModule(opened.codes, scope, (module as Module).exports, isNamed));
+      const isNamed = (value: unknown) => hookState.builtins.pathOf(value) !== undefined;
+      hookState.hook(
+        () => scope && hookState.functions.adoptModule(opened.codes, scope, (module as Module).exports, isNamed),
+      );
       return result;
     });
     intercept(process, "getBuiltinModule", ([name], invoke) =>
-      stage.access && isBuiltin(`${name}`) ? stage.hook(() => this.builtin(`${name}`)) : invoke(),
+      hookState.access && isBuiltin(`${name}`) ? hookState.hook(() => this.builtin(`${name}`)) : invoke(),
     );
     intercept(process, "dlopen", (_, invoke) => {
       hooks.effects.goUnhooked([], { lasting: true });
@@ -97,12 +104,12 @@ export class Require implements Adapter {
     if (this.#instrumented.has(name)) return exports;
     this.#instrumented.add(name);
     this.#effects.instrument(name, exports, (other) => this.builtin(other));
-    this.#stage.builtins.add(`node:${name}`, exports);
+    this.#hookState.builtins.add(`node:${name}`, exports);
     return exports;
   }
 
   noteLookup(request: string, from: string, access: Access): void {
-    const { workspace } = this.#stage;
+    const { workspace } = this.#hookState;
     if (packageOf(workspace, from) !== undefined) return;
     const isPath = /^\.{1,2}(\/|$)/.test(request) || isAbsolute(request);
     const base = isPath ? resolve(dirname(from), request) : resolve(workspace, "node_modules", request);
@@ -111,16 +118,16 @@ export class Require implements Adapter {
   }
 
   isStateless(file: string): boolean {
-    const folder = packageOf(this.#stage.workspace, file);
+    const folder = packageOf(this.#hookState.workspace, file);
     return folder !== undefined && this.#stateless.has(folder.replace(/^.*node_modules\//, ""));
   }
 
   /** The exports of a stateless package count as built-in objects, under a name that includes its version. */
   loadPermanent<T>(file: string, load: () => T): T {
-    const stage = this.#stage;
-    const installed = `installed:${packageOf(stage.workspace, file)}`;
-    const version = stage.aside((access) => {
-      const fingerprint = access?.probes[installed] ?? probe(stage.workspace, installed);
+    const hookState = this.#hookState;
+    const installed = `installed:${packageOf(hookState.workspace, file)}`;
+    const version = hookState.aside((access) => {
+      const fingerprint = access?.probes[installed] ?? probe(hookState.workspace, installed);
       if (access) access.probes[installed] = fingerprint;
       return fingerprint;
     });
@@ -129,8 +136,8 @@ export class Require implements Adapter {
     this.#loadingPermanent++;
     try {
       const exports = load();
-      const root = `package:${version}:${relative(stage.workspace, file)}`;
-      if (this.#loadingPermanent === 1) stage.aside(() => stage.builtins.add(root, exports));
+      const root = `package:${version}:${relative(hookState.workspace, file)}`;
+      if (this.#loadingPermanent === 1) hookState.aside(() => hookState.builtins.add(root, exports));
       return exports;
     } finally {
       this.#loadingPermanent--;
@@ -177,22 +184,22 @@ export class Require implements Adapter {
   }
 
   #load(file: string, invoke: () => unknown): unknown {
-    const stage = this.#stage;
-    if (this.#native.has(file) && !stage.hook((access) => this.cached(file, access))) {
+    const hookState = this.#hookState;
+    if (this.#native.has(file) && !hookState.hook((access) => this.cached(file, access))) {
       this.#giveUp(`${basename(file)} is an ES module, which \`require\` cannot load anew`);
     }
     const exports = invoke();
     if (types.isModuleNamespaceObject(exports)) {
       this.#native.add(file);
       // Its imports are read where no hook can see.
-      if (packageOf(stage.workspace, file) === undefined) stage.access?.reads.add("file:*");
+      if (packageOf(hookState.workspace, file) === undefined) hookState.access?.reads.add("file:*");
     }
     return exports;
   }
 
   #giveUp(why: string): void {
-    this.#stage.spoiled = why;
-    this.#stage.access?.lack("state:modules");
+    this.#hookState.spoiled = why;
+    this.#hookState.access?.lack("state:modules");
   }
 
   #locationOf(file: string): Location {
@@ -200,7 +207,7 @@ export class Require implements Adapter {
   }
 
   #holderOf(file: string, access: Access): Package | undefined {
-    const name = packageOf(this.#stage.workspace, file);
+    const name = packageOf(this.#hookState.workspace, file);
     if (name === undefined) return undefined;
     if (this.#loadingPermanent > 0 || this.isStateless(file)) return this.#permanent;
     const known = access.read(`package:${name}`)?.value as Package | undefined;
@@ -210,20 +217,22 @@ export class Require implements Adapter {
   }
 
   #createCache(own: object): object {
-    const stage = this.#stage;
+    const hookState = this.#hookState;
     const get = (key: PropertyKey): unknown =>
-      stage.aside((access) => {
+      hookState.aside((access) => {
         if (typeof key !== "string" || !isAbsolute(key)) return undefined;
         const module = access ? this.cached(key, access) : (this.#permanent.files.get(key) ?? Reflect.get(own, key));
         return isCommonJs(module) ? module : undefined;
       });
     const put = (key: PropertyKey, module: unknown): true => {
       const file = String(key);
-      stage.aside((access) => (access ? this.cache(file, module, access) : this.#permanent.files.set(file, module)));
+      hookState.aside((access) =>
+        access ? this.cache(file, module, access) : this.#permanent.files.set(file, module),
+      );
       return true;
     };
     const list = (access: Access): string[] => {
-      const earlier = access.list("module").map((one) => resolve(stage.workspace, subjectOf(one)));
+      const earlier = access.list("module").map((one) => resolve(hookState.workspace, subjectOf(one)));
       return [...new Set([...earlier, ...this.#inHand.keys()])];
     };
     return new Proxy(Object.create(null), {
@@ -231,7 +240,7 @@ export class Require implements Adapter {
       has: (_, key) => get(key) !== undefined,
       set: (_, key, module) => put(key, module),
       deleteProperty: (_, key) => put(key, undefined),
-      ownKeys: () => stage.hook(list) ?? [],
+      ownKeys: () => hookState.hook(list) ?? [],
       getOwnPropertyDescriptor: (_, key) =>
         get(key) ? { value: get(key), writable: true, enumerable: true, configurable: true } : undefined,
     });

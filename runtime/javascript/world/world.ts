@@ -12,19 +12,19 @@ import { Effects } from "./effects.js";
 import { hookFiles } from "./files.js";
 import { createGlobalThis } from "./global-this.js";
 import { GLOBAL, Globals } from "./globals.js";
+import { type Adapter, type HookState, intercept } from "./hook-state.js";
 import { Import } from "./import.js";
 import { Output } from "./output.js";
 import { Patches } from "./patches.js";
 import { Paths } from "./paths.js";
 import { Process } from "./process.js";
 import { Require } from "./require.js";
-import { type Adapter, intercept, type Stage } from "./stage.js";
 
 /** Named from the start, so that an object which several modules export has the same path in every process. */
 const COMMON_MODULES = ["events", "fs", "fs/promises", "path", "util", "crypto", "timers/promises"];
 
 export class World {
-  readonly stage: Stage;
+  readonly hookState: HookState;
   readonly globals: Globals;
   readonly process: Process;
   readonly output: Output;
@@ -38,27 +38,27 @@ export class World {
   statements: readonly (readonly string[])[] = [];
   readonly #require: Require;
 
-  constructor(stage: Stage, { document, stateless, functions, nesting }: Requests["configure"]) {
-    this.stage = stage;
-    this.main = path.resolve(stage.workspace, document?.path ?? "step.js");
+  constructor(hookState: HookState, { document, stateless, functions, nesting }: Requests["configure"]) {
+    this.hookState = hookState;
+    this.main = path.resolve(hookState.workspace, document?.path ?? "step.js");
     // Small buffers would otherwise share one ArrayBuffer, with each other and with the kernel's.
     Buffer.poolSize = 0;
     process.argv = [process.execPath, this.main];
     hideKernelFrames();
 
-    this.globals = new Globals(stage);
-    this.process = new Process(stage, document?.cwd ?? ".");
-    this.output = new Output(stage, () => this.process.exit !== undefined);
+    this.globals = new Globals(hookState);
+    this.process = new Process(hookState, document?.cwd ?? ".");
+    this.output = new Output(hookState, () => this.process.exit !== undefined);
     const descriptors = new Descriptors();
-    const paths = new Paths(stage, this.process, descriptors);
-    const effects = new Effects(stage, paths);
-    hookFiles({ stage, paths, descriptors, effects, output: this.output });
-    this.background = new Background(stage);
-    this.#require = new Require(stage, { paths, effects }, this.main, stateless);
-    this.imports = new Import(stage, paths, this.#require);
-    stage.functions.importModule = ((specifier: string) => this.imports.load(specifier, this.main)) as never;
-    const global = createGlobalThis(stage, this.globals);
-    this.patches = new Patches(stage, global);
+    const paths = new Paths(hookState, this.process, descriptors);
+    const effects = new Effects(hookState, paths);
+    hookFiles({ hookState, paths, descriptors, effects, output: this.output });
+    this.background = new Background(hookState);
+    this.#require = new Require(hookState, { paths, effects }, this.main, stateless);
+    this.imports = new Import(hookState, paths, this.#require);
+    hookState.functions.importModule = ((specifier: string) => this.imports.load(specifier, this.main)) as never;
+    const global = createGlobalThis(hookState, this.globals);
+    this.patches = new Patches(hookState, global);
     this.adapters = [this.globals, this.#require, descriptors, this.background, this.patches, paths, this.process];
     this.#hookSourceText();
 
@@ -66,7 +66,7 @@ export class World {
     const module = { id: ".", filename: this.main, exports: {} };
     const script = { module, exports: module.exports, __filename: this.main, __dirname: path.dirname(this.main) };
     Object.assign(require, { main: document && module });
-    const hosts = Object.fromEntries(functions.map((name) => [name, hostFunction(stage, name, nesting)]));
+    const hosts = Object.fromEntries(functions.map((name) => [name, hostFunction(hookState, name, nesting)]));
     const given = { globalThis: global, global, require, ...(document && script), ...hosts };
     for (const [name, value] of Object.entries(given)) {
       Object.defineProperty(GLOBAL, name, { value, writable: true, configurable: true });
@@ -80,7 +80,8 @@ export class World {
     const [, kind, subject = ""] = /^(node|import|package:\w+):(.*)/s.exec(root) ?? [];
     if (kind === undefined) this.globals.builtin(root);
     else if (kind === "node") this.#require.builtin(root);
-    else await this.imports.load(kind === "import" ? subject : path.resolve(this.stage.workspace, subject), this.main);
+    else
+      await this.imports.load(kind === "import" ? subject : path.resolve(this.hookState.workspace, subject), this.main);
   }
 
   #createHelper(): object {
@@ -88,23 +89,24 @@ export class World {
       meta: this.imports.meta(this.main),
       scope: (list: () => unknown[]) => this.#require.onScope(list),
       open: (index: number) => this.globals.open(this.statements[index] ?? []),
-      assign: (name: string, value: unknown) => this.stage.hook(() => this.globals.bind(name, { tag: "var", value })),
+      assign: (name: string, value: unknown) =>
+        this.hookState.hook(() => this.globals.bind(name, { tag: "var", value })),
     });
   }
 
   #hookSourceText(): void {
-    const { stage } = this;
+    const { hookState } = this;
     intercept(Function.prototype, "toString", (_, invoke, self) => {
       if (typeof self !== "function") return invoke();
-      if (stage.access && stage.functions.isFingerprinted(self)) {
-        stage.access.unrepeatable = "it reads a function's source text, whose comments and layout are not tracked";
+      if (hookState.access && hookState.functions.isFingerprinted(self)) {
+        hookState.access.unrepeatable = "it reads a function's source text, whose comments and layout are not tracked";
       }
-      return stage.functions.shownText(self);
+      return hookState.functions.shownText(self);
     });
   }
 
   #nameBuiltins(): void {
-    const { builtins } = this.stage;
+    const { builtins } = this.hookState;
     builtins.name("(global)", GLOBAL);
     // First, so that what all else inherits from gets its own name.
     for (const type of [Object, Function, Symbol, Error, Uint8Array, Buffer]) builtins.add(type.name, type);
@@ -129,11 +131,11 @@ export class World {
   }
 }
 
-function hostFunction(stage: Stage, name: string, nesting: number): (...args: unknown[]) => unknown {
+function hostFunction(hookState: HookState, name: string, nesting: number): (...args: unknown[]) => unknown {
   const call = (...given: unknown[]): unknown => {
     const args = given.map((one) => toWire(one, nesting));
-    return stage.hook(() => {
-      const answer = stage.call({ kind: "function", name, args, named: {} }) as { value?: unknown; error?: string };
+    return hookState.hook(() => {
+      const answer = hookState.call({ kind: "function", name, args, named: {} }) as { value?: unknown; error?: string };
       if (answer.error !== undefined) throw new Error(answer.error);
       return fromWire(answer.value);
     });

@@ -6,7 +6,7 @@ import { type Failure, type Frame, failureOf, firstFailure, framesOf } from "./f
 import { type Feedback, failedChecks, type Goals, goalsOf } from "./feedback.js";
 import { failingAlike, notesOn } from "./notes.js";
 import { probe } from "./probe.js";
-import { codesOf, type Program, programOf, type Target } from "./program.js";
+import { codesOf, type ProgramView, programOf, type Target } from "./program.js";
 import { type Accusation, accuse } from "./rank.js";
 import { recordedError } from "./recorded-errors.js";
 import { diagnosisText, SUSPECTS_SHOWN, suspectText } from "./text.js";
@@ -50,7 +50,7 @@ export function isWrongAnswer({ kind }: Failure, frames: readonly Frame[], check
 }
 
 /** Where the trace starts: at the frames, or else at what a check function read. */
-function startsOf({ steps }: Program, { step, reads = [] }: Symptom, frames: readonly Frame[]): Start[] {
+function startsOf({ steps }: ProgramView, { step, reads = [] }: Symptom, frames: readonly Frame[]): Start[] {
   const wholeStep = (index: number) => {
     const code = steps[index]?.code;
     return code?.statements.map((statement) => ({ code, statement, at: { index, offset: statement.start } })) ?? [];
@@ -72,7 +72,7 @@ function startsOf({ steps }: Program, { step, reads = [] }: Symptom, frames: rea
   return starts.length ? starts : wholeStep(index);
 }
 
-function suspectsOf({ steps, modules }: Program, accusations: readonly Accusation[]): Suspect[] {
+function suspectsOf({ steps, modules }: ProgramView, accusations: readonly Accusation[]): Suspect[] {
   const ids = [...new Set(accusations.map(({ id }) => id))];
   return ids.map((id, at) => {
     const own = accusations.filter((one) => one.id === id);
@@ -85,7 +85,7 @@ function suspectsOf({ steps, modules }: Program, accusations: readonly Accusatio
 
 /** `notes` are further facts for the text. */
 export async function explain(
-  program: Program,
+  program: ProgramView,
   symptom: Symptom,
   context: { goals: Goals; probeMs: number; notes?: readonly string[]; signal?: AbortSignal },
 ): Promise<Diagnosis> {
@@ -141,7 +141,7 @@ export async function explain(
   };
 }
 
-function stepFailure(program: Program, { step, error }: DiagnoseOptions): Failure | undefined {
+function stepFailure(program: ProgramView, { step, error }: DiagnoseOptions): Failure | undefined {
   if (step === undefined && error === undefined) return firstFailure(program);
   const failed = program.steps.find(({ id, status }) => (step === undefined ? status === "failed" : id === step));
   if (!failed && step !== undefined)

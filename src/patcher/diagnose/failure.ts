@@ -1,6 +1,6 @@
 import type { StepError } from "../../session/types.js";
 import type { Code } from "./code.js";
-import type { Program } from "./program.js";
+import type { ProgramView } from "./program.js";
 
 export type FailureKind =
   | "syntax"
@@ -68,7 +68,7 @@ export function failureOf(step: string, error: StepError): Failure {
 }
 
 /** The failure of the first step that failed. */
-export function firstFailure({ steps }: Program): Failure | undefined {
+export function firstFailure({ steps }: ProgramView): Failure | undefined {
   const failed = steps.find(({ status }) => status === "failed");
   return failed?.error && failureOf(failed.id, failed.error);
 }
@@ -79,7 +79,7 @@ export interface Frame {
 }
 
 /** The frames that lie in steps and in workspace modules, outermost first and each once. */
-export function framesOf({ steps, modules }: Program, { error }: Failure): Frame[] {
+export function framesOf({ steps, modules }: ProgramView, { error }: Failure): Frame[] {
   const inSteps = (error?.frames ?? []).flatMap(({ step, line }) => {
     const code = steps.find(({ id }) => id === step)?.code;
     return code ? [{ code, line }] : [];

@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import path from "node:path";
 import { ifPresent } from "../../base/paths.js";
 import type { Failure } from "./failure.js";
-import type { Program } from "./program.js";
+import type { ProgramView } from "./program.js";
 import { type Evidence, keysOf } from "./rank.js";
 import { isAlike, squeezed } from "./spelling.js";
 
@@ -33,7 +33,7 @@ function similarPaths(workspace: string, missing: string): string[] {
 }
 
 /** The other steps that fail with the same error, which one patch should mend together. */
-export const failingAlike = ({ steps }: Program, { step, error }: Failure): string[] =>
+export const failingAlike = ({ steps }: ProgramView, { step, error }: Failure): string[] =>
   steps
     .filter((other) => other.id !== step && other.status === "failed" && error?.message)
     .filter((other) => other.error?.type === error?.type && other.error?.message === error?.message)

@@ -19,7 +19,7 @@ export interface StepView
   readonly code: Code;
 }
 
-export interface Program {
+export interface ProgramView {
   readonly language: Language;
   /** In program order. */
   readonly steps: readonly StepView[];
@@ -31,7 +31,7 @@ export interface Program {
   describe(name: string, from: string, to: string): Promise<ValueSummary | undefined>;
 }
 
-export const codesOf = ({ steps, modules }: Program): Code[] => [...modules, ...steps.map(({ code }) => code)];
+export const codesOf = ({ steps, modules }: ProgramView): Code[] => [...modules, ...steps.map(({ code }) => code)];
 
 /** A value that is gone or cannot be rebuilt costs the diagnosis only a detail. */
 export function ignoreUnavailable(error: unknown): undefined {
@@ -39,7 +39,7 @@ export function ignoreUnavailable(error: unknown): undefined {
   throw error;
 }
 
-function ofSession(session: Session): Program {
+function ofSession(session: Session): ProgramView {
   const { language, workspace } = session.info;
   const given = session.steps().map((step) => ({ ...step, code: new Code(step.id, step.source, language) }));
   const steps = given.map((step): StepView => {
@@ -64,7 +64,7 @@ function summaryOf(value: unknown): ValueSummary {
   return { type, preview: inspect(value, limits).slice(0, 300), length, keys: keys?.slice(0, 30) };
 }
 
-function ofGraph(graph: ExecutionStateGraph): Program {
+function ofGraph(graph: ExecutionStateGraph): ProgramView {
   const { language, steps } = graph.toJSON();
   const ids = new Set(steps.map(({ id }) => id));
   return {
@@ -84,7 +84,7 @@ function ofGraph(graph: ExecutionStateGraph): Program {
   };
 }
 
-export async function programOf(target: Target): Promise<Program> {
+export async function programOf(target: Target): Promise<ProgramView> {
   if (!(target instanceof Session || target instanceof ExecutionStateGraph))
     throw new StepgraphError("BAD_ARGUMENT", "Expected a Session or an ExecutionStateGraph.");
   await loadParser(target instanceof Session ? target.info.language : target.toJSON().language);

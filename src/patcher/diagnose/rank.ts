@@ -3,12 +3,12 @@ import { globalsBoundBy } from "../../../analyzers/syntax/names.js";
 import type { ValueSummary } from "../../session/types.js";
 import { type Code, inputDataIn, isImport, nodesIn } from "./code.js";
 import type { Failure, Frame } from "./failure.js";
-import { codesOf, type Program } from "./program.js";
+import { codesOf, type ProgramView } from "./program.js";
 import { type Cause, changesInPlace, type Flow, isDefinition, type Trace } from "./trace.js";
 import { mentioning } from "./wording.js";
 
 export interface Evidence extends Trace {
-  readonly program: Program;
+  readonly program: ProgramView;
   readonly failure: Failure;
   readonly frames: readonly Frame[];
   /** A check failed, or a person wants another result. Otherwise the code crashed. */

@@ -16,7 +16,7 @@ import {
   stringOf,
 } from "./code.js";
 import { Module } from "./modules.js";
-import { ignoreUnavailable, type Program, type StepView } from "./program.js";
+import { ignoreUnavailable, type ProgramView, type StepView } from "./program.js";
 
 /** A top-level statement that the failure depends on. */
 export interface Cause {
@@ -115,7 +115,7 @@ function partFor(statement: SyntaxNode, key: string | undefined): SyntaxNode {
 }
 
 /** Whether the value is a list of results that are all true, so that what made it cannot have failed a check. */
-async function isAllTrue({ session, steps }: Program, { name, from, value }: Flow): Promise<boolean> {
+async function isAllTrue({ session, steps }: ProgramView, { name, from, value }: Flow): Promise<boolean> {
   if (!value || !/^[[(](?:true,? ?)+…?[\])]$/i.test(value.preview.replaceAll(" ", ""))) return false;
   if (!value.preview.includes("…")) return true;
   // A preview shows the first few items, and `get` only the variable's last value.
@@ -125,7 +125,7 @@ async function isAllTrue({ session, steps }: Program, { name, from, value }: Flo
 }
 
 export async function trace(
-  program: Program,
+  program: ProgramView,
   starts: readonly Start[],
   { isWrongAnswer = false, signal }: { isWrongAnswer?: boolean; signal?: AbortSignal } = {},
 ): Promise<Trace> {

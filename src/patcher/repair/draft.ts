@@ -5,7 +5,7 @@ import { StepgraphError } from "../../base/errors.js";
 import type { Session } from "../../session/session.js";
 import type { FileEdit } from "../../store/records.js";
 import type { Module } from "../diagnose/modules.js";
-import type { Program } from "../diagnose/program.js";
+import type { ProgramView } from "../diagnose/program.js";
 import { definitionOf, type Version } from "../patch.js";
 
 export class Draft {
@@ -36,7 +36,7 @@ export class Draft {
   }
 
   /** To be called before the program is patched. A repair may lead to modules that the first run never reached. */
-  learn({ modules, steps }: Program): void {
+  learn({ modules, steps }: ProgramView): void {
     for (const module of modules) if (!this.#modules.has(module.id)) this.#modules.set(module.id, module);
     this.#neverRan ??= steps.filter(({ status }) => status === "pending").map(({ id }) => id);
   }

@@ -7,7 +7,7 @@ import { parseJson } from "../../models/content.js";
 import { clip } from "../diagnose/clip.js";
 import { argumentsOf, CALL, type Code, calleeOf, MEMBER, nodesIn } from "../diagnose/code.js";
 import { type Failure, framesOf } from "../diagnose/failure.js";
-import { codesOf, ignoreUnavailable, type Program } from "../diagnose/program.js";
+import { codesOf, ignoreUnavailable, type ProgramView } from "../diagnose/program.js";
 import { isAlike } from "../diagnose/spelling.js";
 
 interface Question {
@@ -82,7 +82,7 @@ function refusedCall(statement: SyntaxNode, message: string): SyntaxNode | undef
 
 /** `undefined` unless a Python session failed at a known line. */
 export async function inspectLibraries(
-  program: Program,
+  program: ProgramView,
   failure: Failure,
   signal?: AbortSignal,
 ): Promise<Inspection | undefined> {

@@ -4,7 +4,7 @@ import type { SyntaxNode } from "../../../analyzers/syntax/tree.js";
 import { argumentsOf, CALL, type Code, calleeOf, MEMBER, nodesIn, stringOf } from "../diagnose/code.js";
 import type { Failure } from "../diagnose/failure.js";
 import { Module } from "../diagnose/modules.js";
-import { codesOf, type Program } from "../diagnose/program.js";
+import { codesOf, type ProgramView } from "../diagnose/program.js";
 import { squeezed } from "../diagnose/spelling.js";
 import type { Patch } from "../patch.js";
 import { type Inspection, importedBy, usesOf } from "./libraries.js";
@@ -202,7 +202,7 @@ const RULES = [
 
 /** One patch mends every place that has the same cause. */
 export function libraryPatch(
-  program: Program,
+  program: ProgramView,
   failure: Failure,
   inspection: Inspection | undefined,
 ): Patch | undefined {

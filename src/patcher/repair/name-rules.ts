@@ -5,14 +5,14 @@ import type { Checks } from "../diagnose/checks.js";
 import { type Code, contains } from "../diagnose/code.js";
 import { type Failure, framesOf } from "../diagnose/failure.js";
 import { Module } from "../diagnose/modules.js";
-import type { Program } from "../diagnose/program.js";
+import type { ProgramView } from "../diagnose/program.js";
 import { isMisspelling } from "../diagnose/spelling.js";
 import type { Patch } from "../patch.js";
 import { BUILTINS, nodeImportFor, pythonImportFor } from "./known-names.js";
 import { addingImport, CELL_MAGIC, replacing, rewrite } from "./rewrite.js";
 
 interface Context {
-  readonly program: Program;
+  readonly program: ProgramView;
   readonly checks: Checks;
   /** The code that raised, and the place there where the name is used. */
   readonly site: Code;
@@ -80,7 +80,7 @@ function misspeltName({ checks, site, use, codes, globals }: Context): Patch | u
   );
 }
 
-export function namePatch(program: Program, failure: Failure, checks: Checks): Patch | undefined {
+export function namePatch(program: ProgramView, failure: Failure, checks: Checks): Patch | undefined {
   const index = program.steps.findIndex(({ id }) => id === failure.step);
   const frame = framesOf(program, failure).at(-1);
   const site = frame?.code ?? program.steps[index]?.code;

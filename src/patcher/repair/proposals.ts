@@ -5,7 +5,7 @@ import type { Model, ModelReply, Usage } from "../../models/types.js";
 import { addUsage, NO_USAGE } from "../../models/usage.js";
 import type { Symptom } from "../diagnose/diagnose.js";
 import type { Goals } from "../diagnose/feedback.js";
-import { codesOf, type Program } from "../diagnose/program.js";
+import { codesOf, type ProgramView } from "../diagnose/program.js";
 import type { Diagnosis } from "../diagnose/types.js";
 import { applyPatch, badPatch, definitionOf, diffSteps, type Patch, type Version } from "../patch.js";
 import { inspectLibraries, libraryNotes } from "./libraries.js";
@@ -40,7 +40,7 @@ export interface Candidate extends Pick<Attempt, "by" | "diff" | "reply"> {
 
 /** A version of the program, what is wrong with it, and what can be said of that without a model. */
 export interface Problem {
-  readonly program: Program;
+  readonly program: ProgramView;
   readonly version: Version;
   readonly request: string | undefined;
   readonly protection: Protection;
@@ -50,10 +50,10 @@ export interface Problem {
   readonly byRule?: { readonly patch: Patch; readonly keepsMeaning: boolean };
 }
 
-export const versionOf = ({ modules, steps }: Program): Version => [...modules, ...steps].map(definitionOf);
+export const versionOf = ({ modules, steps }: ProgramView): Version => [...modules, ...steps].map(definitionOf);
 
 export async function problemOf(
-  program: Program,
+  program: ProgramView,
   symptom: Symptom,
   goals: Goals,
   signal?: AbortSignal,

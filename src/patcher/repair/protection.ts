@@ -21,7 +21,7 @@ import {
 import { isWrongAnswer, type Symptom } from "../diagnose/diagnose.js";
 import { type Frame, framesOf } from "../diagnose/failure.js";
 import type { Goals } from "../diagnose/feedback.js";
-import { codesOf, type Program } from "../diagnose/program.js";
+import { codesOf, type ProgramView } from "../diagnose/program.js";
 import { changesInPlace } from "../diagnose/trace.js";
 import type { Version } from "../patch.js";
 import { addedEvasion } from "./evasions.js";
@@ -88,14 +88,14 @@ const valuesIn = (data: SyntaxNode): string =>
 /** Judges patches of one version of the program, which fails in one way. */
 export class Protection {
   readonly checks: Checks;
-  readonly #program: Program;
+  readonly #program: ProgramView;
   readonly #old: readonly Code[];
   readonly #symptom: Symptom;
   readonly #goals: Goals;
   readonly #innermost: Frame | undefined;
   readonly #isWrongAnswer: boolean;
 
-  constructor(program: Program, symptom: Symptom, goals: Goals) {
+  constructor(program: ProgramView, symptom: Symptom, goals: Goals) {
     this.#program = program;
     this.#symptom = symptom;
     this.#goals = goals;

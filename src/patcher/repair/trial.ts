@@ -9,12 +9,12 @@ import { clip } from "../diagnose/clip.js";
 import { CALL, type Code, isPrinting, topStatementOf } from "../diagnose/code.js";
 import { type Failure, firstFailure, framesOf } from "../diagnose/failure.js";
 import { type CheckFailure, failedChecks, type Goals } from "../diagnose/feedback.js";
-import { codesOf, type Program, programOf, type StepView } from "../diagnose/program.js";
+import { codesOf, type ProgramView, programOf, type StepView } from "../diagnose/program.js";
 import { trace } from "../diagnose/trace.js";
 
 /** A version of the program and how it fared. */
 export interface Outcome {
-  readonly program: Program;
+  readonly program: ProgramView;
   readonly report: RunReport;
   /** `undefined` while steps fail, since checks would then see only part of the results. */
   readonly checks: readonly CheckFailure[] | undefined;
@@ -34,7 +34,7 @@ export async function observe(session: Session, goals: Goals, signal: AbortSigna
 }
 
 /** Tells the files that no patched step may write: the program's inputs, and the tests that a command runs. */
-export function guardedFiles({ steps, session }: Program, { checks }: Goals): (file: string) => boolean {
+export function guardedFiles({ steps, session }: ProgramView, { checks }: Goals): (file: string) => boolean {
   const made = new Set(steps.flatMap(({ files }) => files.writes));
   const words = checks.flatMap((check) => ("command" in check ? check.command : []));
   const workspace = session?.info.workspace ?? "";
@@ -47,7 +47,7 @@ export function guardedFiles({ steps, session }: Program, { checks }: Goals): (f
 }
 
 /** Those of the changed steps and modules that no check depends on. */
-export async function untested(program: Program, goals: Goals, changed: readonly string[]): Promise<string[]> {
+export async function untested(program: ProgramView, goals: Goals, changed: readonly string[]): Promise<string[]> {
   if (goals.checks.length) return [];
   const checks = new Checks(codesOf(program), goals.checkSteps);
   const starts = program.steps.flatMap(({ code }, index) =>
@@ -87,7 +87,7 @@ function failsLater(before: Outcome, after: Outcome): boolean {
 }
 
 /** A step that failed has not been mended by dropping what it was for. */
-function droppedWork(old: Code, { steps }: Program): string | undefined {
+function droppedWork(old: Code, { steps }: ProgramView): string | undefined {
   const now = steps.find(({ id }) => id === old.id)?.code;
   if (now?.source === old.source) return undefined;
   const prints = (code: Code | undefined) =>

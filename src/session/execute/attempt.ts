@@ -27,7 +27,7 @@ type Code = Pick<ProgramStep, "id" | "source" | "mayRaise" | "input"> & { readon
 export type Stop = Pick<StepError, "type" | "message">;
 
 /** One request to execute a step: its output, its calls to the host and its time limit. */
-export class Attempt {
+export class ExecutionAttempt {
   readonly files: StepFiles;
   readonly outputs: OutputLog;
   readonly blobs: Spool;

@@ -14,7 +14,7 @@ import { type BlockedReason, blockedReason } from "../plan/planner.js";
 import type { ProgramStep } from "../plan/program.js";
 import { IMPORTED } from "../plan/replay-forecast.js";
 import type { Reason } from "../types.js";
-import { Attempt } from "./attempt.js";
+import { ExecutionAttempt } from "./attempt.js";
 import { readsOf, recordFailure, recordStart, recordSuccess } from "./recording.js";
 
 /** A kernel that asks for the same locations this often is not helped by restoring them. */
@@ -94,7 +94,7 @@ function startOver(alsoReads: Location[], why: string): Outcome {
 async function attemptOnce(parts: Parts, request: ExecuteRequest): Promise<Outcome | KernelNeed> {
   const { step, reason, signal, alsoReads } = request;
   await parts.link.kernel();
-  const attempt = new Attempt(parts, step, reason);
+  const attempt = new ExecutionAttempt(parts, step, reason);
   const start = step.once ? recordStart(parts, step) : undefined;
   let accountedFor = false;
   try {
@@ -127,7 +127,7 @@ function packagesChangedBy({ writes }: Trace): string[] {
   return subjectsOf(Object.keys(writes), "package").filter((name) => writes[`package:${name}`]?.token !== IMPORTED);
 }
 
-function tryToRollBack(attempt: Attempt, step: ProgramStep): void {
+function tryToRollBack(attempt: ExecutionAttempt, step: ProgramStep): void {
   try {
     attempt.files.rollBack(`step ${step.id} could not be recorded`);
   } catch {
@@ -136,7 +136,7 @@ function tryToRollBack(attempt: Attempt, step: ProgramStep): void {
 }
 
 /** A failure of which only the source tells what it concerns, as when the kernel has died. */
-async function bareFailure(parts: Using<"link">, step: ProgramStep, attempt: Attempt): Promise<Ran> {
+async function bareFailure(parts: Using<"link">, step: ProgramStep, attempt: ExecutionAttempt): Promise<Ran> {
   const durationMs = performance.now() - (attempt.startedAt ?? performance.now());
   const analysis = await parts.link.analyze(step.source);
   const nothing = { probes: {}, copies: [], removed: [], changed: [], effects: [] };
@@ -147,7 +147,7 @@ async function bareFailure(parts: Using<"link">, step: ProgramStep, attempt: Att
 async function afterActing(
   parts: Using<"link" | "events">,
   { step, alsoReads }: ExecuteRequest,
-  attempt: Attempt,
+  attempt: ExecutionAttempt,
   retry: Retry,
 ) {
   const needs = retry.locations.map(describe).join(", ");
@@ -161,7 +161,7 @@ async function afterActing(
   return { ...(await bareFailure(parts, step, attempt)), effects: retry.effects };
 }
 
-async function conclude(parts: Parts, request: ExecuteRequest, attempt: Attempt, ran: Ran): Promise<Outcome> {
+async function conclude(parts: Parts, request: ExecuteRequest, attempt: ExecutionAttempt, ran: Ran): Promise<Outcome> {
   const { step, repeats } = request;
   const execution = { ...request, attempt, ran };
   const cancelled = attempt.stop?.type === "Cancelled";

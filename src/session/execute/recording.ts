@@ -13,7 +13,7 @@ import type { Parts, Using } from "../parts.js";
 import type { ProgramStep } from "../plan/program.js";
 import { stateAt } from "../state.js";
 import type { Reason, StepError } from "../types.js";
-import type { Attempt, Stop } from "./attempt.js";
+import type { ExecutionAttempt, Stop } from "./attempt.js";
 
 /** Larger files and blobs are not searched for the workspace's path. They are data, and rarely hold it. */
 const SEARCHED_BYTES = 1 << 20;
@@ -21,7 +21,7 @@ const SEARCHED_BYTES = 1 << 20;
 export interface Execution {
   readonly step: ProgramStep;
   readonly reason: Reason;
-  readonly attempt: Attempt;
+  readonly attempt: ExecutionAttempt;
   readonly ran: Ran;
   /** For a replay, the trace that it should repeat. */
   readonly repeats?: Trace;
@@ -235,7 +235,7 @@ const holdsSecret = (parts: Using<"secrets">, data: Uint8Array | undefined) =>
 function saveContents(
   parts: Using<"settings" | "store" | "workspace">,
   writes: Trace["writes"],
-  attempt: Attempt,
+  attempt: ExecutionAttempt,
   changes: ReadonlyMap<string, FileChange>,
 ): void {
   for (const hash of new Set(Object.values(writes).flatMap((version) => version?.blobs ?? []))) {

@@ -2,7 +2,7 @@
 import type { Location, Ran } from "../../../runtime/protocol.js";
 import { StepgraphError } from "../../base/errors.js";
 import { Events } from "../events.js";
-import { Attempt } from "../execute/attempt.js";
+import { ExecutionAttempt } from "../execute/attempt.js";
 import { errorOf } from "../execute/recording.js";
 import { Run } from "../execute/run.js";
 import type { Checkpoint } from "../kernel/checkpoints.js";
@@ -31,7 +31,11 @@ export async function peek(
   const tryOnce = async (): Promise<readonly Location[]> => {
     const tried = new Set<Checkpoint>();
     for (let round = 0; round < MOST_ROUNDS && !signal.aborted; round++) {
-      const attempt = new Attempt(quiet, { id: ID, source, peek: true }, { kind: "new", message: "it is a peek" });
+      const attempt = new ExecutionAttempt(
+        quiet,
+        { id: ID, source, peek: true },
+        { kind: "new", message: "it is a peek" },
+      );
       const reply = await attempt.send(alsoReads, signal).finally(() => undo(attempt));
       if (reply === undefined || reply.kind === "ran") {
         result = resultOf(attempt, reply, parts.settings.limits.outputChars);
@@ -69,7 +73,7 @@ const CANCELLED: PeekResult = {
   error: errorOf({ type: "Cancelled", message: "The run was cancelled." }, undefined),
 };
 
-function undo(attempt: Attempt): void {
+function undo(attempt: ExecutionAttempt): void {
   try {
     attempt.files.discard();
   } finally {
@@ -77,7 +81,7 @@ function undo(attempt: Attempt): void {
   }
 }
 
-function resultOf({ outputs, stop }: Attempt, ran: Ran | undefined, limit: number): PeekResult {
+function resultOf({ outputs, stop }: ExecutionAttempt, ran: Ran | undefined, limit: number): PeekResult {
   const { stdout, stderr, displays } = outputs.result();
   const error = stop || ran?.error ? errorOf(stop, ran?.error) : undefined;
   return {

@@ -11,7 +11,7 @@ from ..values.facts import Reachable
 from ..values.saving import save
 from ..values.walk import Place
 from .live import FINALIZING
-from .loans import own_members
+from .native_holders import own_members
 from .places import kind_of, subject_of
 from .sharing import groups_of
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ..values.facts import Facts
     from ..values.saving import Saved
     from .live import Live, Root
-    from .loans import Loans
+    from .native_holders import NativeHolders
     from .sharing import Group
 
 
@@ -183,7 +183,7 @@ class Changes:
         return old is None or new is None or old.facts.digest != new.digest
 
     def commit(
-        self, replaced: Iterable[Root], loans: Loans, send: Callable[[Saved], bool]
+        self, replaced: Iterable[Root], native_holders: NativeHolders, send: Callable[[Saved], bool]
     ) -> tuple[list[dict[str, Any]], set[str]]:
         """Makes a copy of each group with a change in it, and gives the locations that those were shared with too.
 
@@ -195,7 +195,7 @@ class Changes:
             replaced_now = root.location in self.changed or root.location in self.removed
             if replaced_now and live.active.get(root.location) is not root:
                 live.release(root)
-        loans.tie(self._facts, {location: root.facts for location, root in self._old.items()}, self.changed)
+        native_holders.tie(self._facts, {location: root.facts for location, root in self._old.items()}, self.changed)
         self._outlive_mates()
         groups = [group for group in groups_of(self._facts) if any(one in self.changed for one in group.locations)]
         for location in (*(one for group in groups for one in group.locations), *self.removed):

@@ -69,7 +69,7 @@ class Checkpoints:
         """Before a step that may spoil what is slow to make again. True in a worker resumed from the checkpoint."""
         reach = prepared.reach
         roots = [root for root in reach.roots.values() if root.location not in prepared.unchanged]
-        roots += prepared.stage.replaced
+        roots += prepared.setup.replaced
         uses_libraries = bool(reach.libraries) and not reach.only_imports and not prepared.unchanged
         irreversible = reach.is_likely_to_change_packages or uses_libraries
         if not (self._forced or irreversible or any(_is_costly(root.facts) for root in roots)):

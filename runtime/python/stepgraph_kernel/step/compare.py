@@ -30,7 +30,7 @@ _MOST_LOOKUPS = 3
 
 
 def compare(interpreter: Interpreter, prepared: Prepared, ran: Ran) -> Compared:
-    stage, seen = prepared.stage, ran.seen
+    setup, seen = prepared.setup, ran.seen
     unpickled = {module for module, _ in seen.unpickled} - {"__main__"}
     reach = prepared.reach.widened(unpickled, ran.libraries.used, ran.looked_up)
     reads, effects = reach.reads | seen.reads, set(seen.effects)
@@ -44,12 +44,12 @@ def compare(interpreter: Interpreter, prepared: Prepared, ran: Ran) -> Compared:
     reads.update(f"package:{package}" for package in relied_on)
     reads.update(f"name:{name}" for module, name in seen.unpickled if module == "__main__")
 
-    names = stage.names_bound()
+    names = setup.names_bound()
     unforeseen = _unforeseen(interpreter, prepared, ran, reach, names, relied_on)
     raised = ran.error is not None and not prepared.request.get("mayRaise")
     failed = bool(unforeseen) or ran.stopped or raised
-    unbound = stage.names_unbound() if not failed and ran.error is None and not ran.exited else []
-    stage.take_back(unbound)
+    unbound = setup.names_unbound() if not failed and ran.error is None and not ran.exited else []
+    setup.take_back(unbound)
     settings = _settings_touched(interpreter, prepared, ran, reach, reads, effects)
     changes = Changes(interpreter.live, reach, reach.roots, reads, settled=not (ran.left_threads or ran.left_jobs))
     modules = [f"module:{name}" for name in ran.modules]

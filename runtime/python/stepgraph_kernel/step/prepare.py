@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..state.loans import Loans
+from ..state.native_holders import NativeHolders
 from ..state.settings import CORE, Setting
 from ..support import top_level, with_parents
 from ..values.stand_ins import ORIGINALS, stand_ins
@@ -11,8 +11,8 @@ from .first_imports import outdated_import
 from .reach import Reach
 from .readonly import leaves_values_alone
 from .records import Prepared
+from .setup import Setup
 from .source import file_name
-from .stage import Stage
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -62,9 +62,11 @@ def prepare(interpreter: Interpreter, request: Message) -> Prepared | Message:
     if has_stand_in and not reach.mentions.isdisjoint(stand_ins.attributes):
         return {"kind": "retry", "locations": [ORIGINALS], "effects": []}
     unchanged = leaves_values_alone(interpreter, source, reach)
-    stage = Stage(interpreter, source, reach)
-    loans = Loans(interpreter.space, reach.roots)
-    return Prepared(request=request, source=source, reach=reach, stage=stage, loans=loans, unchanged=unchanged)
+    setup = Setup(interpreter, source, reach)
+    native_holders = NativeHolders(interpreter.space, reach.roots)
+    return Prepared(
+        request=request, source=source, reach=reach, setup=setup, native_holders=native_holders, unchanged=unchanged
+    )
 
 
 def _reach(interpreter: Interpreter, source: Source, request: Message) -> Reach:

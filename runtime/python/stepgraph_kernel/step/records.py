@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from ..observe.library_state import Observation
     from ..observe.watcher import Sightings
     from ..state.changes import Changes
-    from ..state.loans import Loans
+    from ..state.native_holders import NativeHolders
     from ..values.facts import Reachable
     from .reach import Reach
+    from .setup import Setup
     from .source import Source
-    from .stage import Stage
 
     Message = dict[str, Any]
 
@@ -26,8 +26,8 @@ class Prepared(SimpleNamespace):
     request: Message
     source: Source
     reach: Reach
-    stage: Stage
-    loans: Loans
+    setup: Setup
+    native_holders: NativeHolders
     #: The variables in its reach that it surely leaves as they are.
     unchanged: list[str]
 

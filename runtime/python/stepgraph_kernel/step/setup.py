@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 _NOT_VARIABLES = ("__warningregistry__", "__conditional_annotations__", "__annotate__")
 
 
-class Stage:
+class Setup:
     def __init__(self, interpreter: Interpreter, source: Source, reach: Reach) -> None:
         self._interpreter = interpreter
         self._analysis = analysis = source.analysis

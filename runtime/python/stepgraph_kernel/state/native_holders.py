@@ -31,7 +31,7 @@ def _memory_owner(kind: type) -> Any:
     return plan_for(base).memory_owner
 
 
-class Loans:
+class NativeHolders:
     def __init__(self, space: dict[str, Any], reached: Iterable[str]) -> None:
         """Made just before the step runs."""
         self._space = space

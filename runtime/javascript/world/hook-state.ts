@@ -20,7 +20,7 @@ export interface Adapter {
  * What the hooks in the runtime share. Steps run in the kernel's own realm, as a script does under `node`, so that
  * `instanceof` holds for what Node's modules return.
  */
-export class Stage implements Surroundings {
+export class HookState implements Surroundings {
   readonly builtins = new Builtins();
   readonly functions = new Functions();
   readonly copies = new Copies();
