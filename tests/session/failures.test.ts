@@ -60,15 +60,16 @@ test("a new step that turns out to read a failed step's file is blocked and roll
   expect(fs.readdirSync(session.info.workspace)).toEqual([]);
 });
 
-test("a child process waits for a failed step's files, unless it has succeeded without them", async (context) => {
-  const session = await open(cpython(context), { imports: "import os", a: "", child: "os.system(':')" });
-  await run(session);
-  await session.editStep("a", "open('f', 'w').write('half')\nraise ValueError");
-  expect(await session.run()).toMatchObject({ failed: ["a"], blocked: [], reused: ["imports", "child"] });
-  await session.editStep("a", "open('f', 'w').write('whole')");
+test("a child process waits for a failed step's files, if it reads them", async (context) => {
+  const session = await open(cpython(context), {
+    imports: "import os",
+    a: "open('f', 'w').write('whole')",
+    reader: "os.system('cat f')",
+    other: "os.system(':')",
+  });
   await run(session);
   await session.editStep("a", "raise ValueError");
-  expect(await session.run()).toMatchObject({ executed: ["a"], blocked: ["child"] });
+  expect(await session.run()).toMatchObject({ executed: ["a"], blocked: ["reader"], reused: ["imports", "other"] });
 });
 
 test("a step that turned out to be blocked does not use up what is replayed for a later one", async (context) => {

@@ -50,7 +50,7 @@ export class Replays {
         replayRefusal(stepAt(at), timeline.entries[at]?.trace as Trace, settings.replayEffects ?? false);
       if (!refusal) continue;
       this.wanted.clear();
-      return { kind: "blocked", by: [stepAt(at).id], message: `${reason.message.split(". ")[0]}, but ${refusal}` };
+      return { kind: "blocked", by: [stepAt(at).id], message: `${reason.message.split(/[:.] /)[0]}, but ${refusal}` };
     }
     for (const [at, reason] of choice) {
       this.#counts.set(at, (this.#counts.get(at) ?? 0) + 1);
