@@ -58,8 +58,8 @@ test("a step that saves more than the host holds in memory is restored", async (
   expect([await run(session), await session.get("counts")]).toEqual([["b"], [140e6, 140e6, 9e6]]);
 });
 
-test("the host looks at no file that a step cannot touch, and never scans packages", async (context) => {
-  const session = await open(cpython(context), { a: "open('out', 'w').write('x')" });
+test("without tracing, the host lists folders only for a child process, and never packages", async (context) => {
+  const session = await open({ ...cpython(context), traceFiles: false }, { a: "open('out', 'w').write('x')" });
   const { workspace } = session.info;
   writeFiles(workspace, {
     "data/f": "",

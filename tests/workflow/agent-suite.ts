@@ -34,7 +34,7 @@ export function agentSuite(url: () => string | undefined): void {
         const model = new ScriptedModel([
           step('import fs from "node:fs";\nconst total = Number(fs.readFileSync("bill.txt", "utf8")) * 2;'),
           { toolCalls: [{ name: "pay", arguments: { amount: 42 } }] },
-          step('fs.writeFileSync("receipt.txt", "paid " + total);'),
+          step('// step: receipt\nfs.writeFileSync("receipt.txt", "paid " + total);'),
           "Done.",
         ]);
         const stateDir = tempFolder();
