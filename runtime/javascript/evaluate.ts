@@ -5,12 +5,12 @@ import vm from "node:vm";
 import { Interrupted } from "../node/channel.js";
 import type { Ran, Requests } from "../protocol.js";
 import { atLine, describeError } from "./errors.js";
+import { nextTurn } from "./observe/background.js";
+import type { Hooks } from "./observe/hooks.js";
 import { smallJson } from "./present.js";
 import type { Import, Rewritten } from "./source/rewrite.js";
 import { frameName } from "./source/syntax.js";
 import { type Access, Unavailable } from "./state/access.js";
-import { nextTurn } from "./world/background.js";
-import type { World } from "./world/world.js";
 
 /** How long timers that nothing waits for may go on. A script expects them to run, as they do under `node`. */
 const GRACE_MS = { step: 250, document: 5000 };
@@ -29,15 +29,15 @@ export interface Runnable extends Rewritten {
 export type Outcome = Pick<Ran, "error" | "exited" | "repr" | "value"> & { readonly interrupted?: boolean };
 
 export class Evaluator {
-  readonly #world: World;
+  readonly #hooks: Hooks;
   readonly #document: Requests["configure"]["document"];
   /** Ends the running step with an error. */
   #fail: ((error: unknown) => void) | undefined;
   #hasEnded = false;
   #hasFailed = false;
 
-  constructor(world: World, document: Requests["configure"]["document"]) {
-    this.#world = world;
+  constructor(hooks: Hooks, document: Requests["configure"]["document"]) {
+    this.#hooks = hooks;
     this.#document = document;
     process.on("uncaughtException", (error) => this.#stray(error, !this.#hasEnded));
     process.on("unhandledRejection", (error) => this.#stray(error, false));
@@ -45,7 +45,7 @@ export class Evaluator {
 
   /** The caller has set `hookState.access` to `access`. */
   async evaluate(step: Runnable, access: Access, mayExit = false): Promise<Outcome> {
-    const { hookState, background, output } = this.#world;
+    const { hookState, background, output } = this.#hooks;
     const { signal } = hookState.channel;
     this.#hasEnded = this.#hasFailed = false;
     let outcome: Outcome;
@@ -72,7 +72,7 @@ export class Evaluator {
       const timers = cancelled === 1 ? "1 timer was" : `${cancelled} timers were`;
       output.write("stderr", `${timers} cancelled when the step ended. Await what later steps depend on.\n`);
     }
-    const { exit } = this.#world.process;
+    const { exit } = this.#hooks.process;
     const status = this.#document && !exit && !outcome.error && Number(process.exitCode ?? 0);
     if (status) {
       const message = `The step set process.exitCode to ${status}.`;
@@ -85,8 +85,8 @@ export class Evaluator {
   }
 
   async #run(step: Runnable, access: Access): Promise<Outcome> {
-    const { hookState, globals, background } = this.#world;
-    this.#world.statements = step.statements;
+    const { hookState, globals, background } = this.#hooks;
+    this.#hooks.statements = step.statements;
     hookState.hook(() => {
       for (const [name, kind] of step.declared) globals.declare(name, kind);
       for (const { name, value } of step.made) globals.bind(name, { tag: "var", value });
@@ -124,7 +124,7 @@ export class Evaluator {
   }
 
   async #import({ specifier, bindings, line }: Import, id: string): Promise<void> {
-    const { imports, globals, main } = this.#world;
+    const { imports, globals, main } = this.#hooks;
     try {
       const module = await imports.load(specifier, main);
       const namespace = module.namespace as Record<string, unknown>;
@@ -138,7 +138,7 @@ export class Evaluator {
         else globals.bind(local, { tag: "const", value: namespace[imported] });
       }
     } catch (error) {
-      throw this.#world.hookState.hook(() => atLine(error, id, line)) ?? error;
+      throw this.#hooks.hookState.hook(() => atLine(error, id, line)) ?? error;
     }
   }
 
@@ -147,7 +147,7 @@ export class Evaluator {
    * as it would end the program. Otherwise the step's own code has succeeded, and the error is only shown.
    */
   #stray(error: unknown, isFatal: boolean): void {
-    const { hookState, output, process } = this.#world;
+    const { hookState, output, process } = this.#hooks;
     const endsStep = error instanceof Interrupted || error instanceof Unavailable || process.exit;
     if (isFatal || endsStep || this.#document) this.#fail?.(error);
     else output.write("stderr", `Uncaught ${hookState.hook(() => describeError(error))?.traceback}`);

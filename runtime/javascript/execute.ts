@@ -5,6 +5,11 @@ import type { Copy, Effect, Ran, Reply, Requests } from "../protocol.js";
 import { fromWire } from "../values.js";
 import { atLine, describeError } from "./errors.js";
 import { Evaluator, lineOf, type Outcome, type Runnable } from "./evaluate.js";
+import type { Hooks } from "./observe/hooks.js";
+import { consoleLocations } from "./observe/output.js";
+import { patchLocations } from "./observe/patches.js";
+import { probe } from "./observe/probes.js";
+import { processLocations } from "./observe/process.js";
 import { mentionedProperties } from "./source/mentions.js";
 import { rewrite } from "./source/rewrite.js";
 import { Access, Unavailable } from "./state/access.js";
@@ -13,11 +18,6 @@ import { commitDeclarations } from "./state/declarations.js";
 import { foresee } from "./state/needs.js";
 import { save } from "./state/saving.js";
 import { analyzeStep, type Step } from "./step.js";
-import { consoleLocations } from "./world/output.js";
-import { patchLocations } from "./world/patches.js";
-import { probe } from "./world/probes.js";
-import { processLocations } from "./world/process.js";
-import type { World } from "./world/world.js";
 
 type Request = Requests["execute"];
 
@@ -26,18 +26,18 @@ const now = performance.now.bind(performance);
 const ASKED_BYTES = 1 << 16;
 
 export class Executor {
-  readonly #world: World;
+  readonly #hooks: Hooks;
   readonly #settings: Requests["configure"];
   readonly #evaluator: Evaluator;
 
-  constructor(world: World, settings: Requests["configure"]) {
-    this.#world = world;
+  constructor(hooks: Hooks, settings: Requests["configure"]) {
+    this.#hooks = hooks;
     this.#settings = settings;
-    this.#evaluator = new Evaluator(world, settings.document);
+    this.#evaluator = new Evaluator(hooks, settings.document);
   }
 
   async execute(request: Request): Promise<Reply<"execute">> {
-    const { hookState, globals } = this.#world;
+    const { hookState, globals } = this.#hooks;
     const why = hookState.obstacle();
     if (why) return { kind: "restart", why };
     const step = analyzeStep(request.source);
@@ -72,9 +72,9 @@ export class Executor {
 
     const raised = outcome.error !== undefined && !(request.mayRaise && !outcome.interrupted);
     const failed = raised || request.peek === true;
-    for (const adapter of "compiled" in runnable ? this.#world.adapters : []) {
+    for (const tracker of "compiled" in runnable ? this.#hooks.trackers : []) {
       try {
-        adapter.end(access, !failed);
+        tracker.end(access, !failed);
       } catch (error) {
         if (!(error instanceof Unavailable)) throw error;
       }
@@ -91,7 +91,7 @@ export class Executor {
 
   #prepare({ ast, fault }: Step, { id, source, peek }: Request): Runnable | Outcome {
     if (!ast) return { error: describeError(atLine(fault?.error, id, fault?.line ?? 1)) };
-    const { functions } = this.#world.hookState;
+    const { functions } = this.#hooks.hookState;
     try {
       const rewritten = rewrite(source, ast, this.#settings.document?.path.endsWith(".mjs") ?? false);
       const { strict } = rewritten;
@@ -114,9 +114,9 @@ export class Executor {
     patchLocations: readonly string[],
     mayExit?: boolean,
   ): Promise<Outcome> {
-    const { hookState, adapters, patches } = this.#world;
+    const { hookState, trackers, patches } = this.#hooks;
     try {
-      for (const adapter of adapters) adapter.begin?.(access);
+      for (const tracker of trackers) tracker.begin?.(access);
       patches.enter(access, patchLocations);
       hookState.access = access;
       return await this.#evaluator.evaluate(runnable, access, mayExit);
@@ -130,7 +130,7 @@ export class Executor {
   }
 
   #conclude(step: Step, access: Access, outcome: Outcome, failed: boolean, durationMs: number): Ran {
-    const { hookState } = this.#world;
+    const { hookState } = this.#hooks;
     const { error, exited, repr, value } = outcome;
     hookState.functions.noteRun({
       evaluated: access.reads.has("name:eval") || access.reads.has("name:Function"),
@@ -152,7 +152,7 @@ export class Executor {
   }
 
   #send(made: NewCopy): Copy {
-    const { hookState } = this.#world;
+    const { hookState } = this.#hooks;
     const blobs = save(made, hookState, this.#settings.savedValueBytes)?.map((bytes) => ({
       bytes,
       hash: createHash("sha256").update(bytes).digest("hex"),

@@ -5,15 +5,15 @@ import { messageOf } from "../../src/base/errors.js";
 import type { Channel, Server } from "../node/channel.js";
 import type { Method, Reply, Requests } from "../protocol.js";
 import { Executor } from "./execute.js";
+import { plainValue } from "./observe/bindings.js";
+import { HookState } from "./observe/hook-state.js";
+import { Hooks } from "./observe/hooks.js";
+import { probe, VERSION } from "./observe/probes.js";
+import { isTraced } from "./observe/tracing.js";
 import { convert, summarize } from "./present.js";
 import { foresee } from "./state/needs.js";
 import { readHeader, restore } from "./state/saving.js";
 import { analyzeStep } from "./step.js";
-import { plainValue } from "./world/bindings.js";
-import { HookState } from "./world/hook-state.js";
-import { probe, VERSION } from "./world/probes.js";
-import { isTraced } from "./world/tracing.js";
-import { World } from "./world/world.js";
 
 type Handlers = {
   readonly [M in Exclude<Method, "configure" | "holdings" | "statements" | "resume">]: (
@@ -40,8 +40,8 @@ export function createServer(channel: Channel): Server {
 
 function configure(channel: Channel, settings: Requests["configure"]): Handlers {
   const hookState = new HookState(channel, settings.workspace);
-  const world = new World(hookState, settings);
-  const executor = new Executor(world, settings);
+  const hooks = new Hooks(hookState, settings);
+  const executor = new Executor(hooks, settings);
   const { copies, workspace } = hookState;
   return {
     analyze: ({ source }) => analyzeStep(source).analysis,
@@ -61,7 +61,7 @@ function configure(channel: Channel, settings: Requests["configure"]): Handlers 
       for (const { token, blobs: count } of request.copies) {
         try {
           const blobs = left.splice(0, count);
-          for (const root of readHeader(blobs).roots) await world.provide(root);
+          for (const root of readHeader(blobs).roots) await hooks.provide(root);
           restore(token, blobs, copies, hookState);
         } catch (error) {
           failed.push({ token, why: messageOf(error) });

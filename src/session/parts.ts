@@ -7,7 +7,7 @@ import { Workspace } from "./files/workspace.js";
 import { Checkpoints } from "./kernel/checkpoints.js";
 import { KernelLink } from "./kernel/link.js";
 import { Saves } from "./kernel/saves.js";
-import { World } from "./kernel/world.js";
+import { WorldFingerprints } from "./kernel/world.js";
 import { Holds } from "./plan/holds.js";
 import { Program } from "./plan/program.js";
 import { Progress } from "./plan/progress.js";
@@ -28,7 +28,7 @@ export interface Parts {
   readonly timeline: Timeline;
   readonly workspace: Workspace;
   readonly link: KernelLink;
-  readonly world: World;
+  readonly world: WorldFingerprints;
   readonly secrets: Secrets;
   readonly events: Events;
   readonly sync: Synchronizer;
@@ -57,7 +57,7 @@ export function assemble(settings: Settings, store: Store): Parts {
   const untracked = { hidden: options.hidden, ignore: settings.ignore, document: document && realPath(document.path) };
   const disk = new Disk(settings.workspace, store, untracked);
   const workspace = new Workspace(disk, new Sharing(disk, () => link.current), store, secrets);
-  const world = new World(link, settings.document);
+  const world = new WorldFingerprints(link, settings.document);
   const parts = { settings, store, program, progress, timeline, workspace, link, world, secrets, events };
   return { ...parts, holds: new Holds(store, program), sync: new Synchronizer(parts) };
 }

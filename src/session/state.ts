@@ -1,7 +1,7 @@
 // The state before a step, as the planner sees it: one fingerprint for each location, wherever that location lives.
 import type { Location } from "../../runtime/protocol.js";
 import type { Workspace } from "./files/workspace.js";
-import type { World } from "./kernel/world.js";
+import type { WorldFingerprints } from "./kernel/world.js";
 import { inWorkspace, inWorld, kindOf, readsAffectedBy, subjectOf } from "./locations.js";
 import type { State } from "./plan/planner.js";
 import type { Program } from "./plan/program.js";
@@ -9,7 +9,11 @@ import type { Timeline } from "./plan/timeline.js";
 
 /** The state at a timeline's cursor. `assumed` gives the fingerprints of files and of what the world has not been asked about. */
 export function stateAt(
-  { program, workspace, world }: { readonly program: Program; readonly workspace: Workspace; readonly world: World },
+  {
+    program,
+    workspace,
+    world,
+  }: { readonly program: Program; readonly workspace: Workspace; readonly world: WorldFingerprints },
   timeline: Timeline,
   assumed?: (location: Location) => string | null,
 ): State {

@@ -4,7 +4,7 @@ import type { Events } from "./events.js";
 import { StepFiles } from "./files/step-files.js";
 import type { Workspace } from "./files/workspace.js";
 import type { KernelLink } from "./kernel/link.js";
-import type { World } from "./kernel/world.js";
+import type { WorldFingerprints } from "./kernel/world.js";
 import { describe, kindOf } from "./locations.js";
 import type { Program } from "./plan/program.js";
 import type { Progress } from "./plan/progress.js";
@@ -19,7 +19,7 @@ interface Synchronized {
   readonly timeline: Timeline;
   readonly workspace: Workspace;
   readonly link: KernelLink;
-  readonly world: World;
+  readonly world: WorldFingerprints;
   readonly events: Events;
 }
 

@@ -7,7 +7,7 @@ import type { ToolCallPart } from "../../models/types.js";
 import { cut, listed } from "../../tools/text.js";
 import { type CallNotes, checkArguments, failure, invoke, type Outcome, type Tool } from "../../tools/tool.js";
 import { Halt } from "../guards.js";
-import { markFailed } from "../trace.js";
+import { markFailed } from "../spans.js";
 import type { Thread } from "./thread.js";
 
 /** The journal's entry for a call. It has no outcome while the call is in flight. */
@@ -103,7 +103,7 @@ export async function callTool(thread: Thread, tool: Tool | undefined, call: Cal
     "gen_ai.tool.call.id": context.callId,
   };
   const start = performance.now();
-  const outcome = await thread.trace.span(`execute_tool ${tool.name}`, attributes, async (span) => {
+  const outcome = await thread.spans.span(`execute_tool ${tool.name}`, attributes, async (span) => {
     const work = invoke(tool, checked, context);
     const giveUp = () => Promise.race([work, sleep(GRACE_MS)]);
     // A built-in tool heeds the signal, and must be left to finish rolling back.

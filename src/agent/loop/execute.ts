@@ -3,11 +3,11 @@ import { StepgraphError } from "../../base/errors.js";
 import { plain } from "../../tools/tool.js";
 import { Halt, outOfTime } from "../guards.js";
 import type { AgentReport } from "../report.js";
+import { markFailed, SpanScope } from "../spans.js";
 import { LONGEST_TIMER_MS } from "../state/pool.js";
 import type { Run } from "../state/run.js";
 import { ROOT } from "../state/thread-state.js";
 import type { Role } from "../team/role.js";
-import { markFailed, Trace } from "../trace.js";
 import { converse, runStages, stagesOf } from "./loop.js";
 import { modelAttributes } from "./model-attributes.js";
 import { openThread } from "./open-thread.js";
@@ -30,8 +30,8 @@ export async function execute(run: Run, role: Role, resumed: boolean, signal: Ab
     "stepgraph.run.id": run.id,
   };
   try {
-    return await new Trace().span(`invoke_agent ${role.name}`, attributes, async (span, trace) => {
-      const report = await work(openThread({ run, role, path: ROOT, task: run.input.text, trace }), resumed);
+    return await new SpanScope().span(`invoke_agent ${role.name}`, attributes, async (span, spans) => {
+      const report = await work(openThread({ run, role, path: ROOT, task: run.input.text, spans }), resumed);
       span.setAttribute("stepgraph.run.status", report.status);
       if (report.status === "failed") markFailed(span, report.reason?.code, report.reason?.message);
       return report;

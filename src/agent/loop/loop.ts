@@ -84,13 +84,13 @@ export const stagesOf = ({ role }: Thread, when: PlacedStage["when"]) =>
   arrange(role).filter((stage) => stage.when === when);
 
 export async function runStages(thread: Thread, stages: readonly PlacedStage[]): Promise<void> {
-  const { context, trace, emit } = thread;
+  const { context, spans, emit } = thread;
   for (const { name, when, run } of stages) {
     if (when !== "end") context.signal.throwIfAborted();
     const start = performance.now();
     emit({ type: "stage-enter", stage: name });
     try {
-      await trace.enter(`stage ${name}`, { "stepgraph.turn": context.turn }, async () => run(thread));
+      await spans.enter(`stage ${name}`, { "stepgraph.turn": context.turn }, async () => run(thread));
     } finally {
       emit({ type: "stage-exit", stage: name, durationMs: performance.now() - start });
     }

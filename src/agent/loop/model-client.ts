@@ -4,15 +4,15 @@ import { ModelError } from "../../models/errors.js";
 import type { Model, ModelReply, ModelRequest, Usage } from "../../models/types.js";
 import type { Emit } from "../events.js";
 import { Halt } from "../guards.js";
+import type { SpanScope } from "../spans.js";
 import type { Run } from "../state/run.js";
 import type { ThreadState } from "../state/thread-state.js";
-import type { Trace } from "../trace.js";
 import { replyAttributes, requestAttributes } from "./model-attributes.js";
 
 interface Caller {
   readonly run: Pick<Run, "signal" | "ledger">;
   readonly state: Pick<ThreadState, "key">;
-  readonly trace: Trace;
+  readonly spans: SpanScope;
   readonly emit: Emit;
 }
 
@@ -29,9 +29,9 @@ export class ModelClient {
   /** A failure ends the run as `failed`, from where it can be resumed. */
   generate(request: ModelRequest): Promise<ModelReply> {
     const model = this.#model;
-    const { run, trace, emit } = this.#caller;
+    const { run, spans, emit } = this.#caller;
     const { signal } = run;
-    return trace.span(`chat ${model.name}`, requestAttributes(model, request), async (span) => {
+    return spans.span(`chat ${model.name}`, requestAttributes(model, request), async (span) => {
       try {
         const reply = await untilAborted(model.generate({ ...request, signal }), signal);
         span.setAttributes(replyAttributes(reply));

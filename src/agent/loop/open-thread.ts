@@ -4,11 +4,11 @@ import { type CodeFacts, systemPrompt } from "../context/prompt.js";
 import { ContextWindow, type FixedPrompt } from "../context/window.js";
 import type { Emit } from "../events.js";
 import { Halt } from "../guards.js";
+import type { SpanScope } from "../spans.js";
 import type { StageContext } from "../stage.js";
 import type { Run } from "../state/run.js";
 import { ROOT, ThreadState } from "../state/thread-state.js";
 import type { Role } from "../team/role.js";
-import type { Trace } from "../trace.js";
 import { converse, emptyTurn } from "./loop.js";
 import { modelAttributes } from "./model-attributes.js";
 import { ModelClient } from "./model-client.js";
@@ -21,11 +21,11 @@ interface Assignment {
   readonly role: Role;
   readonly path: string;
   readonly task: string;
-  readonly trace: Trace;
+  readonly spans: SpanScope;
   readonly parent?: Thread;
 }
 
-export function openThread({ run, role, path, task, trace, parent }: Assignment): Thread {
+export function openThread({ run, role, path, task, spans, parent }: Assignment): Thread {
   const state = new ThreadState(run, path);
   const about = {
     run: run.id,
@@ -39,9 +39,9 @@ export function openThread({ run, role, path, task, trace, parent }: Assignment)
     role,
     parent,
     state,
-    trace,
+    spans,
     emit,
-    model: new ModelClient(role.options.model, { run, state, trace, emit }),
+    model: new ModelClient(role.options.model, { run, state, spans, emit }),
     window: new ContextWindow(role.options, state, () => fixedPrompt(thread)),
     context: stageContext(run, state, task, (job) => thread.withSession(job)),
     toolbox: () => (toolbox ??= toolboxOf(thread)),
@@ -50,7 +50,7 @@ export function openThread({ run, role, path, task, trace, parent }: Assignment)
         onEvent: (event) => emit({ type: "step", event }),
         onCall: (session, tool, call) => callFromStep({ thread, session, context }, tool, call),
       }),
-    ask: (at, other, brief) => ask({ run, role: other, path: at, task: brief, trace, parent: thread }),
+    ask: (at, other, brief) => ask({ run, role: other, path: at, task: brief, spans, parent: thread }),
   };
   return thread;
 }
@@ -94,15 +94,15 @@ async function codeFacts({ run, withSession }: Thread, { offered, callable }: To
 }
 
 function ask(assignment: Assignment): ReturnType<Thread["ask"]> {
-  const { run, role, trace } = assignment;
+  const { run, role, spans } = assignment;
   const attributes = {
     "gen_ai.operation.name": "invoke_agent",
     "gen_ai.agent.name": role.name,
     ...modelAttributes(role.options.model),
   };
   let child: Thread;
-  const work = trace.span(`invoke_agent ${role.name}`, attributes, async (_, inside) => {
-    child = openThread({ ...assignment, trace: inside });
+  const work = spans.span(`invoke_agent ${role.name}`, attributes, async (_, inside) => {
+    child = openThread({ ...assignment, spans: inside });
     await converse(child);
     return child.state.checkpoint;
   });

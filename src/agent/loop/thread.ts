@@ -1,7 +1,7 @@
 import type { Session } from "../../session/session.js";
 import type { Tool, ToolContext } from "../../tools/tool.js";
+import type { SpanScope } from "../spans.js";
 import type { Member } from "../team/member.js";
-import type { Trace } from "../trace.js";
 import type { ModelClient } from "./model-client.js";
 
 export interface Toolbox {
@@ -18,7 +18,7 @@ export interface Toolbox {
 export interface Thread extends Member {
   readonly parent?: Thread;
   readonly model: ModelClient;
-  readonly trace: Trace;
+  readonly spans: SpanScope;
   toolbox(): Promise<Toolbox>;
   /** Lends the conversation's session. `call` is the tool call, if any, that the job serves. */
   withSession<T>(job: (session: Session) => T | Promise<T>, call?: ToolContext): Promise<T>;

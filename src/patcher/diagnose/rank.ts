@@ -4,10 +4,10 @@ import type { ValueSummary } from "../../session/types.js";
 import { type Code, inputDataIn, isImport, nodesIn } from "./code.js";
 import type { Failure, Frame } from "./failure.js";
 import { codesOf, type ProgramView } from "./program.js";
-import { type Cause, changesInPlace, type Flow, isDefinition, type Trace } from "./trace.js";
+import { type Cause, changesInPlace, type Flow, isDefinition, type Origins } from "./trace.js";
 import { mentioning } from "./wording.js";
 
-export interface Evidence extends Trace {
+export interface Evidence extends Origins {
   readonly program: ProgramView;
   readonly failure: Failure;
   readonly frames: readonly Frame[];

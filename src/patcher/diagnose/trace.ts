@@ -43,7 +43,7 @@ export interface Flow {
 }
 
 /** Both lists have the nearest first. */
-export interface Trace {
+export interface Origins {
   readonly causes: readonly Cause[];
   readonly flows: readonly Flow[];
 }
@@ -128,7 +128,7 @@ export async function trace(
   program: ProgramView,
   starts: readonly Start[],
   { isWrongAnswer = false, signal }: { isWrongAnswer?: boolean; signal?: AbortSignal } = {},
-): Promise<Trace> {
+): Promise<Origins> {
   const { steps, modules } = program;
   const queue = starts.map((start) => ({
     cause: { ...start, distance: 0, users: new Set() } as Cause,

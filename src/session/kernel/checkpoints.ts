@@ -1,7 +1,7 @@
 // Which checkpoints to take, to keep and to resume. A checkpoint is only a kernel in an earlier state, which is told
 // the view like any other, so a poor choice here costs time and never changes a result.
 import type { Location } from "../../../runtime/protocol.js";
-import { Held, type RebuildCost } from "../plan/rebuild-cost.js";
+import { Inventory, type RebuildCost } from "../plan/rebuild-cost.js";
 
 const MOST_CHECKPOINTS = 8;
 /** Going back to a state that costs less than this to rebuild needs no checkpoint. */
@@ -20,14 +20,14 @@ export interface Checkpoint {
   /** The view that the process had been told. */
   readonly told: ReadonlyMap<Location, string>;
   /** Absent for one in the middle of a step, which serves only to go on with that step. */
-  readonly held?: Held;
+  readonly inventory?: Inventory;
 }
 
 export interface Offer {
   readonly step: string;
   /** The step is the last one, or has just been edited or has failed, and so is likely to be edited next. */
   readonly isAtHand: boolean;
-  readonly held: Held;
+  readonly inventory: Inventory;
   readonly reads: readonly Location[];
   /** It may change what only a new process can change back. */
   readonly irreversible: boolean;
@@ -53,8 +53,10 @@ export class Checkpoints {
   }
 
   /** Those taken between steps, the latest first. */
-  get betweenSteps(): (Checkpoint & { readonly held: Held })[] {
-    return this.all.filter((one): one is Checkpoint & { held: Held } => one.held !== undefined).reverse();
+  get betweenSteps(): (Checkpoint & { readonly inventory: Inventory })[] {
+    return this.all
+      .filter((one): one is Checkpoint & { inventory: Inventory } => one.inventory !== undefined)
+      .reverse();
   }
 
   nextNumber(): number {
@@ -71,20 +73,23 @@ export class Checkpoints {
   }
 
   /** The time that a checkpoint before this step would save, if that is worth taking one. */
-  worth({ isAtHand, held, reads, irreversible }: Offer): number | undefined {
+  worth({ isAtHand, inventory, reads, irreversible }: Offer): number | undefined {
     const plenty = Math.max(WORTH_MS, 5 * this.#forkMs);
-    const afresh = irreversible ? NEW_KERNEL_MS + this.#toResume(new Held(), held, reads) : undefined;
-    const without = afresh ?? this.#cost.toSupply(new Held(), reads, 100 * plenty);
+    const afresh = irreversible ? NEW_KERNEL_MS + this.#toResume(new Inventory(), inventory, reads) : undefined;
+    const without = afresh ?? this.#cost.toSupply(new Inventory(), reads, 100 * plenty);
     if (this.#forced) return without;
     if (without < WORTH_MS) return undefined;
-    const saves = Math.min(without, ...this.betweenSteps.map((one) => this.#toResume(one.held, held, reads, without)));
+    const saves = Math.min(
+      without,
+      ...this.betweenSteps.map((one) => this.#toResume(one.inventory, inventory, reads, without)),
+    );
     return saves >= plenty || (saves >= 1 && (isAtHand || this.#allowanceMs > 0)) ? saves : undefined;
   }
 
   /** Returns those that have to make room for it. */
   add(checkpoint: Checkpoint, savesMs: number): Checkpoint[] {
     this.obstacle = undefined;
-    const dropped = checkpoint.held ? this.betweenSteps.filter(({ step }) => step === checkpoint.step) : [];
+    const dropped = checkpoint.inventory ? this.betweenSteps.filter(({ step }) => step === checkpoint.step) : [];
     const [cheapest] = [...this.#kept].sort(([, a], [, b]) => a - b);
     this.#kept.set(checkpoint, savesMs);
     if (dropped.length > 0 || this.#kept.size <= MOST_CHECKPOINTS || !cheapest) return dropped;
@@ -100,32 +105,36 @@ export class Checkpoints {
 
   /** Whether restoring what the live process lacks is so quick that no checkpoint need be considered. */
   isCheapToRestore(missing: readonly Location[], areSaved: boolean): boolean {
-    return !this.#forced && areSaved && this.#cost.toSupply(new Held(), missing, WORTH_MS) < WORTH_MS;
+    return !this.#forced && areSaved && this.#cost.toSupply(new Inventory(), missing, WORTH_MS) < WORTH_MS;
   }
 
   /**
    * The one from which `needs` are cheapest to supply, unless the `live` process or a new one is cheaper still.
    * `live` is absent if that process cannot go on.
    */
-  best(needs: readonly Location[], live: Held | undefined, tried: ReadonlySet<Checkpoint>): Checkpoint | undefined {
+  best(
+    needs: readonly Location[],
+    live: Inventory | undefined,
+    tried: ReadonlySet<Checkpoint>,
+  ): Checkpoint | undefined {
     const staying = live ? this.#cost.toSupply(live, needs) : Infinity;
-    const afresh = NEW_KERNEL_MS + this.#cost.toSupply(new Held(), needs);
+    const afresh = NEW_KERNEL_MS + this.#cost.toSupply(new Inventory(), needs);
     // A process that can only be replaced loses its values either way.
     const mustLeave = !live || (staying === Infinity && afresh < Infinity);
     let best: Checkpoint | undefined;
     let least = mustLeave ? afresh : staying;
     for (const one of this.betweenSteps.filter((checkpoint) => !tried.has(checkpoint))) {
-      const ms = mustLeave ? this.#cost.toSupply(one.held, needs) : this.#toResume(one.held, live, needs);
+      const ms = mustLeave ? this.#cost.toSupply(one.inventory, needs) : this.#toResume(one.inventory, live, needs);
       if (ms < least) [best, least] = [one, ms];
     }
     return best;
   }
 
-  toLeave(live: Held, checkpoint: Held): number {
+  toLeave(live: Inventory, checkpoint: Inventory): number {
     return this.#cost.toLeave(live, checkpoint);
   }
 
-  #toResume(checkpoint: Held, live: Held, needs: readonly Location[], enough?: number): number {
+  #toResume(checkpoint: Inventory, live: Inventory, needs: readonly Location[], enough?: number): number {
     return this.#cost.toSupply(checkpoint, needs, enough) + this.#cost.toLeave(live, checkpoint);
   }
 }

@@ -15,7 +15,7 @@ import { StepgraphError } from "../../base/errors.js";
 import type { Version } from "../../store/records.js";
 import type { Store } from "../../store/store.js";
 import { inWorkspace } from "../locations.js";
-import { Held } from "../plan/rebuild-cost.js";
+import { Inventory } from "../plan/rebuild-cost.js";
 import type { Timeline } from "../plan/timeline.js";
 import type { Checkpoint, Checkpoints } from "./checkpoints.js";
 import { Restoring } from "./restoring.js";
@@ -112,10 +112,10 @@ export class KernelLink {
 
   /** Answers the kernel's offer of a checkpoint before a step. */
   offered(step: string, isAtHand: boolean, { holdings, reads, irreversible }: CheckpointCall): number | null {
-    const held = new Held(holdings);
+    const inventory = new Inventory(holdings);
     this.#forgetLost();
-    const savesMs = this.#checkpoints.worth({ step, isAtHand, held, reads, irreversible });
-    return savesMs === undefined ? null : this.#ask({ step, held }, savesMs).number;
+    const savesMs = this.#checkpoints.worth({ step, isAtHand, inventory, reads, irreversible });
+    return savesMs === undefined ? null : this.#ask({ step, inventory }, savesMs).number;
   }
 
   /** Answers an offer in the middle of a step. */
@@ -155,7 +155,7 @@ export class KernelLink {
     const areSaved = missing?.every((location) => this.#timeline.slots.get(location)?.version.blobs) ?? false;
     if (missing && this.#checkpoints.isCheapToRestore(missing, areSaved)) return false;
     const holdings = await this.#kernel.request("holdings", {}).catch(() => undefined);
-    const live = new Held(holdings);
+    const live = new Inventory(holdings);
     const needs = [...(missing ?? (likelyReads.length ? [] : live.irreversible)), ...likelyReads];
     for (;;) {
       const checkpoint = this.#checkpoints.best(needs, missing && live, tried);
@@ -168,7 +168,7 @@ export class KernelLink {
   /** What it would take to make again the values that the live process has and the other lacks. */
   async costOfLeaving(other: Holdings): Promise<number> {
     const live = await (await this.kernel()).request("holdings", {});
-    return this.#checkpoints.toLeave(new Held(live), new Held(other));
+    return this.#checkpoints.toLeave(new Inventory(live), new Inventory(other));
   }
 
   /** Undefined if it is refused. If its process dies, so does the kernel. */
@@ -186,7 +186,7 @@ export class KernelLink {
   /** Whether this version is likely to be live, in the kernel as the last run left it or in a checkpoint. */
   isLive(location: Location, version: Version): boolean {
     const isLatest = version.token === this.#told.get(location) && this.#made.has(version.token as string);
-    return isLatest || this.#checkpoints.betweenSteps.some(({ held }) => held.has(location, version));
+    return isLatest || this.#checkpoints.betweenSteps.some(({ inventory }) => inventory.has(location, version));
   }
 
   /** What the source alone says; nothing, if the kernel does not survive reading it. */
@@ -239,7 +239,7 @@ export class KernelLink {
     return this.#restoring.restore(locations, () => this.saves.wait().then(() => this.kernel()));
   }
 
-  #ask(about: Pick<Checkpoint, "step" | "held">, savesMs: number): Checkpoint {
+  #ask(about: Pick<Checkpoint, "step" | "inventory">, savesMs: number): Checkpoint {
     const checkpoint = { ...about, number: this.#checkpoints.nextNumber(), told: new Map(this.#told) };
     this.#taking = { checkpoint, savesMs };
     return checkpoint;

@@ -5,7 +5,7 @@ import type { SessionOptions } from "../types.js";
 import type { KernelLink } from "./link.js";
 
 /** What steps read but do not own: outside files, inherited variables, installed packages, the interpreter. */
-export class World {
+export class WorldFingerprints {
   readonly #link: KernelLink;
   readonly #document: SessionOptions["document"];
   readonly #seen = new Map<Location, string>();

@@ -12,8 +12,8 @@ const STEP_MS = 1;
 /** A step that imported a package may have done much else, so its time says little beyond this. */
 const LONGEST_IMPORT_MS = 2000;
 
-/** What one process has. */
-export class Held {
+/** The copies and imports that one kernel process has in memory. */
+export class Inventory {
   readonly #tokens: ReadonlySet<string>;
   readonly #imports: ReadonlySet<Location>;
   readonly #irreversible: ReadonlySet<Location>;
@@ -61,7 +61,7 @@ export class RebuildCost {
   }
 
   /** Of restoring or replaying what the process lacks of `locations`. It stops counting past `enough`. */
-  toSupply(held: Held, locations: readonly Location[], enough = Infinity): number {
+  toSupply(inventory: Inventory, locations: readonly Location[], enough = Infinity): number {
     const { slots, entries, cursor } = this.#timeline;
     const needs = locations.map((location) => ({ location, before: cursor }));
     const counted = new Set<string | number>();
@@ -69,8 +69,8 @@ export class RebuildCost {
     for (const { location, before } of needs) {
       let slot = slots.get(location);
       while (slot && slot.at >= before) slot = slot.previous;
-      if (!slot && !held.canClear(location)) return Infinity;
-      if (!slot || held.has(location, slot.version) || counted.has(slot.version.token as string)) continue;
+      if (!slot && !inventory.canClear(location)) return Infinity;
+      if (!slot || inventory.has(location, slot.version) || counted.has(slot.version.token as string)) continue;
       counted.add(slot.version.token as string);
       const restoring = this.#toRestore(slot.version);
       if (restoring === undefined && !counted.has(slot.at)) {
@@ -86,7 +86,7 @@ export class RebuildCost {
   }
 
   /** Of making again the unsaved results that `left` has and `resumed` lacks, if they will still count. */
-  toLeave(left: Held, resumed: Held): number {
+  toLeave(left: Inventory, resumed: Inventory): number {
     const costs = new Map<Trace, number>();
     for (const [location, version, trace] of this.#lastingResults()) {
       if (version.blobs || !left.has(location, version) || resumed.has(location, version)) continue;

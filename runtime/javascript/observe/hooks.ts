@@ -12,7 +12,7 @@ import { Effects } from "./effects.js";
 import { hookFiles } from "./files.js";
 import { createGlobalThis } from "./global-this.js";
 import { GLOBAL, Globals } from "./globals.js";
-import { type Adapter, type HookState, intercept } from "./hook-state.js";
+import { type HookState, intercept, type StateTracker } from "./hook-state.js";
 import { Import } from "./import.js";
 import { Output } from "./output.js";
 import { Patches } from "./patches.js";
@@ -23,7 +23,8 @@ import { Require } from "./require.js";
 /** Named from the start, so that an object which several modules export has the same path in every process. */
 const COMMON_MODULES = ["events", "fs", "fs/promises", "path", "util", "crypto", "timers/promises"];
 
-export class World {
+/** Installs the hooks that observe what steps do to the runtime. */
+export class Hooks {
   readonly hookState: HookState;
   readonly globals: Globals;
   readonly process: Process;
@@ -31,7 +32,7 @@ export class World {
   readonly patches: Patches;
   readonly background: Background;
   readonly imports: Import;
-  readonly adapters: readonly Adapter[];
+  readonly trackers: readonly StateTracker[];
   /** The file that steps import from. */
   readonly main: string;
   /** The names that each declaration of the running step binds. */
@@ -59,7 +60,7 @@ export class World {
     hookState.functions.importModule = ((specifier: string) => this.imports.load(specifier, this.main)) as never;
     const global = createGlobalThis(hookState, this.globals);
     this.patches = new Patches(hookState, global);
-    this.adapters = [this.globals, this.#require, descriptors, this.background, this.patches, paths, this.process];
+    this.trackers = [this.globals, this.#require, descriptors, this.background, this.patches, paths, this.process];
     this.#hookSourceText();
 
     const { require } = this.#require;

@@ -7,7 +7,7 @@ import { ifPresent } from "../../../src/base/paths.js";
 import type { Access } from "../state/access.js";
 import type { Descriptors } from "./descriptors.js";
 import { FirstLooks } from "./first-looks.js";
-import type { Adapter, HookState } from "./hook-state.js";
+import type { HookState, StateTracker } from "./hook-state.js";
 import { packageOf, probe } from "./probes.js";
 import { inWorkspace, type Process } from "./process.js";
 import { endTrace, isTraced, order } from "./tracing.js";
@@ -21,7 +21,7 @@ const KERNEL_CODE = packagePath("dist");
 const MOST_LINKS = 40;
 const DEVICE = /^\/(dev|proc|sys)(\/|$)/;
 
-export class Paths implements Adapter {
+export class Paths implements StateTracker {
   readonly #hookState: HookState;
   readonly #process: Process;
   readonly #descriptors: Descriptors;

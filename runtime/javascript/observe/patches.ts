@@ -5,7 +5,7 @@ import type { Location } from "../../protocol.js";
 import type { Access } from "../state/access.js";
 import { isObject, type Patch, sameDescriptor } from "../values/builtins.js";
 import { GLOBAL } from "./globals.js";
-import { type Adapter, type HookState, intercept } from "./hook-state.js";
+import { type HookState, intercept, type StateTracker } from "./hook-state.js";
 import { Originals } from "./originals.js";
 
 /** The patches that code can notice without naming them. Every step reads these. */
@@ -26,7 +26,7 @@ const hasOwnLocation = (key: unknown): key is string =>
 export const patchLocations = (mentioned: ReadonlySet<string> | undefined): Location[] =>
   mentioned ? [IMPLICIT, ...[...mentioned].filter(hasOwnLocation).map((name) => `builtin:${name}`)] : ["builtin:*"];
 
-export class Patches implements Adapter {
+export class Patches implements StateTracker {
   readonly #hookState: HookState;
   readonly #implicitOwners: ReadonlySet<unknown>;
   readonly #applied = new Map<Location, readonly Patch[]>();

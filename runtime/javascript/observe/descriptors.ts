@@ -3,7 +3,7 @@
 import fs from "node:fs";
 import type { Access } from "../state/access.js";
 import { Resource } from "../state/copies.js";
-import type { Adapter } from "./hook-state.js";
+import type { StateTracker } from "./hook-state.js";
 
 const { closeSync, fstatSync, statSync } = fs;
 const DESCRIPTORS = "state:open files";
@@ -45,7 +45,7 @@ class OpenFiles extends Resource {
   }
 }
 
-export class Descriptors implements Adapter {
+export class Descriptors implements StateTracker {
   #used: OpenFiles | undefined;
 
   /** Those that earlier steps left open, and the step's own. */

@@ -6,7 +6,7 @@ import timers from "node:timers";
 import promises from "node:timers/promises";
 import type { Access } from "../state/access.js";
 import { GLOBAL } from "./globals.js";
-import { type Adapter, type HookState, intercept } from "./hook-state.js";
+import { type HookState, intercept, type StateTracker } from "./hook-state.js";
 
 const { setImmediate, setTimeout, clearImmediate, clearTimeout } = timers;
 const { getActiveResourcesInfo } = process;
@@ -43,7 +43,7 @@ export interface Wait {
   isOver(): boolean;
 }
 
-export class Background implements Adapter {
+export class Background implements StateTracker {
   readonly #hookState: HookState;
   readonly #timers = new Map<unknown, Timer>();
   readonly #ownHandles = count(HANDLE);

@@ -3,7 +3,7 @@ import path from "node:path";
 import process from "node:process";
 import type { Access } from "../state/access.js";
 import { subjectOf } from "../state/copies.js";
-import { type Adapter, type HookState, intercept } from "./hook-state.js";
+import { type HookState, intercept, type StateTracker } from "./hook-state.js";
 import { INHERITED, probe } from "./probes.js";
 
 const { isAbsolute, relative, resolve, sep } = path;
@@ -32,7 +32,7 @@ export class Exit extends Error {
   }
 }
 
-export class Process implements Adapter {
+export class Process implements StateTracker {
   /** Set once the step has called `process.exit`, which it cannot take back by catching. */
   exit: Exit | undefined;
   readonly #hookState: HookState;

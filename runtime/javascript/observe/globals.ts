@@ -7,14 +7,14 @@ import { type Slot, subjectOf } from "../state/copies.js";
 import { readDeclaration } from "../state/declarations.js";
 import { sameDescriptor } from "../values/builtins.js";
 import { type Binding, type Builtin, fromProperty, isLexicalTag, toProperty } from "./bindings.js";
-import type { Adapter, HookState } from "./hook-state.js";
+import type { HookState, StateTracker } from "./hook-state.js";
 
 export const GLOBAL: object = globalThis;
 const { defineProperty, deleteProperty, get, getOwnPropertyDescriptor, has, ownKeys, set } = Reflect;
 const { hasOwn, is } = Object;
 const RealReferenceError = ReferenceError;
 
-export class Globals implements Adapter {
+export class Globals implements StateTracker {
   readonly #hookState: HookState;
   readonly #builtins = new Map<string, Builtin>();
   /** The same, for the kernel's own use of a global, when `Map` may be patched. */

@@ -8,20 +8,20 @@ export function markFailed(span: Span, type = "_OTHER", message?: string): void 
 }
 
 /** A thread's current OpenTelemetry span. It is kept here so that spans nest even where no context manager is set up. */
-export class Trace {
+export class SpanScope {
   #current: Context;
 
   constructor(parent: Context = context.active()) {
     this.#current = parent;
   }
 
-  /** Runs the work in a child span, and gives it a trace of its own below that span. Prompts are never recorded. */
-  async span<T>(name: string, attributes: Attributes, work: (span: Span, inside: Trace) => Promise<T>): Promise<T> {
+  /** Runs the work in a child span, and gives it a scope of its own below that span. Prompts are never recorded. */
+  async span<T>(name: string, attributes: Attributes, work: (span: Span, inside: SpanScope) => Promise<T>): Promise<T> {
     const kind = attributes["gen_ai.operation.name"] === "chat" ? SpanKind.CLIENT : SpanKind.INTERNAL;
     const span = trace.getTracer("stepgraph").startSpan(name, { attributes, kind }, this.#current);
     const inside = trace.setSpan(this.#current, span);
     try {
-      return await context.with(inside, () => work(span, new Trace(inside)));
+      return await context.with(inside, () => work(span, new SpanScope(inside)));
     } catch (error) {
       if (!(error instanceof Halt) || error.status === "failed") {
         markFailed(
@@ -36,7 +36,7 @@ export class Trace {
     }
   }
 
-  /** Like `span`, but the child is this trace's current span until the work ends. Not for work that runs in parallel. */
+  /** Like `span`, but the child is this scope's current span until the work ends. Not for work that runs in parallel. */
   enter<T>(name: string, attributes: Attributes, work: () => Promise<T>): Promise<T> {
     const outside = this.#current;
     return this.span(name, attributes, (_, inside) => {

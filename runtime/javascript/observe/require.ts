@@ -9,7 +9,7 @@ import { openModule } from "../source/module-scope.js";
 import type { Access } from "../state/access.js";
 import { subjectOf } from "../state/copies.js";
 import type { Effects } from "./effects.js";
-import { type Adapter, type HookState, intercept } from "./hook-state.js";
+import { type HookState, intercept, type StateTracker } from "./hook-state.js";
 import type { Paths } from "./paths.js";
 import { packageOf, probe } from "./probes.js";
 
@@ -31,7 +31,7 @@ class Package {
 const isCommonJs = (module: unknown): module is Module =>
   typeof module === "object" && module !== null && "exports" in module;
 
-export class Require implements Adapter {
+export class Require implements StateTracker {
   readonly require: NodeJS.Require;
   /** Called by the first statement of the module that is loading. */
   onScope: (scope: () => unknown[]) => void = () => {};

@@ -10,7 +10,7 @@ import type { Originals } from "./originals.js";
 const { apply } = Reflect;
 
 /** A part of the runtime whose state the kernel keeps in locations. */
-export interface Adapter {
+export interface StateTracker {
   begin?(access: Access): void;
   /** Enters the step's changes in `access`, and puts the runtime back as it was. */
   end(access: Access, succeeded: boolean): void;
