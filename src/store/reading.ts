@@ -1,5 +1,5 @@
-// Reads the user's files. Closing any descriptor of a file gives up all POSIX locks that the process has on it, which
-// would corrupt a SQLite database that the program around this library has open. So such a descriptor is kept.
+// Reads the user's files. Closing any descriptor of a file drops all the POSIX locks that the process has on it, which
+// could corrupt a SQLite database that the host application has open. So the descriptor of a locked file stays open.
 import fs from "node:fs";
 import { holdsLock } from "../../runtime/linux.js";
 
@@ -53,6 +53,9 @@ export function eachPiece(descriptor: number, take: (piece: Buffer) => void, lim
     at += count;
   }
 }
+
+/** Whether the file may be read only through this module. */
+export const isLockedByHost = (file: string): boolean => reading(file, (_, isLocked) => isLocked);
 
 export function copyFile(source: string, target: string): void {
   reading(source, (descriptor, isLocked) => {

@@ -5,6 +5,7 @@ import { StepgraphError } from "../../base/errors.js";
 import { ifPresent } from "../../base/paths.js";
 import { ABSENT, contentOf, fileVersion, folderVersion, permissionsOf } from "../../store/file-version.js";
 import { hashFile, readStart } from "../../store/io.js";
+import { copyFile, isLockedByHost } from "../../store/reading.js";
 import type { Version } from "../../store/records.js";
 import { storageError } from "../../store/sqlite.js";
 import type { Store } from "../../store/store.js";
@@ -142,10 +143,16 @@ export class Disk {
 
   /** Copies all that steps can see. */
   copyTo(folder: string): void {
-    const filter = (source: string) => {
+    const filter = (source: string, target: string) => {
       const stats = lstat(source);
-      const plain = stats?.isFile() || stats?.isDirectory() || stats?.isSymbolicLink();
-      return plain === true && !this.#isHidden(this.#relative(source) || ".");
+      if (!stats || this.#isHidden(this.#relative(source) || ".")) return false;
+      if (!stats.isFile()) return stats.isDirectory() || stats.isSymbolicLink();
+      if (!isLockedByHost(source)) return true;
+      // `cpSync` would close the file, which drops the lock.
+      copyFile(source, target);
+      fs.chmodSync(target, Number(stats.mode));
+      fs.utimesSync(target, stats.atime, stats.mtime);
+      return false;
     };
     const keep = { verbatimSymlinks: true, preserveTimestamps: true, mode: fs.constants.COPYFILE_FICLONE };
     try {

@@ -1,7 +1,6 @@
 // The changes that a step has made to files so far, kept in memory so that they can be made again.
-import fs from "node:fs";
 import { contentOf, sameContentAndMode } from "../../store/file-version.js";
-import { sha256 } from "../../store/io.js";
+import { readStart, sha256 } from "../../store/io.js";
 import type { Store } from "../../store/store.js";
 import type { Secrets } from "../secrets.js";
 import type { FileChange } from "./attribution.js";
@@ -18,8 +17,10 @@ export function takeSnapshot(files: StepFiles, { disk }: Workspace): FileSnapsho
   const changes = [...(own ?? [])];
   const bytes = changes.reduce((sum, [, { after }]) => sum + (contentOf(after)?.size ?? 0), 0);
   if (!own || bytes > MOST_BYTES) return undefined;
-  const withData = (file: string, change: FileChange) =>
-    contentOf(change.after) ? { ...change, data: fs.readFileSync(disk.absolute(file)) } : change;
+  const withData = (file: string, change: FileChange) => {
+    const content = contentOf(change.after);
+    return content ? { ...change, data: readStart(disk.absolute(file), content.size) } : change;
+  };
   return new Map(changes.map(([file, change]) => [file, withData(file, change)]));
 }
 
