@@ -1,6 +1,6 @@
-import { chmodSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
-import path from "node:path";
+import { realpathSync } from "node:fs";
 import { messageOf, StepgraphError } from "../base/errors.js";
+import { replaceFile } from "../base/replace-file.js";
 import type { StepDefinition } from "../session/types.js";
 import { commonPairs } from "./ids.js";
 import { translationOf } from "./magics/dialects.js";
@@ -46,14 +46,9 @@ export function replaceContent({ path: file, content: old }: Document, content: 
     throw new StepgraphError("FILE_CHANGED", `${file} has changed since it was read. Nothing was written.`);
   }
   if (Buffer.compare(content, old) === 0) return;
-  const target = realpathSync(file);
-  const draft = path.join(path.dirname(target), `.${path.basename(target)}.${process.pid}.tmp`);
   try {
-    writeFileSync(draft, content, { flag: "wx", mode: 0o600, flush: true });
-    chmodSync(draft, statSync(target).mode);
-    renameSync(draft, target);
+    replaceFile(realpathSync(file), content);
   } catch (cause) {
-    rmSync(draft, { force: true });
     throw badFile(`Cannot write ${file}: ${messageOf(cause)}`, cause);
   }
 }

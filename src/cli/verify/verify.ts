@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createTwoFilesPatch, OMIT_HEADERS } from "diff";
+import { isWithin } from "../../base/paths.js";
 import type { Difference } from "../../report/outcome.js";
 import { printable, shortened } from "../../report/text.js";
 import { END_STEP } from "../../session/execute/program-end.js";
@@ -60,8 +61,8 @@ async function inFreshRun<T>(
     await fresh.run();
     await fresh.close();
 
-    const relative = path.relative(home, realpathSync(document.path));
-    const file = relative.startsWith("..") ? document.path : path.join(workspace, relative);
+    const real = realpathSync(document.path);
+    const file = isWithin(real, home) ? path.join(workspace, path.relative(home, real)) : document.path;
     mkdirSync(path.dirname(file), { recursive: true });
     if (!existsSync(file)) copyFileSync(document.path, file);
     const moved = {

@@ -1,8 +1,9 @@
 // Edits of source files in the workspace that belong to a change of the program, and are undone with it.
-import { chmodSync, readFileSync, realpathSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { readFileSync, realpathSync } from "node:fs";
 import path from "node:path";
 import { messageOf, StepgraphError } from "../../base/errors.js";
 import { ifPresent } from "../../base/paths.js";
+import { replaceFile } from "../../base/replace-file.js";
 import type { FileEdit } from "../../store/records.js";
 
 /** Whether the file holds the text that the edit starts from, and is not reached through a link. */
@@ -12,14 +13,9 @@ export function applies(workspace: string, { path: name, before }: FileEdit): bo
 }
 
 function replace(workspace: string, { path: name, after }: FileEdit): void {
-  const file = path.join(workspace, name);
-  const draft = path.join(path.dirname(file), `.${path.basename(file)}.${process.pid}.tmp`);
   try {
-    writeFileSync(draft, after, { flag: "wx", mode: 0o600, flush: true });
-    chmodSync(draft, statSync(file).mode);
-    renameSync(draft, file);
+    replaceFile(path.join(workspace, name), after);
   } catch (cause) {
-    rmSync(draft, { force: true });
     throw new StepgraphError("BAD_FILE", `Cannot write ${name}: ${messageOf(cause)}`, { cause });
   }
 }

@@ -1,5 +1,4 @@
 // Reads and writes a model's files with no more rights than its kernel has.
-import { randomBytes } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
 import type { KernelOptions } from "../../../runtime/kernel.js";
@@ -7,6 +6,7 @@ import { hiddenPaths } from "../../../runtime/sandbox/mounts.js";
 import { runShell, shellQuoted } from "../../../runtime/shell.js";
 import { sandboxLevel } from "../../../runtime/start.js";
 import { isWithin, realPaths } from "../../base/paths.js";
+import { draftOf, replaceFile } from "../../base/replace-file.js";
 
 const MOST_BYTES = 32 * 1024 * 1024;
 
@@ -55,21 +55,13 @@ export async function writeFile(options: KernelOptions, name: string, text: stri
   if (stats && !(stats.mode & 0o222)) throw new Error(`${name} is read-only.`);
   if (text.includes("\0")) throw new Error("The text has a NUL character. Write such a file in a step.");
   const folder = path.dirname(file);
-  const draft = path.join(folder, `.stepgraph-${randomBytes(6).toString("hex")}`);
-  const mode = stats && stats.mode & 0o7777;
   if (sandboxLevel(options) === "bubblewrap") {
-    const [to, from] = [file, draft].map(shellQuoted);
+    const [to, from] = [file, draftOf(file)].map(shellQuoted);
     const commands = [`mkdir -p ${shellQuoted(folder)}`, `printf %s ${shellQuoted(text)} >${from}`];
-    if (mode !== undefined) commands.push(`chmod ${mode.toString(8)} ${from}`);
+    if (stats) commands.push(`chmod ${(stats.mode & 0o7777).toString(8)} ${from}`);
     await inSandbox(options, `${commands.join(" && ")} && mv -f ${from} ${to} || { rm -f ${from}; exit 1; }`);
     return;
   }
-  try {
-    fs.mkdirSync(folder, { recursive: true });
-    fs.writeFileSync(draft, text, { flag: "wx" });
-    if (mode !== undefined) fs.chmodSync(draft, mode);
-    fs.renameSync(draft, file);
-  } finally {
-    fs.rmSync(draft, { force: true });
-  }
+  fs.mkdirSync(folder, { recursive: true });
+  replaceFile(file, text);
 }
