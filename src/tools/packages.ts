@@ -4,7 +4,7 @@ import path from "node:path";
 import { promisify } from "node:util";
 import * as z from "zod";
 import { messageOf } from "../base/errors.js";
-import { cut } from "./text.js";
+import { cut } from "../base/text.js";
 import { type Tool, tool } from "./tool.js";
 
 // A name with extras and versions. Paths, addresses and options would let the installer do more than was approved.

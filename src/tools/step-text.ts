@@ -1,11 +1,12 @@
 // How steps and variables are put to a model.
 import { messageOf } from "../base/errors.js";
+import { cut } from "../base/text.js";
 import { fenced } from "../models/fences.js";
 import type { Session } from "../session/session.js";
 import type { Step, StepError, ValueSummary } from "../session/types.js";
 import { withoutCaches } from "./artifacts.js";
 import { asShown, shownParts } from "./output-text.js";
-import { cut, listed, oneLine } from "./text.js";
+import { listed, oneLine } from "./text.js";
 
 /** All that a step printed, showed and wrote, but for its error. */
 export function outputText(step: Step, limit: number): string {

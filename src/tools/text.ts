@@ -1,17 +1,6 @@
 import { createHash } from "node:crypto";
 import { toWire } from "../../runtime/values.js";
-
-/** At most `limit` characters. The head and the tail are kept, as errors come last. */
-export function cut(text: string, limit: number): string {
-  if (text.length <= limit) return text;
-  const mark = `\n[… cut from ${text.length} characters …]\n`;
-  if (limit < 2 * mark.length) return `${whole(text.slice(0, Math.max(0, limit - 1)))}…`;
-  const half = Math.floor((limit - mark.length) / 2);
-  return whole(text.slice(0, half)) + mark + whole(text.slice(-half));
-}
-
-// Providers reject half a surrogate pair.
-const whole = (text: string) => text.replace(/^[\udc00-\udfff]|[\ud800-\udbff]$/g, "");
+import { whole } from "../base/text.js";
 
 export const oneLine = (text: string, limit: number): string => {
   const line = text.replace(/\s+/g, " ").trim();

@@ -1,8 +1,9 @@
+import { cut } from "../../base/text.js";
 import { partsOf, textOf } from "../../models/content.js";
 import type { InputPart, Message, OutputPart } from "../../models/types.js";
 import type { Session } from "../../session/session.js";
 import { programText } from "../../tools/step-text.js";
-import { cut, digest, jsonText } from "../../tools/text.js";
+import { digest, jsonText } from "../../tools/text.js";
 import type { EventBody } from "../events.js";
 import type { ThreadState } from "../state/thread-state.js";
 import { type Exchange, messagesOf } from "../state/transcript.js";

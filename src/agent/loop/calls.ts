@@ -1,10 +1,11 @@
 // Calls to tools: checked, approved if need be, and journalled before and after.
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../base/errors.js";
+import { cut } from "../../base/text.js";
 import { untilAborted } from "../../base/waiting.js";
 import { textOf } from "../../models/content.js";
 import type { ToolCallPart } from "../../models/types.js";
-import { cut, listed } from "../../tools/text.js";
+import { listed } from "../../tools/text.js";
 import { type CallNotes, checkArguments, failure, invoke, type Outcome, type Tool } from "../../tools/tool.js";
 import { Halt } from "../guards.js";
 import { markFailed } from "../spans.js";

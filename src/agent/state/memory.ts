@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { StepgraphError } from "../../base/errors.js";
+import { cut } from "../../base/text.js";
 import { Database } from "../../store/sqlite.js";
-import { cut, digest } from "../../tools/text.js";
+import { digest } from "../../tools/text.js";
 import { type Tool, ToolResult, tool } from "../../tools/tool.js";
 
 export interface EmbeddingModel {

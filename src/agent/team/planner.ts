@@ -1,8 +1,9 @@
 // A plan is a Markdown checklist. The file is the truth: it is read again before each phase, so a person may edit it.
 import { appendFileSync, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import path from "node:path";
+import { cut } from "../../base/text.js";
 import { lines } from "../../tools/step-text.js";
-import { cut, digest, oneLine } from "../../tools/text.js";
+import { digest, oneLine } from "../../tools/text.js";
 import { folderName } from "../state/layout.js";
 import type { Member } from "./member.js";
 

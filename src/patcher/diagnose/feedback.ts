@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { messageOf, StepgraphError } from "../../base/errors.js";
+import { cutInline } from "../../base/text.js";
 import { isRecord } from "../../models/content.js";
 import type { Session } from "../../session/session.js";
-import { clip } from "./clip.js";
 import type { Failure } from "./failure.js";
 
 /** Passes by returning `true` or nothing. Fails by returning `false` or what is wrong, or by throwing. */
@@ -70,7 +70,7 @@ async function callCheck(check: CheckFunction, session: Session, reads: string[]
     if (result === true || result === undefined) return undefined;
     return typeof result === "string" && result
       ? result
-      : `This check returned ${String(result)}: ${clip(String(check), 400)}`;
+      : `This check returned ${String(result)}: ${cutInline(String(check), 400)}`;
   } catch (error) {
     return messageOf(error);
   }
@@ -89,7 +89,7 @@ async function runCommand({ command, timeoutMs = 300_000 }: CheckCommand, cwd: s
   let output = "";
   for (const stream of [child.stdout, child.stderr]) {
     stream.setEncoding("utf8").on("data", (text: string) => {
-      output = clip(output + text, MAX_OUTPUT);
+      output = cutInline(output + text, MAX_OUTPUT);
     });
   }
   const stop = () => {

@@ -1,6 +1,7 @@
 // A diagnosis as text, for people and for models. It leaves out the sources, which the reader has or is given apart.
+
+import { cutInline } from "../../base/text.js";
 import type { ValueSummary } from "../../session/types.js";
-import { clip } from "./clip.js";
 import type { Frame } from "./failure.js";
 import { Module } from "./modules.js";
 import type { Diagnosis, Suspect } from "./types.js";
@@ -12,9 +13,9 @@ const FRAMES_SHOWN = 4;
 function summaryText({ type, preview, length, shape, columns, keys }: ValueSummary): string {
   const size = shape ? ` (${shape.join(" × ")})` : length === undefined ? "" : ` (length ${length})`;
   const list = (label: string, items?: readonly string[]) =>
-    items?.length ? `; ${label} ${clip(items.join(", "), 300)}` : "";
+    items?.length ? `; ${label} ${cutInline(items.join(", "), 300)}` : "";
   const unseen = keys?.some((key) => !preview.includes(key)) ? keys : undefined;
-  return `${type}${size}${list("columns", columns)}${list("keys", unseen)} = ${clip(preview.replace(/\s*\n\s*/g, " | ").replace(/ {2,}/g, " "), 240)}`;
+  return `${type}${size}${list("columns", columns)}${list("keys", unseen)} = ${cutInline(preview.replace(/\s*\n\s*/g, " | ").replace(/ {2,}/g, " "), 240)}`;
 }
 
 export const suspectText = ({ step, file, reasons }: Suspect): string =>
@@ -30,9 +31,9 @@ export function diagnosisText(
   const section = (title: string, lines: string[]) =>
     lines.length ? [title, ...lines.map((line) => `  ${line}`)] : [];
   return [
-    `${what}: ${clip(failure.message, error ? 600 : 4000)}`,
+    `${what}: ${cutInline(failure.message, error ? 600 : 4000)}`,
     ...frames.slice(-FRAMES_SHOWN).map(({ code, line }) => {
-      return `  at ${code instanceof Module ? "" : "step "}${code.id}, line ${line}: ${clip(code.lineText(line), 160)}`;
+      return `  at ${code instanceof Module ? "" : "step "}${code.id}, line ${line}: ${cutInline(code.lineText(line), 160)}`;
     }),
     ...notes,
     ...section(

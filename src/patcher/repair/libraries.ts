@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { IMPORT, variablesIn } from "../../../analyzers/syntax/names.js";
 import type { SyntaxNode } from "../../../analyzers/syntax/tree.js";
 import { packagePath } from "../../base/package-root.js";
+import { cutInline } from "../../base/text.js";
 import { parseJson } from "../../models/content.js";
-import { clip } from "../diagnose/clip.js";
 import { argumentsOf, CALL, type Code, calleeOf, MEMBER, nodesIn } from "../diagnose/code.js";
 import { type Failure, framesOf } from "../diagnose/failure.js";
 import { codesOf, ignoreUnavailable, type ProgramView } from "../diagnose/program.js";
@@ -148,5 +148,5 @@ export function libraryNotes(inspection: Inspection | undefined, { subject = "" 
     ...Object.entries(moved ?? {}).map(([name, path]) =>
       path ? `\`${name}\` is ${path}` : `\`${name}\` was not found in the package`,
     ),
-  ].flatMap((note) => (note ? clip(note, 700) : []));
+  ].flatMap((note) => (note ? cutInline(note, 700) : []));
 }

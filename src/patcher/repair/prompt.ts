@@ -1,8 +1,8 @@
 // What a model is told.
 import type { Language } from "../../../analyzers/analysis.js";
+import { cutInline } from "../../base/text.js";
 import { fenced } from "../../models/fences.js";
 import type { Model, ModelRequest } from "../../models/types.js";
-import { clip } from "../diagnose/clip.js";
 import type { Code } from "../diagnose/code.js";
 import { Module } from "../diagnose/modules.js";
 import type { Diagnosis } from "../diagnose/types.js";
@@ -55,7 +55,7 @@ function programText(
     if (!code) continue;
     // Code that holds a long literal is worth seeing in part.
     const limit = fits ? budget : !shown.size || wanted.includes(code.id) ? budget * 0.7 : Math.max(400, budget / 4);
-    const text = clip(code.source, Math.floor(limit));
+    const text = cutInline(code.source, Math.floor(limit));
     if (text.length + code.id.length + 30 > left) continue;
     left -= text.length + code.id.length + 30;
     const hasCheck = slice.some((step) => step.id === id && step.check);
@@ -69,7 +69,7 @@ function programText(
   const listed = omitted
     .slice(0, 100)
     .map(({ id, binds }) => (binds.length ? `${id} (sets ${binds.slice(0, 3).join(", ")})` : id));
-  const rest = `Left out (${omitted.length}), and shown if you ask: ${clip(listed.join(", "), budget / 8)}`;
+  const rest = `Left out (${omitted.length}), and shown if you ask: ${cutInline(listed.join(", "), budget / 8)}`;
   return [...codes.flatMap(({ id }) => shown.get(id) ?? []), ...(omitted.length ? [rest] : [])].join("\n\n");
 }
 
@@ -78,7 +78,7 @@ export function requestFor(model: Model, question: Question): ModelRequest {
   const { diagnosis, language, request, tried, variant } = question;
   const [first] = diagnosis.suspects;
   const history = tried.slice(-TRIES_SHOWN).map(({ diff, reply, message }) => {
-    return `${fenced(clip(diff || reply || "(nothing)", 800), diff ? "diff" : "text")}\n${clip(message, 500)}`;
+    return `${fenced(cutInline(diff || reply || "(nothing)", 800), diff ? "diff" : "text")}\n${cutInline(message, 500)}`;
   });
   const sections = [
     // Characters against tokens: the program gets about a third of the window.

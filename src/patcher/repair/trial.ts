@@ -2,10 +2,10 @@
 import { statSync } from "node:fs";
 import path from "node:path";
 import { ifPresent } from "../../base/paths.js";
+import { cutInline } from "../../base/text.js";
 import type { Session } from "../../session/session.js";
 import type { RunReport } from "../../session/types.js";
 import { Checks } from "../diagnose/checks.js";
-import { clip } from "../diagnose/clip.js";
 import { CALL, type Code, isPrinting, topStatementOf } from "../diagnose/code.js";
 import { type Failure, firstFailure, framesOf } from "../diagnose/failure.js";
 import { type CheckFailure, failedChecks, type Goals } from "../diagnose/feedback.js";
@@ -67,7 +67,7 @@ export interface Verdict {
 
 const byId = ({ program }: Outcome) => new Map(program.steps.map((step) => [step.id, step]));
 const errorOf = ({ error, status }: StepView): string =>
-  status === "failed" && error ? `fails with ${error.type}: ${clip(error.message, 300)}` : "no longer runs";
+  status === "failed" && error ? `fails with ${error.type}: ${cutInline(error.message, 300)}` : "no longer runs";
 
 /** Whether the same step now fails at a line that it did not reach before. */
 function failsLater(before: Outcome, after: Outcome): boolean {

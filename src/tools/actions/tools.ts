@@ -3,13 +3,14 @@ import { isUtf8 } from "node:buffer";
 import * as z from "zod";
 import { runShell } from "../../../runtime/shell.js";
 import { anySignal } from "../../base/signals.js";
+import { cut } from "../../base/text.js";
 import { BoundedText } from "../../session/outputs.js";
 import type { Session } from "../../session/session.js";
 import { IMAGE_BYTES, imagePart } from "../artifacts.js";
 import { asShown } from "../output-text.js";
 import { lines } from "../step-text.js";
 import { checkedTool, STEP_TIME_LIMIT_MS, type StepTool, type WithSession } from "../step-tools.js";
-import { cut, replaceOnce } from "../text.js";
+import { replaceOnce } from "../text.js";
 import { type ToolContext, ToolResult } from "../tool.js";
 import { readFile, writeFile } from "./files.js";
 

@@ -1,11 +1,12 @@
 // The tools that only look: `peek` and `inspect`.
 import { loadParser } from "../../../analyzers/syntax/tree.js";
+import { cut } from "../../base/text.js";
 import { fenced } from "../../models/fences.js";
 import type { Session } from "../../session/session.js";
 import { imagesOf, shownImages } from "../artifacts.js";
 import { shownParts } from "../output-text.js";
 import { errorText, lines, programText, stepText, summaryText } from "../step-text.js";
-import { cut, listed } from "../text.js";
+import { listed } from "../text.js";
 import { type ToolContext, ToolResult } from "../tool.js";
 import type { Advice } from "./advice.js";
 import { changeProgram } from "./change.js";

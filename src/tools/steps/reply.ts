@@ -1,4 +1,6 @@
 // What a model is told after a change to the program.
+
+import { cut } from "../../base/text.js";
 import type { ImagePart } from "../../models/types.js";
 import { diagnose } from "../../patcher/diagnose/diagnose.js";
 import { fileNotices } from "../../session/files/notice.js";
@@ -6,7 +8,7 @@ import type { Session } from "../../session/session.js";
 import type { Step } from "../../session/types.js";
 import { imagesOf } from "../artifacts.js";
 import { errorText, lines, outputText, statusText, variablesText } from "../step-text.js";
-import { cut, listed } from "../text.js";
+import { listed } from "../text.js";
 import type { Advice } from "./advice.js";
 import { newHolds, outdatedText, outsideEffects } from "./holds.js";
 import type { Kept } from "./keep.js";
