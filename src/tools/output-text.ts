@@ -23,13 +23,20 @@ export const asShown = (text: string): string =>
     .map((line) => line.split("\r").findLast((state) => state.trim()) ?? line.replaceAll("\r", ""))
     .join("\n");
 
+/** A table that was fitted to a terminal has dots in place of its middle columns, in each row. */
+function hidesColumns(table: string): boolean {
+  const rows = table.split("\n");
+  return rows.filter((row) => / (?:\.\.\.|…) /.test(row)).length >= Math.max(2, rows.length / 3);
+}
+
 function displayText({ data }: Display): string {
   if (Object.keys(data).some((type) => type.startsWith("image/"))) return "[figure]";
   const { "text/markdown": markdown, "text/plain": plain, "text/html": html, "text/latex": latex } = data;
   // An object with only a rich form has a placeholder, such as `<IPython.core.display.HTML object>`, for its text.
   const isPlaceholder = plain === undefined || /^<[^\n]*>$/.test(plain);
   const rich = () => (html && html.length <= MOST_HTML_CHARS && htmlToText(html).trim()) || latex;
-  return markdown ?? ((isPlaceholder && rich()) || plain) ?? `[${Object.keys(data).join(", ")}]`;
+  const isNarrowed = !isPlaceholder && html?.includes("<table") && hidesColumns(plain);
+  return markdown ?? (((isPlaceholder || isNarrowed) && rich()) || plain) ?? `[${Object.keys(data).join(", ")}]`;
 }
 
 /** What a step or a peek printed and showed, but for its error, as pieces that each start a line. */

@@ -6,7 +6,7 @@ import type { Session } from "../session/session.js";
 import type { Step, StepError, ValueSummary } from "../session/types.js";
 import { withoutCaches } from "./artifacts.js";
 import { asShown, shownParts } from "./output-text.js";
-import { listed, oneLine } from "./text.js";
+import { digest, listed, oneLine } from "./text.js";
 
 /** All that a step printed, showed and wrote, but for its error. */
 export function outputText(step: Step, limit: number): string {
@@ -36,33 +36,51 @@ export function stepText(step: Step, language: string, outputLimit: number, isHe
   return lines(`Step ${step.id} (${isHeld ? "held" : statusText(step)})`, fenced(step.source, language), output, error);
 }
 
-export function summaryText(name: string, summary: ValueSummary, limit: number): string {
-  const { type, shape, length, columns, keys, preview } = summary;
-  const size = shape ? ` ${shape.join("×")}` : length === undefined ? "" : ` of ${length}`;
+/** `sameColumns` stands in place of a table's columns. */
+export function summaryText(name: string, summary: ValueSummary, limit: number, sameColumns?: string): string {
+  const { type, shape, length = shape?.length === 1 ? shape[0] : undefined, columns, keys, preview } = summary;
+  const size = shape && shape.length > 1 ? ` ${shape.join("×")}` : length === undefined ? "" : ` of ${length}`;
   const parts = columns ?? (preview.length > limit ? keys : undefined);
   // The start of a table only repeats its columns.
   const value = columns && preview.length > limit ? "" : ` = ${oneLine(preview, limit)}`;
-  return `${name}: ${type}${size}${parts ? ` (${listed(parts)})` : ""}${value}`;
+  const constructorName = /^(?:\w+\.)*(\w+)\(/.exec(preview)?.[1];
+  if (!size && !parts && constructorName === type.split(".").at(-1)) return name + value;
+  return `${name}: ${type}${size}${parts ? ` (${sameColumns ?? listed(parts)})` : ""}${value}`;
 }
 
-/** One line for each of the last `count` names. Modules, definitions and open files are left out, as the source shows them. */
+const DEFINITION_TYPE = /^(?:module|function|type|\S+Meta|builtin_function_or_method|_io\.(?:Text|Buffered)\w+)$/;
+
+/** Fewer columns than this take no more room than a reference to them. */
+const FEWEST_COLUMNS_REFERRED_TO = 4;
+
+const columnsDigest = ({ columns, shape }: ValueSummary): string | undefined =>
+  columns && columns.length >= FEWEST_COLUMNS_REFERRED_TO ? digest([columns, shape?.[1]]) : undefined;
+
+/**
+ * One line for each name. Modules, definitions and open files are left out, as the source shows them. A table's columns
+ * are listed once: `shownColumns` has a fingerprint of them for each name that was shown, and is brought up to date.
+ */
 export async function variablesText(
   session: Session,
   names: readonly string[],
-  count: number,
   reword = (message: string) => message,
+  shownColumns = new Map<string, string>(),
 ): Promise<string> {
-  const described: string[] = [];
-  for (const name of names.slice(-count)) {
-    try {
-      const summary = await session.describe(name);
-      if (!/^(?:module|function|type|\S+Meta|builtin_function_or_method|_io\.(?:Text|Buffered)\w+)$/.test(summary.type))
-        described.push(summaryText(name, summary, 100));
-    } catch (error) {
-      described.push(`${name}: not available (${oneLine(reword(messageOf(error)), 200)})`);
-    }
+  const summaries = new Map<string, ValueSummary | string>();
+  for (const name of names) {
+    const summary = await session.describe(name).catch((error: unknown) => oneLine(reword(messageOf(error)), 200));
+    if (typeof summary === "string" || shownColumns.get(name) !== columnsDigest(summary)) shownColumns.delete(name);
+    if (typeof summary === "string" || !DEFINITION_TYPE.test(summary.type)) summaries.set(name, summary);
   }
-  return lines(...described, names.length > count && `Also: ${listed(names.slice(0, -count).reverse(), 40)}`);
+  const described = [...summaries].map(([name, summary]) => {
+    if (typeof summary === "string") return `${name}: not available (${summary})`;
+    if (shownColumns.has(name)) return summaryText(name, summary, 100, "columns as last shown");
+    const columns = columnsDigest(summary);
+    const [twin] = [...shownColumns].find(([, shown]) => shown === columns) ?? [];
+    if (columns) shownColumns.set(name, columns);
+    return summaryText(name, summary, 100, twin && `columns as last shown for ${twin}`);
+  });
+  return lines(...described);
 }
 
 /** The program and its variables in about `limit` characters. The newest steps are in full, and older ones by name. */
@@ -74,7 +92,12 @@ export async function programText(
   const steps = session.definitions();
   if (!steps.length) return "There are no steps.";
   const count = Math.min(30, Math.ceil(limit / 400));
-  const variables = cut(await variablesText(session, session.variables(), count, reword), Math.floor(limit / 4));
+  const names = session.variables();
+  const others = names.length > count && `Other names: ${listed(names.slice(0, -count).reverse(), 40)}`;
+  const variables = cut(
+    lines(await variablesText(session, names.slice(-count), reword), others),
+    Math.floor(limit / 4),
+  );
   let room = limit - variables.length;
   const take = (render: (step: Step) => string, reserve: number): string[] => {
     const taken: string[] = [];

@@ -55,8 +55,9 @@ export function stepToolsOn(withSession: WithSession, { recorded, abilities }: S
     checkedTool({
       name: "run_step",
       description:
-        "Add a step of code to the program and run it. Steps share their variables and files. A new step that fails " +
-        "is set aside and changes nothing: send it again, corrected.",
+        "Add a step of code to the program and run it. Steps share their variables and files. When a file that a " +
+        "step read or a module that it imports is edited, the next change or peek runs that step again. A new step " +
+        "that fails is set aside and changes nothing: correct it with edit_step, or send it again.",
       parameters: z.strictObject({
         source: z.string(),
         id: z.string().optional().describe("A short name for the step"),
@@ -105,7 +106,9 @@ export function stepToolsOn(withSession: WithSession, { recorded, abilities }: S
     }),
     checkedTool({
       name: "export",
-      description: "Give the successful steps as a script or a notebook. With an id, only those which that step needs.",
+      description:
+        "Give the successful steps as the text of a script or a notebook. It writes no file. With an id, only the " +
+        "steps which that one needs, and so none that only looked.",
       parameters: z.strictObject({ format: z.enum(["script", "notebook"]).optional(), id: z.string().optional() }),
       ...flags,
       run: ({ format = "script", id }, context) =>
@@ -126,7 +129,9 @@ export function stepToolsOn(withSession: WithSession, { recorded, abilities }: S
     }),
     checkedTool({
       name: "rerun_step",
-      description: "Run a step again as it is, also one that is held because it acts on the outside.",
+      description:
+        "Run a step again as it is. A step that started a process, used the network or wrote outside the workspace, " +
+        "or whose file someone has edited since, is held: it keeps its old result until you run it with this.",
       parameters: z.strictObject({ id: z.string() }),
       ...flags,
       run: ({ id }, context) => change(context, (session) => rerun(session, id)),

@@ -20,7 +20,7 @@ test.for(["required", "off"] as const)("files are read, written and edited (sand
     "\uFEFFa = 1\r\nb = 5\r\nc = 3\r\n",
     0o755,
   ]);
-  expect(await peek("mod.b")).toMatch(/^5\n.*Re-ran: use/s);
+  expect(await peek("mod.b")).toMatch(/^Before this look:\nRe-ran: use.*\nThe look:\n5$/s);
   expect((await call("read_file", { path: "mod.py", offset: 2, limit: 1 })).text).toBe(
     "b = 5\n[Lines 2 to 2 of 3. Go on with offset 3.]",
   );

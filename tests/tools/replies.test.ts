@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { stepTools } from "../../src/agent/index.js";
 import { Advice } from "../../src/tools/steps/advice.js";
-import { python } from "../support/environment.js";
+import { hasPython, need, python } from "../support/environment.js";
 import { openTools } from "./support.js";
 
 test("a look leaves nothing, and an old one that breaks does not make a correct edit an error", async (context) => {
@@ -101,4 +101,64 @@ test("a reset leaves the files, and nothing else", async (context) => {
   expect([ids(), read("result.txt")]).toEqual([[], "kept"]);
   expect([(await run("x")).text, (await run("json")).text].join()).toMatch(/Step s1 failed.*NameError.*NameError/s);
   expect(read("result.txt")).toBe("kept");
+});
+
+test("a failed step's reply says that it can be edited in part, to a model that can", async (context) => {
+  const { run, call } = await openTools(context);
+  expect((await run("x = 2\nprnt(x)", "show")).text).toContain("To correct show, call edit_step with find and replace");
+  expect((await call("edit_step", { id: "show", find: "prnt", replace: "print" })).text).toMatch(/succeeded\.\n2\n/);
+  expect(new Advice({ has: (name) => name === "run_step" }, "python").correct("show")).toBeUndefined();
+});
+
+test("a step that ran again and printed the same is said to have", async (context) => {
+  const { run, edit } = await openTools(context);
+  await run("x = 1", "x");
+  await run("print(x > 0)", "sign");
+  await run("print(x)", "value");
+  await run("open('x.txt', 'w').write(str(x));pass", "save");
+  expect((await edit("x", "x = 2")).text).toContain(
+    "Re-ran: sign, value, save.\nPrinted and showed the same as before: sign.\nStep value succeeded.\n2\n",
+  );
+});
+
+test("variables beyond those described are named, without imports and definitions", async (context) => {
+  const { run } = await openTools(context);
+  const { text } = await run(
+    "import json\nfrom os import getcwd\ndef z(): pass\na, b, c, d, e, f, g, h, i, j = range(10)",
+  );
+  expect(text.match(/^\w: int = /gm)).toHaveLength(8);
+  expect(text).toMatch(/\nAlso set or changed: [a-j], [a-j]$/);
+});
+
+test("a wide table shows all its columns, and a table's columns are listed once", async (context) => {
+  need(context, hasPython("pandas"), "pandas");
+  const { run, edit, peek, call } = await openTools(context);
+  const load = (rows: number) =>
+    `import pandas as pd\ndf = pd.DataFrame({f'measurement_{n}': range(${rows}) for n in range(8)})`;
+  expect((await run(load(9), "load")).text).toContain("df: pandas.DataFrame 9×8 (measurement_0: int64, ");
+  expect(await peek("df.head(2)")).toMatch(/^ *(measurement_\d +){7}measurement_7\n0( +0){8}\n1( +1){8}$/);
+  expect(await peek("print(df.head(2))")).toContain(" ... ");
+  expect((await run("df.tail(1)", "look")).text).toContain("measurement_4");
+
+  const parts = (await run("top = df[7:]\ncolumn = df['measurement_0'][3:] * 2\nmean = column.mean()", "parts")).text;
+  expect(parts.split("\n").slice(2).sort()).toEqual([
+    "column: pandas.Series of 6 = {3: 6, 4: 8, 5: 10, 6: 12, 7: 14, …}",
+    "mean = np.float64(11.0)",
+    "top: pandas.DataFrame 2×8 (columns as last shown for df)",
+  ]);
+  expect((await edit("load", load(10))).text).toContain("df: pandas.DataFrame 10×8 (columns as last shown)");
+  const retyped = (await edit("load", `${load(10)}.astype(float)`)).text;
+  expect(retyped.match(/measurement_7: float64/g)).toHaveLength(1);
+  expect((await call("inspect")).text.match(/measurement_7: float64/g)).toHaveLength(1);
+  expect((await call("export", { id: "parts" })).text).toMatch(/^# %% load\n[^#]*# %% parts\n[^#]*$/);
+});
+
+test("the descriptions say what an edited module causes, and what held means", async (context) => {
+  const { session } = await openTools(context);
+  const described = Object.fromEntries(stepTools(session()).map(({ name, description }) => [name, description]));
+  expect(described).toMatchObject({
+    run_step: expect.stringMatching(/module that it imports is edited.*runs that step again.*edit_step/),
+    rerun_step: expect.stringMatching(/started a process.*is held: it keeps its old result/),
+    export: expect.stringContaining("It writes no file"),
+  });
 });

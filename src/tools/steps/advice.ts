@@ -25,6 +25,13 @@ export class Advice {
     return this.#calls("edit_step") ? `To run ${id} again, give edit_step the same source.` : "";
   }
 
+  /** For a step that was set aside, which need not be sent whole again. */
+  correct(id: string): string | undefined {
+    return this.#calls("edit_step")
+      ? `To correct ${id}, call edit_step with find and replace, or send it again.`
+      : undefined;
+  }
+
   /** A message of the session's, which advises a programmer, with advice for the model in its place. */
   reword(message: string): string {
     const [, step] = /.*\bstep (\S+) (?:acted on|may execute|is held|would overwrite)/.exec(message) ?? [];

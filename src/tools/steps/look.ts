@@ -35,12 +35,12 @@ export async function peek(
   if (session.held().size) await loadParser(language);
   const uses = session.held().size ? statementsOf(source, language).flatMap((statement) => statement.uses) : [];
   const text = lines(
+    refreshed.text && `Before this look:\n${refreshed.text}\nThe look:`,
     lines(cut(lines(...shownParts(result)), 20_000), errorText(error)) || "There was no output.",
     advice.about(error, source),
     ...(error ? refused.values() : []),
     ...kept.map(({ id, names }) => `For ${listed(names)}, statements of the failed step ${id} ran first.`),
     await outdatedText(session, uses, advice),
-    refreshed.text && `Before this look:\n${refreshed.text}`,
   );
   return new ToolResult([{ type: "text", text }, ...shownImages(result).slice(-MAX_IMAGES)], {
     isError: error !== undefined,

@@ -29,11 +29,19 @@ export interface ToolNotes {
   readonly reportedHolds: readonly string[];
   /** Steps that started a process or used the network in the present kernel. */
   readonly background: readonly string[];
+  /** The tables whose columns the model has been shown, each with a fingerprint of those. Oldest first. */
+  readonly shownColumns: readonly (readonly [name: string, columns: string])[];
 }
 
 const KEY = "step-tools";
 const MOST_SET_ASIDE = 100;
-export const NO_NOTES: ToolNotes = { setAside: [], highestNumber: 0, reportedHolds: [], background: [] };
+export const NO_NOTES: ToolNotes = {
+  setAside: [],
+  highestNumber: 0,
+  reportedHolds: [],
+  background: [],
+  shownColumns: [],
+};
 
 export const notesOf = (session: Session): ToolNotes => ({ ...NO_NOTES, ...JSON.parse(session.note(KEY) ?? "{}") });
 

@@ -7,11 +7,13 @@ import { fileNotices } from "../../session/files/notice.js";
 import type { Session } from "../../session/session.js";
 import type { Step } from "../../session/types.js";
 import { imagesOf } from "../artifacts.js";
-import { errorText, lines, outputText, statusText, variablesText } from "../step-text.js";
+import { shownParts } from "../output-text.js";
+import { errorText, lines, outputText, statusText } from "../step-text.js";
 import { listed } from "../text.js";
 import type { Advice } from "./advice.js";
 import { newHolds, outdatedText, outsideEffects } from "./holds.js";
 import type { Kept } from "./keep.js";
+import { changedVariables } from "./variables.js";
 import { type RunWatch, resultDigest } from "./watch.js";
 
 export type Change =
@@ -66,6 +68,7 @@ export async function setAsideReply(session: Session, facts: Unsuccessful): Prom
     retryHelps &&
       `A step that failed had set that name. Its statements will be kept next time. ${advice.rerun(step.id)}`,
     failed && (await diagnosisText(session, step)),
+    failed && !retryHelps && advice.correct(step.id),
   );
   return { text, status: failed ? "failed" : "blocked", error: failed ? errorOf(step) : undefined };
 }
@@ -90,6 +93,9 @@ export async function changeReply(session: Session, facts: Facts) {
     before.has(step.id) ? before.get(step.id) !== resultDigest(step) : change.kind === "undo" || watch.ran(step.id);
   const news = rest.filter((step) => isNews(step) && !session.held().has(step.id));
   const reran = rest.filter(({ id }) => watch.ran(id));
+  const unchanged = reran.filter(
+    (step) => step.status === "success" && !isNews(step) && shownParts(step).some(Boolean),
+  );
   const failed = [...(target ? [target] : []), ...news].filter(({ status }) => status === "failed");
   const blocked = news.filter(({ blockedBy }) => blockedBy?.length);
   const worthShowing = news.filter(
@@ -104,6 +110,7 @@ export async function changeReply(session: Session, facts: Facts) {
     setAside?.text ?? (target ? resultText(target, 20_000, facts) : headline(change)),
     ...kept.map(keptText),
     reran.length && `Re-ran: ${listed(ids(reran))}.`,
+    unchanged.length && `Printed and showed the same as before: ${listed(ids(unchanged))}.`,
     ...shown.map((step) => resultText(step, 2000, facts)),
     worthShowing.length > shown.length && `${worthShowing.length - shown.length} more steps have new output.`,
     reused.length && `Reused from an earlier run with the same source and inputs, not run now: ${listed(ids(reused))}.`,
@@ -178,13 +185,6 @@ function blockedText(step: Step, watch: RunWatch, advice: Advice): string {
 function keptText({ id, names, statements, changes }: Kept): string {
   const also = changes.length ? `, and they also change ${listed(changes)}` : "";
   return `Kept from the failed step ${id}, as they provide ${listed(names)}${also}:\n${cut(statements.join("\n"), 600)}`;
-}
-
-async function changedVariables(session: Session, steps: readonly Step[], advice: Advice): Promise<string> {
-  const live = new Set(session.variables());
-  const names = new Set(steps.flatMap((step) => [...step.writes, ...step.mutates]).filter((name) => live.has(name)));
-  const variables = await variablesText(session, [...names], 8, (message) => advice.reword(message));
-  return variables && `Variables:\n${variables}`;
 }
 
 async function diagnosisText(session: Session, step: Step): Promise<string | undefined> {

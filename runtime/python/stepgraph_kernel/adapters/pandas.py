@@ -167,10 +167,16 @@ def _summarize(value: Any) -> dict[str, Any]:
     pandas = sys.modules["pandas"]
     if not isinstance(value, pandas.Series | pandas.DataFrame):
         return {}
-    summary = {"preview": value.head(_PREVIEW_ROWS).to_string(), "shape": list(value.shape)}
-    if value.ndim == 2:
-        summary["columns"] = [f"{name}: {kind}" for name, kind in value.dtypes.iloc[:_LISTED].items()]
-    return summary
+    head, shape = value.head(_PREVIEW_ROWS), list(value.shape)
+    if value.ndim == 1:
+        items = [f"{_item_text(label)}: {_item_text(item)}" for label, item in head.items()]
+        return {"preview": "{" + ", ".join(items + ["…"] * (len(value) > len(head))) + "}", "shape": shape}
+    columns = [f"{name}: {kind}" for name, kind in value.dtypes.iloc[:_LISTED].items()]
+    return {"preview": head.to_string(), "shape": shape, "columns": columns}
+
+
+def _item_text(item: Any) -> str:
+    return repr(item[:50]) + "…" * (len(item) > 50) if isinstance(item, str) else str(item)
 
 
 _READ_ONLY = """
