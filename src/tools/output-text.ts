@@ -23,6 +23,9 @@ export const asShown = (text: string): string =>
     .map((line) => line.split("\r").findLast((state) => state.trim()) ?? line.replaceAll("\r", ""))
     .join("\n");
 
+/** The first line keeps its indent, which lines up a table's header with its columns. */
+const withoutBlankEdges = (text: string): string => text.replace(/^\s*\n/, "").trimEnd();
+
 /** A table that was fitted to a terminal has dots in place of its middle columns, in each row. */
 function hidesColumns(table: string): boolean {
   const rows = table.split("\n");
@@ -34,7 +37,7 @@ function displayText({ data }: Display): string {
   const { "text/markdown": markdown, "text/plain": plain, "text/html": html, "text/latex": latex } = data;
   // An object with only a rich form has a placeholder, such as `<IPython.core.display.HTML object>`, for its text.
   const isPlaceholder = plain === undefined || /^<[^\n]*>$/.test(plain);
-  const rich = () => (html && html.length <= MOST_HTML_CHARS && htmlToText(html).trim()) || latex;
+  const rich = () => (html && html.length <= MOST_HTML_CHARS && withoutBlankEdges(htmlToText(html))) || latex;
   const isNarrowed = !isPlaceholder && html?.includes("<table") && hidesColumns(plain);
   return markdown ?? (((isPlaceholder || isNarrowed) && rich()) || plain) ?? `[${Object.keys(data).join(", ")}]`;
 }

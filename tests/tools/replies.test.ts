@@ -136,7 +136,10 @@ test("a wide table shows all its columns, and a table's columns are listed once"
   const load = (rows: number) =>
     `import pandas as pd\ndf = pd.DataFrame({f'measurement_{n}': range(${rows}) for n in range(8)})`;
   expect((await run(load(9), "load")).text).toContain("df: pandas.DataFrame 9×8 (measurement_0: int64, ");
-  expect(await peek("df.head(2)")).toMatch(/^ *(measurement_\d +){7}measurement_7\n0( +0){8}\n1( +1){8}$/);
+  const [header = "", row = ""] = (await peek("df[5:6]")).split("\n");
+  const starts = (line: string) => [...line.matchAll(/\S+/g)].map(({ index }) => index);
+  expect(header).toMatch(/^( +measurement_\d){8}$/);
+  expect(starts(row)).toEqual([0, ...starts(header)]);
   expect(await peek("print(df.head(2))")).toContain(" ... ");
   expect((await run("df.tail(1)", "look")).text).toContain("measurement_4");
 

@@ -67,8 +67,8 @@ export async function setAsideReply(session: Session, facts: Unsuccessful): Prom
     ...why,
     retryHelps &&
       `A step that failed had set that name. Its statements will be kept next time. ${advice.rerun(step.id)}`,
-    failed && (await diagnosisText(session, step)),
     failed && !retryHelps && advice.correct(step.id),
+    failed && (await diagnosisText(session, step)),
   );
   return { text, status: failed ? "failed" : "blocked", error: failed ? errorOf(step) : undefined };
 }
