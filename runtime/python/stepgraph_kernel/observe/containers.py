@@ -18,6 +18,7 @@ from ..packages import packages, public_name
 from ..support import ABSENT, ident, top_level, with_parents
 from ..values import instances, library
 from ..values.plans import plan_for
+from .dict_versions import DictVersions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -137,14 +138,23 @@ class _Batch:
 
     def __init__(self, nodes: list[Node]) -> None:
         self.nodes = nodes
-        self._dictionaries = [node.container for node in nodes if node.role != OBJECT]
-        self._objects = [node.container for node in nodes if node.role == OBJECT]
-        ordered = sorted(nodes, key=lambda node: node.role == OBJECT)
-        self._items = list(chain.from_iterable([node.values for node in ordered]))
+        tables = [node for node in nodes if node.role != OBJECT]
+        objects = [node for node in nodes if node.role == OBJECT and type(node.container) not in (tuple, frozenset)]
+        self._dictionaries = [node.container for node in tables]
+        self._values = list(chain.from_iterable([node.values for node in tables]))
+        self._objects = [node.container for node in objects]
+        self._referents = list(chain.from_iterable([node.values for node in objects]))
+        self._versions = DictVersions(self._dictionaries)
+        #: As they were when the dictionaries were last found unchanged.
+        self._checked: list[int] | None = None
 
     def is_unchanged(self) -> bool:
-        items = list(chain.from_iterable(map(dict.values, self._dictionaries)))
-        return same_items(self._items, items + get_referents(*self._objects))
+        versions = self._versions.read()
+        if versions is None or versions != self._checked:
+            if not same_items(self._values, list(chain.from_iterable(map(dict.values, self._dictionaries)))):
+                return False
+            self._checked = versions
+        return same_items(self._referents, get_referents(*self._objects))
 
 
 class Containers:

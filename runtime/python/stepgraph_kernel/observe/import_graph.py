@@ -35,12 +35,14 @@ class ImportGraph:
         self._since = 0.0
         #: The nodes that are no local modules.
         self._libraries: set[str] = set()
+        self._closures: dict[tuple[frozenset[str], bool, int], set[str]] = {}
 
     def begin(self) -> None:
         self.used, self.loaded, self.seconds = set(), set(), 0.0
 
     def note(self, name: str) -> None:
         if self.loading_library:
+            self._closures.clear()
             self._imports[self._loading[-1]].add(name)
             self._by_package[top_level(self._loading[-1])].add(top_level(name))
         else:
@@ -83,7 +85,12 @@ class ImportGraph:
 
         A package that one of them has imported only on demand is left out if its adapter can tell each use of it.
         """
-        found = set(direct)
+        key = (frozenset(direct), everything, len(sys.modules))
+        if key not in self._closures:
+            self._closures[key] = self._find_closure(set(key[0]), everything)
+        return set(self._closures[key])
+
+    def _find_closure(self, found: set[str], everything: bool) -> set[str]:
         todo = list(found)
         for package in todo:
             more = self.imported_by(package) - found

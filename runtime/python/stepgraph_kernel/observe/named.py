@@ -17,6 +17,7 @@ _LONGEST_TEXT = 4096
 _MOST_PATHS = 2000
 #: These parts of the standard library open files from C, or by a folder's descriptor.
 _NATIVE_STDLIB = {"ctypes", "dbm", "shelve", "mmap"}
+_native_packages: set[str] = set()
 
 
 def may_open_files(packages: set[str]) -> bool:
@@ -28,10 +29,12 @@ def may_open_files(packages: set[str]) -> bool:
 
 def _has_native_code(package: str) -> bool:
     """One that has not been imported yet may have."""
-    if package not in sys.modules:
+    if package not in sys.modules or package in _native_packages:
         return True
     modules = [module for name, module in list(sys.modules.items()) if name.partition(".")[0].strip("_") == package]
-    return any(str(getattr(module, "__dict__", {}).get("__file__")).endswith((".so", ".pyd")) for module in modules)
+    if any(str(getattr(module, "__dict__", {}).get("__file__")).endswith((".so", ".pyd")) for module in modules):
+        _native_packages.add(package)
+    return package in _native_packages
 
 
 def _texts(values: Iterable[Any], depth: int = 2) -> Iterator[str]:
