@@ -9,6 +9,7 @@ import builtins
 import sys
 import warnings
 from collections import defaultdict
+from gc import disable, enable, isenabled
 from types import FunctionType, ModuleType
 
 from ..packages import in_stdlib, packages, public_name
@@ -205,13 +206,23 @@ class LibraryState:
                     containers = self._add_module(public_name(package), name, module)
                     grown.pop(containers.package, None)
                     grown[containers.package] = containers
+        # The search makes no garbage, and enough objects to set off collections of the whole heap.
+        collecting = isenabled()
+        disable()
+        try:
+            for containers in sorted(grown.values(), key=lambda one: not in_stdlib(one.package)):
+                self._grow(containers)
+        finally:
+            if collecting:
+                enable()
+
+    def _grow(self, containers: Containers) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            for containers in sorted(grown.values(), key=lambda one: not in_stdlib(one.package)):
-                try:
-                    containers.grow()
-                except Exception as error:
-                    self._give_up(containers, error)
+            try:
+                containers.grow()
+            except Exception as error:
+                self._give_up(containers, error)
 
     def _add_module(self, package: str, name: str, module: Any) -> Containers:
         adapter = packages.adapters.get(package)
