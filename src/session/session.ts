@@ -142,8 +142,8 @@ export class Session {
   }
 
   inputs(): Record<string, unknown> {
-    const inputs = this.#live.program.steps.filter(({ input }) => input !== undefined);
-    return Object.fromEntries(inputs.map(({ input, source }) => [input, fromWire(JSON.parse(source))]));
+    const { inputs } = this.#live.program;
+    return Object.fromEntries(inputs.map(({ name, source }) => [name, fromWire(JSON.parse(source))]));
   }
 
   /** Takes back the last change to the steps or inputs; false if there is none. The next run brings its results back. */

@@ -20,9 +20,9 @@ export function collect(store: Store, maxBytes: number, dropOld: boolean): void 
   const sizes = { values: store.values.sizes(), files: store.files.sizes() };
   const keep = { values: new Set<string>(), files: new Set<string>() };
 
-  const steps = store.steps.all();
+  const onceSteps = new Set(store.rows().flatMap(({ id, once }) => (once ? [id] : [])));
   const isOnlyCopy = (trace: Trace) =>
-    (shown.has(trace.id) || lastGood.has(trace.id)) && (steps.get(trace.step)?.once === true || actsOutside(trace));
+    (shown.has(trace.id) || lastGood.has(trace.id)) && (onceSteps.has(trace.step) || actsOutside(trace));
 
   let bytes = 0;
   const byWorth = (a: Trace, b: Trace) =>

@@ -1,10 +1,14 @@
-// What a state folder holds. These shapes are stored as JSON: changing one needs a migration in store.ts.
+// What a state folder holds. These shapes are stored as JSON, rows in the form that rows.ts gives them.
+// Changing one needs a migration in store.ts.
 import type { Analysis, Effect, Location } from "../../runtime/protocol.js";
 
 export { sha256 } from "./io.js";
 
-/** One step of the program. Positions give the order and leave room between them. */
+/** One entry of the program. Positions give the order, and leave room for insertions. */
+export type Row = StepRow | InputRow;
+
 export interface StepRow {
+  readonly kind: "step";
   readonly id: string;
   readonly position: number;
   readonly source: string;
@@ -13,11 +17,20 @@ export interface StepRow {
   readonly mayRaise?: boolean;
 }
 
-// An input is stored as a row before all steps, whose source is its value. No step's id has a control character.
-const INPUT_PREFIX = "\u0001";
-export const inputRowId = (name: string): string => INPUT_PREFIX + name;
-export const inputNameOf = (rowId: string): string | undefined =>
-  rowId.startsWith(INPUT_PREFIX) ? rowId.slice(1) : undefined;
+/** A variable that is set before the first step. It is executed and has traces like a step, but is never reported. */
+export interface InputRow {
+  readonly kind: "input";
+  /** The key of its traces, from `idOfInput`. */
+  readonly id: string;
+  /** Below 0. */
+  readonly position: number;
+  readonly name: string;
+  /** The value, as JSON. */
+  readonly source: string;
+  readonly volatile?: never;
+  readonly once?: never;
+  readonly mayRaise?: never;
+}
 
 /** A change to the text of a source file. `path` is relative to the workspace. */
 export interface FileEdit {
@@ -28,7 +41,7 @@ export interface FileEdit {
 
 /** A change to the program. Its inverse is one too. */
 export interface Change {
-  readonly put: readonly StepRow[];
+  readonly put: readonly Row[];
   readonly remove: readonly string[];
   /** The edits of workspace modules that were made with the change that this one undoes. */
   readonly files?: readonly FileEdit[];

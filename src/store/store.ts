@@ -3,8 +3,9 @@ import path from "node:path";
 import { StepgraphError } from "../base/errors.js";
 import { ifPresent } from "../base/paths.js";
 import { Blobs } from "./blobs.js";
-import type { Change, ManagedFile, StepRow, StepState, Trace, Version } from "./records.js";
+import type { Change, ManagedFile, Row, StepState, Trace, Version } from "./records.js";
 import { hasRoomFor, reserveRoom, withRoom } from "./room.js";
+import { decodeRow, encodeRow, type StoredChange, type StoredRow } from "./rows.js";
 import { Database, storageError, takeLock } from "./sqlite.js";
 import { Table } from "./table.js";
 
@@ -28,7 +29,6 @@ export class Store {
   readonly folder: string;
   readonly readOnly: boolean;
   readonly settings: Table<string>;
-  readonly steps: Table<StepRow>;
   readonly stepStates: Table<StepState>;
   readonly managed: Table<ManagedFile>;
   /** What to put back if the step that is running never ends: batches of paths with their earlier contents. */
@@ -39,6 +39,7 @@ export class Store {
   readonly values: Blobs;
   readonly files: Blobs;
   readonly #db: Database;
+  readonly #rows: Table<StoredRow>;
   readonly #unlock: (() => void) | undefined;
   readonly #traces = new Map<string, readonly Trace[]>();
   #lastTrace = 0;
@@ -71,7 +72,7 @@ export class Store {
     }
     this.#db = db;
     this.settings = new Table(this.#db, "settings");
-    this.steps = new Table(this.#db, "steps");
+    this.#rows = new Table(this.#db, "steps");
     this.stepStates = new Table(this.#db, "standings");
     this.managed = new Table(this.#db, "managed");
     this.journal = new Table(this.#db, "journal");
@@ -121,6 +122,19 @@ export class Store {
     return fs.statSync(path.join(this.folder, "lock"), { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
   }
 
+  /** The steps and the inputs, in no order. */
+  rows(): Row[] {
+    return [...this.#rows.all().values()].map(decodeRow);
+  }
+
+  putRow(row: Row): void {
+    this.#rows.set(row.id, encodeRow(row));
+  }
+
+  deleteRow(id: string): void {
+    this.#rows.delete(id);
+  }
+
   /** The latest first. */
   traces(step: string): readonly Trace[] {
     return this.#traces.get(step) ?? [];
@@ -162,13 +176,16 @@ export class Store {
   }
 
   pushUndo(change: Change): void {
-    this.#db.run("INSERT INTO undo (change) VALUES (?)", JSON.stringify(change));
+    const stored: StoredChange = { ...change, put: change.put.map(encodeRow) };
+    this.#db.run("INSERT INTO undo (change) VALUES (?)", JSON.stringify(stored));
   }
 
   popUndo(): Change | undefined {
     const row = this.#db.get<{ id: number; change: string }>("SELECT id, change FROM undo ORDER BY id DESC LIMIT 1");
-    if (row) this.#db.run("DELETE FROM undo WHERE id = ?", row.id);
-    return row && JSON.parse(row.change);
+    if (!row) return undefined;
+    this.#db.run("DELETE FROM undo WHERE id = ?", row.id);
+    const stored: StoredChange = JSON.parse(row.change);
+    return { ...stored, put: stored.put.map(decodeRow) };
   }
 
   addVersion(step: string, source: string): void {

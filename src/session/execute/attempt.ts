@@ -1,5 +1,5 @@
 import type { Kernel } from "../../../runtime/kernel.js";
-import type { Call, Location, Notice, Reply } from "../../../runtime/protocol.js";
+import type { Call, Location, Notice, Reply, Requests } from "../../../runtime/protocol.js";
 import { fromWire, toWire } from "../../../runtime/values.js";
 import { messageOf, StepgraphError } from "../../base/errors.js";
 import { UNTRACED } from "../files/notice.js";
@@ -22,9 +22,14 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 type AttemptParts = HeadParts & Using<"events" | "holds">;
 
 /** A step, an input or a peek. */
-type Code = Pick<ProgramStep, "id" | "source" | "mayRaise" | "input"> & { readonly peek?: boolean };
+type Code = ProgramStep | { readonly kind: "peek"; readonly id: string; readonly source: string };
 
 export type Stop = Pick<StepError, "type" | "message">;
+
+function requestFor(code: Code): Pick<Requests["execute"], "source" | "mayRaise" | "input" | "peek"> {
+  if (code.kind === "input") return { source: "", input: { name: code.name, value: JSON.parse(code.source) } };
+  return code.kind === "peek" ? { source: code.source, peek: true } : { source: code.source, mayRaise: code.mayRaise };
+}
 
 /** One request to execute a step: its output, its calls to the host and its time limit. */
 export class ExecutionAttempt {
@@ -77,8 +82,7 @@ export class ExecutionAttempt {
     changesPackages?: readonly string[],
   ): Promise<Reply<"execute"> | undefined> {
     const { link, timeline } = this.#parts;
-    const { id, source, mayRaise, peek, input: name } = this.#step;
-    const code = name === undefined ? { source } : { source: "", input: { name, value: JSON.parse(source) } };
+    const step = this.#step;
     const kernel = await link.kernel();
     this.#kernel = kernel;
     const cancel = () => this.#end({ type: "Cancelled", message: "The run was cancelled." });
@@ -86,12 +90,12 @@ export class ExecutionAttempt {
     if (signal.aborted) cancel();
     try {
       const reseed = ["forced", "volatile", "retry"].includes(this.#reason.kind);
-      const tainted = peek ? [] : [...timeline.tainted.keys()];
+      const tainted = step.kind === "peek" ? [] : [...timeline.tainted.keys()];
       // Holding is on during a model's calls, whose passing `unittest.main()` must not count as a failure.
       const mayExit = this.#parts.holds.isOn;
       const reply = await this.heads.execute(
         kernel,
-        { id, ...code, mayRaise, mayExit, peek, alsoReads, tainted, reseed, changesPackages },
+        { id: step.id, ...requestFor(step), mayExit, alsoReads, tainted, reseed, changesPackages },
         this.#reason,
         {
           onNotice: (notice, parts) => this.#hear(notice, parts),
@@ -126,7 +130,7 @@ export class ExecutionAttempt {
     if (notice.kind === "started") {
       this.startedAt = performance.now();
       this.#running = true;
-      if (this.#step.input === undefined) this.#parts.events.emit({ type: "step-start", id, reason: this.#reason });
+      if (this.#step.kind !== "input") this.#parts.events.emit({ type: "step-start", id, reason: this.#reason });
       if (this.stop) this.#interrupt();
       else this.#resumeClock();
     } else if (notice.kind === "finished") {

@@ -145,7 +145,7 @@ export class Run {
     const { executed } = this.#log;
     this.#replays.wanted.delete(step.id);
     if (reason.kind !== "replay" || !executed.has(step.id)) executed.set(step.id, reason);
-    if (step.input === undefined) this.#parts.events.emit({ type: "step-end", id: step.id, status, durationMs });
+    if (step.kind === "step") this.#parts.events.emit({ type: "step-end", id: step.id, status, durationMs });
   }
 
   /** Goes back to the writers of these locations. If one may not be replayed, the step that needs it is blocked. */
@@ -197,15 +197,15 @@ export class Run {
     if (trace.failure) {
       this.#log.failed.add(step.id);
       // The report lists only steps, so the cause would be named nowhere else.
-      if (step.input !== undefined) {
-        this.#parts.events.warn(`Cannot set \`${step.input}\`: ${loadOutputs(this.#parts, trace).error?.message}`);
+      if (step.kind === "input") {
+        this.#parts.events.warn(`Cannot set \`${step.name}\`: ${loadOutputs(this.#parts, trace).error?.message}`);
       }
       this.#taint(step, taintedBy(program.goodTrace(step.id), trace.analysis, trace), [step.id]);
       return;
     }
     const endsProgram = trace.exited && this.#parts.settings.document !== undefined;
     if (endsProgram) this.#end = { at: timeline.cursor };
-    if (!this.#log.executed.has(step.id) && !this.#announced.has(step.id) && step.input === undefined) {
+    if (!this.#log.executed.has(step.id) && !this.#announced.has(step.id) && step.kind === "step") {
       this.#announced.add(step.id);
       this.#parts.events.emit({ type: "step-reused", id: step.id });
     }
@@ -240,7 +240,7 @@ export class Run {
     this.#log.cancelled = true;
     const unforced = this.#decide(step, true);
     if ("trace" in unforced) return this.#take(step, unforced.trace);
-    const analysis = timeline.tainted.size && step.input === undefined ? await link.analyze(step.source) : undefined;
+    const analysis = timeline.tainted.size && step.kind === "step" ? await link.analyze(step.source) : undefined;
     const blocked = analysis && blockedReason(analysis.reads, timeline.tainted);
     if (blocked) this.#block(step, blocked, analysis);
     else this.#passOver(step);

@@ -87,9 +87,9 @@ function foretellReplays(
 function doubtAbout(reads: readonly Location[], uncertain: ReadonlyMap<Location, ProgramStep>): Reason | undefined {
   const location = reads.find((one) => uncertain.has(one));
   if (location === undefined) return undefined;
-  const { id: step, input } = uncertain.get(location) as ProgramStep;
+  const { id: step, kind } = uncertain.get(location) as ProgramStep;
   const name = nameOf(location);
-  return input === undefined
+  return kind === "step"
     ? { kind: "input-may-change", name, step, message: `${describe(location)} may change in step ${step}` }
     : { kind: "input-changed", name, message: `${describe(location)} changed` };
 }

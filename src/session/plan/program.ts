@@ -2,22 +2,22 @@ import { StepgraphError } from "../../base/errors.js";
 import {
   type Change,
   type FileEdit,
-  inputNameOf,
-  inputRowId,
+  type InputRow,
+  type Row,
   type StepRow,
   type StepState,
   sha256,
   type Trace,
 } from "../../store/records.js";
+import { encodeRow, idOfInput } from "../../store/rows.js";
 import type { Store } from "../../store/store.js";
 import type { StepDefinition, StepFlags } from "../types.js";
 
-export interface ProgramStep extends StepRow {
+/** What a run visits: an input or a step. */
+export type ProgramStep = Row & {
   /** What a trace's `source` must equal. */
   readonly hash: string;
-  /** Set if this is an input: the variable that it binds before the first step. `source` is then the value, as JSON. */
-  readonly input?: string;
-}
+};
 
 export interface Records {
   /** The step's executions, the latest first. */
@@ -32,13 +32,14 @@ export const flagsOf = ({ volatile, once, mayRaise }: StepFlags): StepFlags => (
   ...(mayRaise && { mayRaise: true }),
 });
 const rowOf = (step: StepDefinition, position: number): StepRow => ({
+  kind: "step",
   id: step.id,
   position,
   source: step.source,
   ...flagsOf(step),
 });
-const sameRow = (a: StepRow | undefined, b: StepRow) =>
-  a !== undefined && JSON.stringify(rowOf(a, a.position)) === JSON.stringify(rowOf(b, b.position));
+const sameRow = (a: Row | undefined, b: Row) =>
+  a !== undefined && JSON.stringify(encodeRow(a)) === JSON.stringify(encodeRow(b));
 
 /** The ordered steps, where the last run left each, and the changes that can be undone. */
 export class Program {
@@ -58,7 +59,7 @@ export class Program {
     this.#dialect = dialect;
     this.#onChange = onChange;
     this.#stepStates = store.stepStates.all();
-    const rows = [...store.steps.all().values(), ...(end ? [rowOf(end, Infinity)] : [])];
+    const rows = [...store.rows(), ...(end ? [rowOf(end, Infinity)] : [])];
     this.#arrange(rows.map((row) => this.#stepOf(row)));
   }
 
@@ -69,16 +70,19 @@ export class Program {
 
   /** The steps without the inputs and the end. */
   get code(): ProgramStep[] {
-    return this.#steps.filter(({ input, position }) => input === undefined && position !== Infinity);
+    return this.#steps.filter(({ kind, position }) => kind === "step" && position !== Infinity);
   }
 
-  /** Also of an input that has been unset since the last run. */
+  get inputs(): InputRow[] {
+    return this.#steps.filter((step) => step.kind === "input");
+  }
+
   isInput(id: string): boolean {
-    return inputNameOf(id) !== undefined;
+    return this.#find(id)?.kind === "input";
   }
 
   input(name: string): ProgramStep | undefined {
-    return this.#find(inputRowId(name));
+    return this.#find(idOfInput(name));
   }
 
   has(id: string): boolean {
@@ -162,9 +166,9 @@ export class Program {
   }
 
   setInput(name: string, source: string): void {
-    const id = inputRowId(name);
+    const id = idOfInput(name);
     const position = this.has(id) ? this.get(id).position : Math.min(this.#steps[0]?.position ?? 0, 0) - 1;
-    this.#commit({ put: [{ id, position, source }], remove: [] });
+    this.#commit({ put: [{ kind: "input", id, position, name, source }], remove: [] });
   }
 
   /** Returns what it did, if there was a change to undo. Putting its `files` back is left to the caller. */
@@ -216,7 +220,7 @@ export class Program {
     }
     this.#store.transaction(() => {
       this.#store.pushUndo({
-        put: touched.flatMap((id) => this.#find(id) ?? []).map((old) => rowOf(old, old.position)),
+        put: touched.flatMap((id) => this.#find(id) ?? []),
         remove: touched.filter((id) => !this.has(id)),
         ...(files?.length && { files }),
       });
@@ -227,11 +231,11 @@ export class Program {
 
   #write({ put, remove }: Change): void {
     for (const row of put) {
-      this.#store.steps.set(row.id, row);
+      this.#store.putRow(row);
       if (this.#find(row.id)?.source !== row.source) this.#store.addVersion(row.id, row.source);
     }
     for (const id of remove) {
-      this.#store.steps.delete(id);
+      this.#store.deleteRow(id);
       this.#store.stepStates.delete(id);
     }
   }
@@ -261,8 +265,8 @@ export class Program {
     this.#indexes = new Map(steps.map(({ id }, at) => [id, at]));
   }
 
-  #stepOf(row: StepRow): ProgramStep {
+  #stepOf(row: Row): ProgramStep {
     const hash = sha256(JSON.stringify([this.#dialect, row.source, row.mayRaise ?? false])).slice(0, 32);
-    return { ...row, hash, input: inputNameOf(row.id) };
+    return { ...row, hash };
   }
 }

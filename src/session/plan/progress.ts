@@ -29,7 +29,7 @@ export class Progress {
   }
 
   settle(step: ProgramStep, durationMs: number): void {
-    if (step.input === undefined) this.#ids.push(step.id);
+    if (step.kind === "step") this.#ids.push(step.id);
     this.#totals.push({ ids: this.#ids.length, ms: this.#total(this.settled).ms + durationMs });
   }
 

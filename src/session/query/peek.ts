@@ -33,7 +33,7 @@ export async function peek(
     for (let round = 0; round < MOST_ROUNDS && !signal.aborted; round++) {
       const attempt = new ExecutionAttempt(
         quiet,
-        { id: ID, source, peek: true },
+        { kind: "peek", id: ID, source },
         { kind: "new", message: "it is a peek" },
       );
       const reply = await attempt.send(alsoReads, signal).finally(() => undo(attempt));

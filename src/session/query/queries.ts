@@ -40,10 +40,10 @@ export async function plan(parts: Using<"program" | "store" | "workspace" | "wor
   const unseen = world.unseen(program.steps.flatMap(({ id }) => store.traces(id)));
   if (unseen.length) await world.look(unseen);
   const analyses = new Map<string, Analysis>();
-  for (const { id, source, hash, input } of program.steps) {
-    if (store.traces(id).some((trace) => trace.source === hash)) continue;
-    const bound = { reads: [], writes: [`name:${input}`], mutates: [] };
-    analyses.set(id, input !== undefined ? bound : await link.analyze(source));
+  for (const step of program.steps) {
+    if (store.traces(step.id).some((trace) => trace.source === step.hash)) continue;
+    if (step.kind === "input") analyses.set(step.id, { reads: [], writes: [`name:${step.name}`], mutates: [] });
+    else analyses.set(step.id, await link.analyze(step.source));
   }
   const predictions = forecast({
     steps: program.steps,
