@@ -6,7 +6,7 @@ import { StepgraphError } from "../base/errors.js";
 import { anySignal } from "../base/signals.js";
 import { collect, storedBytes } from "../store/gc.js";
 import type { FileEdit } from "../store/records.js";
-import { Run } from "./execute/run.js";
+import { type Rebuild, Run } from "./execute/run.js";
 import { applies, editFiles, reversed } from "./files/edits.js";
 import { enterVariant } from "./files/variants.js";
 import { Folders } from "./folders.js";
@@ -45,6 +45,8 @@ export class Session {
   readonly #parts: Parts;
   readonly #folders: Folders;
   readonly #closing = new AbortController();
+  readonly #rebuild: Rebuild = (lookup, signal) =>
+    new Run(this.#parts, { signal, retryFailed: false }, lookup).complete();
   #queue: Promise<unknown> = Promise.resolve();
   #closed: Promise<void> | undefined;
   #ended = false;
@@ -229,12 +231,12 @@ export class Session {
 
   /** A variable as the last run left it, as a JavaScript value. */
   get(name: string): Promise<unknown> {
-    return this.#write((parts) => readValue(parts, name, this.#closing.signal));
+    return this.#write((parts) => readValue(parts, this.#rebuild, name, this.#closing.signal));
   }
 
   /** @internal As `get`, but as a `PythonValue` where that keeps more of the type. */
   getPythonValue(name: string): Promise<unknown> {
-    return this.#write((parts) => readValue(parts, name, this.#closing.signal, "python"));
+    return this.#write((parts) => readValue(parts, this.#rebuild, name, this.#closing.signal, "python"));
   }
 
   /** A short account of a variable of any type; with `before`, as that step saw it. */
@@ -250,7 +252,7 @@ export class Session {
     checkPeekOptions(options);
     checkSource("(peek)", source, this.#limits);
     const settings = { ...options, signal: this.#untilClosed(options.signal) };
-    return this.#write((parts) => peek(parts, source, settings));
+    return this.#write((parts) => peek(parts, this.#rebuild, source, settings));
   }
 
   /** What steps can import, beside the standard library. */
@@ -341,9 +343,9 @@ export class Session {
     return this.#parts;
   }
 
-  #read<T>(schema: ZodType<T>, what: Parameters<typeof readVariable>[1]): Promise<T> {
+  #read<T>(schema: ZodType<T>, what: Parameters<typeof readVariable>[2]): Promise<T> {
     return this.#write(async (parts) => {
-      const parsed = schema.safeParse(await readVariable(parts, what, this.#closing.signal));
+      const parsed = schema.safeParse(await readVariable(parts, this.#rebuild, what, this.#closing.signal));
       if (parsed.success) return parsed.data;
       throw new StepgraphError("KERNEL_PROTOCOL", `The kernel's summary of \`${what.name}\` is malformed.`);
     });

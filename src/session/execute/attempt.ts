@@ -19,7 +19,7 @@ const GRACE_MS = 1500;
 const WIND_UP_MS = 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-type AttemptParts = HeadParts & Using<"events" | "holds">;
+export type AttemptParts = HeadParts & Using<"events" | "holds">;
 
 /** A step, an input or a peek. */
 type Code = ProgramStep | { readonly kind: "peek"; readonly id: string; readonly source: string };
@@ -116,6 +116,12 @@ export class ExecutionAttempt {
       clearTimeout(this.#killer);
       this.#parts.events.executionEnded();
     }
+  }
+
+  /** Fails a step that needs more locations and may not start again to get them. */
+  cutShort(lacked: readonly Location[], message: string): void {
+    this.lacked = lacked;
+    this.stop = { type: "CutShort", message };
   }
 
   dispose(): void {

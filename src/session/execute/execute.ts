@@ -9,13 +9,13 @@ import { StepgraphError } from "../../base/errors.js";
 import { actsOutside, type Trace } from "../../store/records.js";
 import type { Checkpoint } from "../kernel/checkpoints.js";
 import { blockingReads, describe, subjectsOf } from "../locations.js";
-import type { Parts, Using } from "../parts.js";
+import type { Using } from "../parts.js";
 import { type BlockedReason, blockedReason } from "../plan/planner.js";
 import type { ProgramStep } from "../plan/program.js";
 import { IMPORTED } from "../plan/replay-forecast.js";
 import type { Reason } from "../types.js";
-import { ExecutionAttempt } from "./attempt.js";
-import { readsOf, recordFailure, recordStart, recordSuccess } from "./recording.js";
+import { type AttemptParts, ExecutionAttempt } from "./attempt.js";
+import { type RecordingParts, readsOf, recordFailure, recordStart, recordSuccess } from "./recording.js";
 
 /** A kernel that asks for the same locations this often is not helped by restoring them. */
 const MOST_RESTORES = 4;
@@ -41,12 +41,35 @@ export interface ExecuteRequest {
   readonly signal: AbortSignal;
   /** For a replay, the trace that it should repeat. */
   readonly repeats?: Trace;
-  /** What earlier attempts turned out to need. It grows, and is kept across replays. */
+}
+
+interface RequestWithReads extends ExecuteRequest {
+  /** What earlier attempts turned out to need. Each attempt may add to it. */
   readonly alsoReads: Location[];
 }
 
-/** Executes a step at the timeline's cursor, after bringing the workspace and the kernel to that state. */
-export async function execute(parts: Parts, request: ExecuteRequest): Promise<Outcome> {
+export type ExecutorParts = AttemptParts & RecordingParts & Using<"sync">;
+
+/** Executes the steps of one run. It remembers what each turned out to need, since a replay may bring it back there. */
+export class Executor {
+  readonly #parts: ExecutorParts;
+  readonly #alsoReads = new Map<string, Location[]>();
+
+  constructor(parts: ExecutorParts) {
+    this.#parts = parts;
+  }
+
+  /** Executes a step at the timeline's cursor, after bringing the workspace and the kernel to that state. */
+  execute(request: ExecuteRequest): Promise<Outcome> {
+    const { id, hash } = request.step;
+    const [last] = this.#parts.store.traces(id);
+    const alsoReads = this.#alsoReads.get(id) ?? [...(last?.source === hash ? (last.failure?.lacked ?? []) : [])];
+    this.#alsoReads.set(id, alsoReads);
+    return attemptUntilDone(this.#parts, { ...request, alsoReads });
+  }
+}
+
+async function attemptUntilDone(parts: ExecutorParts, request: RequestWithReads): Promise<Outcome> {
   const { step, signal, alsoReads } = request;
   // A step that turned out to be blocked must not execute again each time that the run passes it.
   const reason = blockedReason(alsoReads, parts.timeline.tainted);
@@ -91,7 +114,10 @@ function startOver(alsoReads: Location[], why: string): Outcome {
 }
 
 /** An outcome, or what the kernel wants done before it is asked again. */
-async function attemptOnce(parts: Parts, request: ExecuteRequest): Promise<Outcome | KernelNeed> {
+async function attemptOnce(
+  parts: AttemptParts & RecordingParts,
+  request: RequestWithReads,
+): Promise<Outcome | KernelNeed> {
   const { step, reason, signal, alsoReads } = request;
   await parts.link.kernel();
   const attempt = new ExecutionAttempt(parts, step, reason);
@@ -146,7 +172,7 @@ async function bareFailure(parts: Using<"link">, step: ProgramStep, attempt: Exe
 /** Starting the step again repeats what it did to the outside, which a `once` step may not. */
 async function afterActing(
   parts: Using<"link" | "events">,
-  { step, alsoReads }: ExecuteRequest,
+  { step, alsoReads }: RequestWithReads,
   attempt: ExecutionAttempt,
   retry: Retry,
 ) {
@@ -156,12 +182,19 @@ async function afterActing(
     parts.events.warn(`Step ${step.id} started again: it ${why}.`);
     return retry;
   }
-  attempt.lacked = [...alsoReads, ...retry.locations];
-  attempt.stop = { type: "CutShort", message: `The step ${why}. It may execute only once; force it to start again.` };
+  attempt.cutShort(
+    [...alsoReads, ...retry.locations],
+    `The step ${why}. It may execute only once; force it to start again.`,
+  );
   return { ...(await bareFailure(parts, step, attempt)), effects: retry.effects };
 }
 
-async function conclude(parts: Parts, request: ExecuteRequest, attempt: ExecutionAttempt, ran: Ran): Promise<Outcome> {
+async function conclude(
+  parts: RecordingParts,
+  request: RequestWithReads,
+  attempt: ExecutionAttempt,
+  ran: Ran,
+): Promise<Outcome> {
   const { step, repeats } = request;
   const execution = { ...request, attempt, ran };
   const cancelled = attempt.stop?.type === "Cancelled";

@@ -9,7 +9,7 @@ import type { FileChange } from "../files/attribution.js";
 import { fileLocation } from "../files/managed.js";
 import { inWorkspace, inWorld, kindOf, PLACE } from "../locations.js";
 import { bounded, NO_OUTPUTS, type Outputs } from "../outputs.js";
-import type { Parts, Using } from "../parts.js";
+import type { Using } from "../parts.js";
 import type { ProgramStep } from "../plan/program.js";
 import { stateAt } from "../state.js";
 import type { Reason, StepError } from "../types.js";
@@ -17,6 +17,10 @@ import type { ExecutionAttempt, Stop } from "./attempt.js";
 
 /** Larger files and blobs are not searched for the workspace's path. They are data, and rarely hold it. */
 const SEARCHED_BYTES = 1 << 20;
+
+export type RecordingParts = Using<
+  "settings" | "store" | "program" | "timeline" | "workspace" | "world" | "secrets" | "events"
+>;
 
 export interface Execution {
   readonly step: ProgramStep;
@@ -58,7 +62,7 @@ export function recordStart({ store }: Using<"store">, step: ProgramStep): Trace
   return store.addTrace(record, JSON.stringify({ ...NO_OUTPUTS, error }));
 }
 
-export async function recordSuccess(parts: Parts, given: Execution): Promise<Recorded> {
+export async function recordSuccess(parts: RecordingParts, given: Execution): Promise<Recorded> {
   const execution = withFileEffects(given);
   const { step, attempt, ran, repeats } = execution;
   const { workspace } = parts;
@@ -101,7 +105,7 @@ export async function recordSuccess(parts: Parts, given: Execution): Promise<Rec
   }
 }
 
-export async function recordFailure(parts: Parts, given: Execution): Promise<Recorded> {
+export async function recordFailure(parts: Omit<RecordingParts, "events">, given: Execution): Promise<Recorded> {
   const execution = withFileEffects(given);
   const { step, attempt, ran } = execution;
   const outputs = await conceal(parts, execution, errorOf(attempt.stop, ran.error));

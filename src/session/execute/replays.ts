@@ -20,8 +20,8 @@ type Choice = Map<number, Reason>;
 
 /** The steps that one run has to execute again, because what they made is neither live nor saved. */
 export class Replays {
-  /** By step. The run takes out those that it has executed. */
-  readonly wanted = new Map<string, Reason>();
+  /** The replays that are still to come, by step. */
+  readonly #wanted = new Map<string, Reason>();
   readonly #parts: ReplayParts;
   readonly #counts = new Map<number, number>();
   #neededBy: string | undefined;
@@ -31,9 +31,18 @@ export class Replays {
     this.#parts = parts;
   }
 
+  /** Why the step has to be replayed, if it has. */
+  reasonFor(id: string): Reason | undefined {
+    return this.#wanted.get(id);
+  }
+
+  executed(id: string): void {
+    this.#wanted.delete(id);
+  }
+
   /**
-   * Asks for the writers of some locations, or for every step, for the sake of a step. Gives the first one's index, or
-   * a refusal.
+   * Schedules the replays that the step `neededBy` needs: of the steps that wrote some locations, or of all steps.
+   * Returns the index of the first, or the reason why one may not be replayed.
    */
   async ask(need: ReplayNeed, neededBy: string | undefined): Promise<number | BlockedReason> {
     const { timeline, program, settings, holds } = this.#parts;
@@ -49,12 +58,12 @@ export class Replays {
         holds.replayRefusal(stepAt(at).id) ??
         replayRefusal(stepAt(at), timeline.entries[at]?.trace as Trace, settings.replayEffects ?? false);
       if (!refusal) continue;
-      this.wanted.clear();
+      this.#wanted.clear();
       return { kind: "blocked", by: [stepAt(at).id], message: `${reason.message.split(/[:.] /)[0]}, but ${refusal}` };
     }
     for (const [at, reason] of choice) {
       this.#counts.set(at, (this.#counts.get(at) ?? 0) + 1);
-      this.wanted.set(stepAt(at).id, reason);
+      this.#wanted.set(stepAt(at).id, reason);
     }
     return [...choice.keys()].reduce((a, b) => Math.min(a, b), timeline.cursor);
   }

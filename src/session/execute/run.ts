@@ -2,12 +2,12 @@ import type { Analysis, Location } from "../../../runtime/protocol.js";
 import { StepgraphError } from "../../base/errors.js";
 import type { Trace } from "../../store/records.js";
 import { loadOutputs } from "../outputs.js";
-import type { Parts } from "../parts.js";
+import type { Using } from "../parts.js";
 import { type Action, type BlockedReason, blockedReason, decide, taintedBy } from "../plan/planner.js";
 import type { ProgramStep } from "../plan/program.js";
 import { stateAt } from "../state.js";
 import type { Reason, RunOptions } from "../types.js";
-import { execute } from "./execute.js";
+import { Executor, type ExecutorParts } from "./execute.js";
 import { END_STEP, hasWorkAtExit } from "./program-end.js";
 import { type ReplayNeed, Replays } from "./replays.js";
 import { RunLog } from "./run-log.js";
@@ -18,20 +18,25 @@ export interface Lookup {
   attempt(): Promise<readonly Location[]>;
 }
 
+/** Replays steps until the lookup has all that it needs. */
+export type Rebuild = (lookup: Lookup, signal: AbortSignal) => Promise<unknown>;
+
+type RunParts = ExecutorParts & Using<"progress">;
+
 /**
  * One pass from the first step that may have changed to the last. When a step needs a value that is neither live nor
  * saved, the pass goes back to the step that made it, replays that, and comes forward again. Checking the steps on
  * the way is what catches a replay that turned out differently.
  */
 export class Run {
-  readonly #parts: Parts;
+  readonly #parts: RunParts;
   readonly #options: RunOptions & { readonly signal: AbortSignal };
   readonly #forced: ReadonlySet<string>;
   readonly #log = new RunLog();
   readonly #replays: Replays;
+  readonly #executor: Executor;
   /** Steps that need a replay which is not allowed. */
   readonly #refusals = new Map<string, BlockedReason>();
-  readonly #alsoReads = new Map<string, Location[]>();
   readonly #announced = new Set<string>();
   /** With a lookup, the run only replays steps, and executes none that is new or stale. */
   readonly #lookup: Lookup | undefined;
@@ -41,11 +46,12 @@ export class Run {
   /** The program has ended with the step at this index: by its own exit, or else stopped `by` a step. */
   #end: { readonly at: number; readonly by?: string } | undefined;
 
-  constructor(parts: Parts, options: RunOptions & { readonly signal: AbortSignal }, lookup?: Lookup) {
+  constructor(parts: RunParts, options: RunOptions & { readonly signal: AbortSignal }, lookup?: Lookup) {
     this.#parts = parts;
     this.#options = options;
     this.#forced = new Set(options.force);
     this.#replays = new Replays(parts);
+    this.#executor = new Executor(parts);
     this.#lookup = lookup;
   }
 
@@ -91,7 +97,7 @@ export class Run {
 
     const action = this.#decide(step);
     const cancelled = this.#options.signal.aborted;
-    const replay = this.#replays.wanted.get(step.id);
+    const replay = this.#replays.reasonFor(step.id);
     const isAsked = this.#forced.has(step.id) || (this.#options.asked?.includes(step.id) ?? false);
     const held = this.#parts.holds.review(step.id, action, isAsked);
     if (held) this.#take(step, held);
@@ -117,13 +123,8 @@ export class Run {
   /** Unless the step gets a result or is blocked, the pass comes to it again. */
   async #execute(step: ProgramStep, reason: Reason, repeats?: Trace): Promise<void> {
     const parts = this.#parts;
-    const [last] = parts.store.traces(step.id);
-    const alsoReads = this.#alsoReads.get(step.id) ?? [
-      ...(last?.source === step.hash ? (last.failure?.lacked ?? []) : []),
-    ];
-    this.#alsoReads.set(step.id, alsoReads);
     if (!repeats) this.#neededBy = step.id;
-    const outcome = await execute(parts, { step, reason, repeats, alsoReads, signal: this.#options.signal });
+    const outcome = await this.#executor.execute({ step, reason, repeats, signal: this.#options.signal });
 
     if (outcome.kind === "needs-replay" || outcome.kind === "start-over") await this.#replay(outcome);
     else if (outcome.kind === "cancelled") {
@@ -143,7 +144,7 @@ export class Run {
 
   #ran(step: ProgramStep, reason: Reason, status: "success" | "failed" | "stale", durationMs: number): void {
     const { executed } = this.#log;
-    this.#replays.wanted.delete(step.id);
+    this.#replays.executed(step.id);
     if (reason.kind !== "replay" || !executed.has(step.id)) executed.set(step.id, reason);
     if (step.kind === "step") this.#parts.events.emit({ type: "step-end", id: step.id, status, durationMs });
   }

@@ -2,12 +2,12 @@
 import type { Location, Ran } from "../../../runtime/protocol.js";
 import { StepgraphError } from "../../base/errors.js";
 import { Events } from "../events.js";
-import { ExecutionAttempt } from "../execute/attempt.js";
+import { type AttemptParts, ExecutionAttempt } from "../execute/attempt.js";
 import { errorOf } from "../execute/recording.js";
-import { Run } from "../execute/run.js";
+import type { Rebuild } from "../execute/run.js";
 import type { Checkpoint } from "../kernel/checkpoints.js";
 import { bounded } from "../outputs.js";
-import type { Parts } from "../parts.js";
+import type { Using } from "../parts.js";
 import type { PeekOptions, PeekResult } from "../types.js";
 
 /** Stands in tracebacks where a step's id would. */
@@ -17,7 +17,8 @@ const ID = "(peek)";
 const MOST_ROUNDS = 10_000;
 
 export async function peek(
-  parts: Parts,
+  parts: Omit<AttemptParts, "events"> & Using<"sync">,
+  rebuild: Rebuild,
   source: string,
   { signal, timeoutMs = parts.settings.timeoutMs }: PeekOptions & { readonly signal: AbortSignal },
 ): Promise<PeekResult> {
@@ -60,7 +61,7 @@ export async function peek(
       return lostFiles.length ? lostFiles : tryOnce();
     };
     try {
-      await new Run(parts, { signal, retryFailed: false }, { index: program.steps.length, attempt }).complete();
+      await rebuild({ index: program.steps.length, attempt }, signal);
     } catch (error) {
       if (error !== signal.reason) throw error;
     }

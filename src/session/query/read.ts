@@ -1,14 +1,17 @@
 import type { Location, Requests } from "../../../runtime/protocol.js";
 import { fromWire } from "../../../runtime/values.js";
 import { StepgraphError } from "../../base/errors.js";
-import { Run } from "../execute/run.js";
+import type { Rebuild } from "../execute/run.js";
 import type { Checkpoint } from "../kernel/checkpoints.js";
-import type { Parts } from "../parts.js";
+import type { Using } from "../parts.js";
 import type { Entry } from "../plan/timeline.js";
+
+type ReadParts = Using<"program" | "timeline" | "link">;
 
 /** An input is known without a run, unless a step has rebound, changed or deleted it. */
 export async function readValue(
-  parts: Parts,
+  parts: ReadParts,
+  rebuild: Rebuild,
   name: string,
   signal: AbortSignal,
   form: "value" | "python" = "value",
@@ -19,12 +22,13 @@ export async function readValue(
   if (input && !timeline.entries.some(touched)) {
     return fromWire(JSON.parse(input.source));
   }
-  return fromWire(await readVariable(parts, { name, form }, signal));
+  return fromWire(await readVariable(parts, rebuild, { name, form }, signal));
 }
 
 /** A variable as the last run left it, or as it was before a step. It is restored, or rebuilt, if need be. */
 export async function readVariable(
-  parts: Parts,
+  parts: ReadParts,
+  rebuild: Rebuild,
   { name, form, before }: Pick<Requests["read"], "name" | "form"> & { readonly before?: string },
   signal: AbortSignal,
 ): Promise<unknown> {
@@ -48,7 +52,7 @@ export async function readVariable(
       if (reply.kind === "unconvertible")
         throw new StepgraphError("UNCONVERTIBLE", `Cannot get \`${name}\`: ${reply.message}`);
       if (reply.kind !== "value" && (await link.goBack(reply, [], tried))) continue;
-      if (reply.kind === "restart") await parts.link.restart(reply.why);
+      if (reply.kind === "restart") await link.restart(reply.why);
       else if (reply.kind === "missing") {
         const lost = await link.restore(reply.locations);
         if (lost.length) return lost;
@@ -67,6 +71,6 @@ export async function readVariable(
   } finally {
     timeline.seek(Infinity);
   }
-  await new Run(parts, { signal, retryFailed: false }, { index: index ?? program.steps.length, attempt }).complete();
+  await rebuild({ index: index ?? program.steps.length, attempt }, signal);
   return value;
 }
