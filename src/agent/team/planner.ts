@@ -1,6 +1,7 @@
 // A plan is a Markdown checklist. The file is the truth: it is read again before each phase, so a person may edit it.
-import { appendFileSync, existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, readFileSync } from "node:fs";
 import path from "node:path";
+import { replaceFile } from "../../base/replace-file.js";
 import { cut } from "../../base/text.js";
 import { lines } from "../../tools/step-text.js";
 import { digest, oneLine } from "../../tools/text.js";
@@ -10,11 +11,6 @@ import type { Member } from "./member.js";
 const OPEN_PHASE = /^([ \t]*(?:[-*+]|\d+[.)])[ \t]+)\[ ?\]([ \t]+(\S.*?))[ \t]*$/m;
 
 const read = (file: string) => (existsSync(file) ? readFileSync(file, "utf8") : "");
-
-function write(file: string, text: string): void {
-  writeFileSync(`${file}.tmp`, text);
-  renameSync(`${file}.tmp`, file);
-}
 
 /** Has the plan made and its phases carried out, and adds what they found to the opening message. */
 export async function followPlan(member: Member): Promise<void> {
@@ -34,9 +30,9 @@ export async function followPlan(member: Member): Promise<void> {
     const { output, stopped } = await member.ask(state.key("planner"), planner, lines(task, earlier));
     if (stopped) context.stop("no-plan", `The planner gave no plan. ${stopped.message}`);
     const phases = (output as { phases: string[] }).phases.map((title) => `- [ ] ${oneLine(title, 2000)}\n`);
-    write(plan, `# Plan\n\nTask: ${oneLine(task, 500)}\n\n${phases.join("")}`);
-    if (!existsSync(findings)) write(findings, "# Findings\n");
-    if (!existsSync(progress)) write(progress, "# Progress\n\n");
+    replaceFile(plan, `# Plan\n\nTask: ${oneLine(task, 500)}\n\n${phases.join("")}`);
+    if (!existsSync(findings)) replaceFile(findings, "# Findings\n");
+    if (!existsSync(progress)) replaceFile(progress, "# Progress\n\n");
     log(`Planned ${phases.length} phases for: ${task}`);
   });
 
@@ -56,8 +52,8 @@ export async function followPlan(member: Member): Promise<void> {
       if (stopped) context.stop(stopped.code, `The phase "${title}" was not finished. ${stopped.message}`);
 
       const finding = `\n## ${title}\n\n${answer.trim()}\n`;
-      if (!read(findings).includes(finding)) write(findings, read(findings) + finding);
-      write(plan, ticked(read(plan), title));
+      if (!read(findings).includes(finding)) replaceFile(findings, read(findings) + finding);
+      replaceFile(plan, ticked(read(plan), title));
       run.journal.record(run.id, doneKey, "value", times + 1);
       log(`Done: ${title}`);
       member.emit({ type: "phase", title, status: "done" });
