@@ -1,5 +1,5 @@
-// What to do with the next step. Everything here is a function of plain data, and knows no language
-// and no kind of location.
+// What to do with the next step. Everything here is a function of plain data. It knows no language, and leaves
+// what is particular to a kind of location to locations.ts.
 import type { Analysis, Location } from "../../../runtime/protocol.js";
 import { actsOutside, countsAsExecuted, type Trace } from "../../store/records.js";
 import { blockingReads, describe, nameOf, readsAffectedBy } from "../locations.js";
