@@ -5,7 +5,7 @@ import type { Usage } from "../models/types.js";
 import type { ApprovalTicket } from "../tools/approvals.js";
 import { jsonText, oneLine } from "../tools/text.js";
 
-/** A model's text must not steer the terminal, least of all where a person decides what to approve. */
+/** A model's text must not send control codes to the terminal, least of all where a person decides what to approve. */
 export const harmless = (text: string): string =>
   text.replace(/(?![\n\t])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (mark) => {
     return `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`;

@@ -21,7 +21,7 @@ interface Options {
 
 /** Past this, what a step has printed is no longer remembered. It is more than a step's result can hold. */
 const REMEMBERED_CHARS = 128 << 20;
-/** A terminal cannot take output back, so a file that can is shown when it has run. */
+/** A terminal cannot erase output, so a file that clears or updates its displays is shown only after it has run. */
 const REWRITES_OUTPUT = /\b(?:clear_output|display_id)\b/;
 
 const imageIn = ({ data }: Display) => Object.keys(data).find((type) => type.startsWith("image/"));

@@ -60,7 +60,10 @@ export async function parse(file: string, content: Uint8Array): Promise<Parsed> 
   return { ...decoded, ...dialectsOf(layout, language, name), path: path.resolve(file), content, language, layout };
 }
 
-/** With IPython, a step that ran translated stays so if a `once` step follows, which must not become stale by that. */
+/**
+ * A step that last ran with its magics translated stays translated, even with IPython, if a `once` step follows it.
+ * Otherwise that step would become stale.
+ */
 function translationsFor(parsed: Parsed, previous: readonly StepDefinition[], ipython: boolean) {
   const { withIPython, withoutIPython, layout } = parsed;
   if (withoutIPython instanceof Error) {

@@ -9,7 +9,9 @@ export class Needles {
   /** By a word that they hold near their start, with its offset. */
   readonly #byWord = new Map<number, (readonly [Buffer, number])[]>();
 
-  /** It has 7 bytes or more, so wherever it lies it holds a whole word that starts at a multiple of 4. */
+  /**
+   * A needle must have 7 bytes or more. Any occurrence of it then contains a 4-byte word at an offset divisible by 4.
+   */
   add(needle: Buffer): void {
     this.longest = Math.max(this.longest, needle.length);
     for (let offset = 0; offset < WORD; offset++) {

@@ -32,7 +32,7 @@ export function withRoom<T>(stateDir: string, work: () => T): T {
   }
 }
 
-/** Whether a copy that can be done without would leave at least as much free again. */
+/** Whether there is room for an optional copy: at least as much space again must stay free. */
 export function hasRoomFor(stateDir: string, bytes: number): boolean {
   const stats = bytes < SMALL_BYTES ? undefined : ifPresent(() => fs.statfsSync(stateDir));
   return !stats || stats.bavail * stats.bsize > 2 * bytes;

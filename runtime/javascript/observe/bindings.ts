@@ -1,4 +1,4 @@
-// How a variable stands on the global object, and how it is read back from there.
+// How a variable is stored on the global object, and how it is read back from there.
 import type { Declared } from "../source/rewrite.js";
 import type { Slot } from "../state/copies.js";
 import { sameDescriptor } from "../values/builtins.js";
@@ -35,7 +35,7 @@ export interface Builtin {
 export interface Circumstances {
   readonly builtin: Builtin | undefined;
   readonly mayBeAssigned: boolean;
-  /** While it is not, a variable must not hide a built-in global from the kernel. */
+  /** While no step is running, a variable must not hide a built-in global from the kernel. */
   isStepRunning(): boolean;
 }
 

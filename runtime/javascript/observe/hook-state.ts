@@ -70,7 +70,10 @@ export class HookState implements Surroundings {
     if (this.access) this.access.effects[effect] = true;
   }
 
-  /** Says that this process is of use only while the view gives `location` this value, or `holds` is false. */
+  /**
+   * Notes a change that cannot be undone. While `holds` is true, this process can serve only views in which `location`
+   * has this value.
+   */
   cannotUndo(location: Location, value: unknown, why: string, holds = () => true): void {
     this.#lasting.set(location, { value, why, holds });
   }

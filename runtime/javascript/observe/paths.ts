@@ -155,7 +155,7 @@ export class Paths implements StateTracker {
       return inside === undefined ? [] : [[inside, look]];
     });
     if (found.length > 0) this.#hookState.call({ kind: "found", paths: found });
-    // Node's own looks, as for modules, are left out unless the hooks may have missed something.
+    // Node's own file lookups, such as for modules, count only if the hooks may have missed an access.
     const counts = (file: string) =>
       complete ? !file.startsWith(KERNEL_CODE) : this.#read.has(file) || this.#read.has(dirname(file));
     const changed = isTraced ? report?.changed.find(counts) : this.#firstLooks.finish((one) => complete || isOwn(one));

@@ -46,7 +46,7 @@ export function commit(access: Access, around: Surroundings, { deferred: names, 
     const copy = group[0]?.was?.copy;
     return !copy || changed.has(copy) || group.some(({ was }) => was?.copy !== copy);
   });
-  // Members that have left count too: if one came back, this step would have to write it.
+  // Former members of the copy count as read too: if one rejoined it, this step would have to write it.
   for (const { was, location } of rewritten.flat()) if (was) access.readToken(location);
 
   const made: NewCopy[] = [];
@@ -83,7 +83,8 @@ export function abandon(access: Access, around: Surroundings): Location[] {
   const { items, changed } = review(access, around);
   const altered = items.filter((item) => {
     if (!item.was || access.copies.at(item.location) !== item.was.copy) return false;
-    // That it used a library is no sign that it changed one.
+    // An opaque value counts as changed only if it is a variable that the step used. Using a library does not change
+    // it.
     if (!item.scan && item.was.member.digest === null) {
       return item.location.startsWith("name:") && access.touched.has(item.was.member);
     }
@@ -123,7 +124,7 @@ function isUnchanged(item: Item, changed: ReadonlySet<LiveCopy>): boolean {
 function regroup(items: readonly Item[], changed: ReadonlySet<LiveCopy>, access: Access): Item[][] {
   const groups = new Groups<Item>();
   const owners = new Map<unknown, Item>();
-  // The largest value is only looked up in, never entered.
+  // To save time, the largest value's objects are only looked up, and never iterated over.
   const bySize = items.toSorted((a, b) => (a.scan?.nodes.size ?? 0) - (b.scan?.nodes.size ?? 0));
   const largest = bySize.pop();
   for (const item of bySize) {

@@ -16,7 +16,9 @@ export interface Member extends Slot {
   /** The globals that its code may use. */
   readonly names: ReadonlySet<string>;
   readonly hasCode: boolean;
-  /** Kept in a copy with hidden references, for which an equal object is not as good as the same one. */
+  /**
+   * The value's objects. Kept only if the copy has opaque parts, which need the very same objects and not equal ones.
+   */
   readonly nodes?: readonly unknown[];
 }
 
@@ -36,7 +38,7 @@ export abstract class Resource {
     return typeof value === "object" && value !== null && #brand in value;
   }
 
-  /** Whether it still stands for what it did. */
+  /** Whether the resource outside the heap is still the one that the value referred to. */
   abstract isIntact(): boolean;
   abstract release(): void;
 }

@@ -53,7 +53,8 @@ export function scan(values: readonly unknown[], own: readonly unknown[], around
   try {
     return new Scanner(own, around).run(values);
   } catch (error) {
-    // The others are a string too long for JSON, a detached buffer, and a module's variable that was never set.
+    // The built-in errors come from a string too long for JSON, a detached buffer, or a module's uninitialized
+    // variable.
     if (error === OPAQUE || [RangeError, TypeError, ReferenceError].some((type) => error instanceof type))
       return undefined;
     throw error;

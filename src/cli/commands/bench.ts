@@ -129,7 +129,7 @@ async function bench(file: string | undefined, flags: Flags): Promise<void> {
   const flow = benchWorkflow(flags, equipment, flags.state);
   const signal = interruption();
   const score = async (settings: Settings) => {
-    // Samples of another model or kernel must not end up in one score. A server's address may change.
+    // Samples from different models or kernels must not be mixed in one score. A server's address is allowed to change.
     const { runtime, python, timeoutMs } = equipment?.kernel ?? {};
     const family = digest(JSON.stringify([tasks, settings, model ?? baseUrl, runtime, python, timeoutMs]));
     const earlier = flags.resume ? flow.runs().findLast(({ id }) => id.startsWith(family)) : undefined;

@@ -49,13 +49,13 @@ export function fileUse({ workspace, stateDir }: { workspace: string; stateDir: 
   return { reads, listings, writes, byStep, outside, mayWriteOutside };
 }
 
-/** Whether the one reads what only the other writes. */
+/** Whether `reader` reads a file that `writer` writes and that it does not write itself. */
 export const readsFrom = (reader: FileUse, writer: FileUse): boolean =>
   [...writer.writes].some(
     (file) => !reader.writes.has(file) && (reader.reads.has(file) || reader.listings.has(path.dirname(file))),
   );
 
-/** The steps of the one that may have read what the other writes. */
+/** The steps of a file that may have read what `writer` writes. */
 export function stepsReading({ byStep, listings }: FileUse, writer: FileUse): string[] {
   const folders = [...writer.writes].map((file) => path.dirname(file)).filter((folder) => listings.has(folder));
   const paths = [...writer.writes, ...folders];

@@ -24,7 +24,10 @@ function endingOf({ report, steps }: FileRun): Ending {
   return errors.some((error) => ABSENT.test(`${error?.type} ${error?.message}`)) ? "missing-input" : "failed";
 }
 
-/** Whether a session that was opened with the one can run the other. A notebook is on IPython with or without magics. */
+/**
+ * Whether a session opened with the first options can serve for the second. A notebook uses IPython with or without
+ * magics.
+ */
 const runsAlike = ({ document: a }: SessionOptions, { document: b }: SessionOptions) =>
   a?.kind === b?.kind && a?.history === b?.history && (a?.kind === "notebook" || a?.magics === b?.magics);
 

@@ -99,14 +99,17 @@ export class Schedule {
     return last?.executed.filter((id) => readers.includes(id)) ?? [];
   }
 
-  /** Directly. Two files that write one path keep the order given. */
+  /**
+   * Whether `job` must run after `other`, ignoring chains through other files. Two that write one path keep the order
+   * given.
+   */
   #follows(job: Job, other: Job): boolean {
     if (job === other) return false;
     if (writeSameFile(job.use, other.use)) return this.#jobs.indexOf(other) < this.#jobs.indexOf(job);
     return readsFrom(job.use, other.use);
   }
 
-  /** Directly, or through other files. */
+  /** Like `#follows`, but also through other files. */
   #needs(job: Job, other: Job): boolean {
     const found = new Set([job]);
     for (const one of found) for (const earlier of this.#jobs) if (this.#follows(one, earlier)) found.add(earlier);
@@ -121,7 +124,8 @@ export class Schedule {
       if (other === job || !other.last || other.last.endedAt <= last.startedAt) return false;
       if (readsFrom(use, other.use)) return !this.#needs(other, job);
       if (other.last.executed.length === 0 || !other.use.mayWriteOutside) return false;
-      // A change while it ran may be its own, if it writes outside too.
+      // A file that changed during the job may have been written by the job itself, if that writes outside the
+      // workspace.
       const since = Math.max(other.last.startedAt, use.mayWriteOutside ? last.endedAt : last.startedAt);
       const wroteOnce = job.runs === 1 || !use.mayWriteOutside;
       return wroteOnce && outsideChanges(use).some((time) => time > since);

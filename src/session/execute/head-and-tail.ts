@@ -27,7 +27,7 @@ export function joinResults(head: Ran, tail: Ran): Ran {
     durationMs: head.durationMs + tail.durationMs,
   };
   if (tail.failed) return { ...both, changed: [...new Set([...changed, ...head.removed, ...tail.changed])] };
-  // Where both have a copy of a location, the later one counts and the earlier one gives its place in the order.
+  // If both parts wrote a location, its value comes from the tail and its place in the order from the head.
   const copies = [
     ...head.copies.map((copy) => ({ ...copy, members: copy.members.filter(({ location }) => !removed.has(location)) })),
     ...tail.copies.map((copy) => ({

@@ -109,14 +109,15 @@ export class Heads {
       trace !== undefined &&
       lines.includes(line) &&
       text === headOf(source, line) &&
-      // Whoever tries a step again as it is hopes for another answer from the outside.
+      // An unchanged step is retried in the hope of another answer from outside, so a head that used the outside runs
+      // again.
       (kind === "edited" || (kind === "retry" && calls.size === 0 && trace.effects.every((one) => one === "clock"))) &&
       Object.entries(trace.reads).every(([location, seen]) => state.fingerprint(location) === seen);
     const good = all.filter((one) => isGood(heads.get(one) as Head));
     link.drop(all.filter((one) => !good.includes(one)));
     const longest = good.at(-1);
     const head = longest && heads.get(longest);
-    // Later steps may have left values in the live process that are dearer than the head.
+    // Resuming loses the values in the live process, which may cost more to rebuild than the head does.
     return head && (await link.costOfLeaving(head.holdings)) <= head.durationMs ? longest : undefined;
   }
 

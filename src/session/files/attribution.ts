@@ -1,4 +1,4 @@
-// Decides whose doing each change is that a path went through while a step ran, and whether the step can be undone.
+// Decides who made each change to a path while a step ran, and whether the step can be undone.
 import { ABSENT, contentOf, sameContentAndMode } from "../../store/file-version.js";
 import type { Version } from "../../store/records.js";
 import type { Disk } from "./disk.js";
@@ -17,7 +17,7 @@ export interface Evidence {
   readonly sure: ReadonlySet<string>;
   /** Those that it read as well, and so changed in place. */
   readonly inPlace: (file: string) => boolean;
-  /** Those for which the tracer would have seen another writer, and those for which it did. */
+  /** `watched`: paths where the tracer would have seen another writer. `shared`: paths where it did see one. */
   readonly watched: ReadonlySet<string>;
   readonly shared: ReadonlySet<string>;
   /** The size and time of each file that it had closed when it ended. */
@@ -27,18 +27,18 @@ export interface Evidence {
 export interface Attribution {
   /** The step's own, which can be undone. */
   readonly own: Map<string, FileChange>;
-  /** Someone else had a hand in these, so they stay as they are. */
+  /** Someone else changed these too, so they stay as they are. */
   readonly others: Map<string, FileChange & { readonly why: string }>;
   /** The step's own that stay too, since it did something that cannot be undone. */
   readonly lasting: Map<string, FileChange>;
-  /** That something, as in "the step …". */
+  /** What it did that cannot be undone, worded to follow "the step …". */
   readonly irreversible?: string;
   readonly changedRepository: boolean;
 }
 
 export const inRepository = (file: string): boolean => file.split("/").includes(".git");
 
-/** Git's own files are never put back, so they are known by a glance, and not copied. */
+/** Git's own files are never restored, so they are compared by their metadata and not copied. */
 export function repositoryVersion(disk: Disk, file: string): Version {
   // Commands that only look, such as `git status`, write the index again with the same entries.
   return { fingerprint: `git:${file.endsWith("/index") ? disk.glance(file) : disk.timedGlance(file)}` };
@@ -77,7 +77,7 @@ export function attribute(workspace: Workspace, given: Evidence): Attribution {
       const { wrote, isShared, isExact } = examineDatabase(workspace, evidence, database);
       why ??= isShared ? IN_USE : wrote || isExact ? undefined : "the step only read it";
       if (why && wrote) irreversible ??= `wrote to the database ${database}, which another program uses`;
-      // What an earlier step made is rebuilt from there in any case.
+      // A database that an earlier step made can be rebuilt by replaying that step, so the change can still be undone.
       if (why && wrote && managed.isMade(file, change.before)) continue;
     }
     if (!why) continue;

@@ -108,7 +108,7 @@ export class Disk {
     return Number(this.stat(file)?.ctimeNs ?? 0) / 1e6;
   }
 
-  /** The first bytes of a file, or fewer if it has none. */
+  /** Up to `size` bytes from the start of a file. Empty if the path is no readable file. */
   head(file: string, size: number): string {
     if (!this.stat(file)?.isFile()) return "";
     return ifPresent(() => readStart(this.absolute(file), size))?.toString("latin1") ?? "";

@@ -27,7 +27,10 @@ export class Journal {
     return this.#batches === 0;
   }
 
-  /** Reads what a step that never ended left. Returns the time by which it was dead, and what cannot be told its doing. */
+  /**
+   * Loads the journal of a step that crashed. Returns the latest time at which it can have been running, and the paths
+   * whose changes cannot be attributed to it.
+   */
   load(): { deadBy: number; unattributed: (readonly [string, Version])[] } {
     const unattributed: (readonly [string, Version])[] = [];
     for (const [key, batch] of this.#store.journal.all()) {

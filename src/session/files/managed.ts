@@ -78,7 +78,7 @@ export class Managed {
   rebase(file: string, now: Version, flags: Pick<ManagedFile, "foreign" | "edited" | "kept"> = {}): void {
     const record = this.#records.get(file);
     if (record) this.#spareBase(file, record, now);
-    // An output that holds someone's work, as a log does, is more than an output.
+    // An output may also contain someone's work, as a log that a step appended to does.
     const extendsBase = flags.kept && record && !record.kept && this.#disk.startsWith(file, record.base);
     const isMixed = flags.kept && (extendsBase || record?.disk.unattributed);
     this.set(file, {

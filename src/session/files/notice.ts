@@ -1,4 +1,4 @@
-// How every face tells what happened to files, and how to get them back.
+// The text with which the command, the tools and the server say what happened to files, and how to get them back.
 import type { RunReport } from "../types.js";
 
 export const UNTRACED =

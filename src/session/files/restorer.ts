@@ -32,7 +32,7 @@ interface SetAside {
   readonly stamp: string;
 }
 
-/** One file for another. The old one stays until the new one is ready, so that the path is empty only for a moment. */
+/** Whether a file replaces a file. The old one stays until the new one is ready, so the path is empty only briefly. */
 const isSwap = ({ from, to }: Replacement) => contentOf(from) !== undefined && contentOf(to) !== undefined;
 
 const stampOf = (stats: fs.BigIntStats | undefined) => `${stats?.size}:${stats?.mtimeMs}`;
@@ -128,7 +128,7 @@ export class Restorer {
 
   #setAside(file: string, version: Version, stamp: string): void {
     const key = `${version.fingerprint}\0${file}`;
-    // An only copy lies under its path, so that `tidy` can tell what it is.
+    // If no other copy exists, keep the file's path in its place, so that `tidy` can identify it after a crash.
     const isOnlyCopy = version.unique === true && !this.canRestore(file, version);
     const place = path.join(this.#folder, String(this.#count++), isOnlyCopy ? file : "");
     const aside = { file, version, stamp, place };

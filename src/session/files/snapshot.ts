@@ -24,7 +24,7 @@ export function takeSnapshot(files: StepFiles, { disk }: Workspace): FileSnapsho
   return new Map(changes.map(([file, change]) => [file, withData(file, change)]));
 }
 
-/** Makes the changes as the doing of `files`' step. If it gives false, some of them may have been made. */
+/** Repeats the changes, attributing them to the step of `files`. If it returns false, only some may have been made. */
 export function applySnapshot(
   snapshot: FileSnapshot,
   files: StepFiles,

@@ -11,7 +11,7 @@ import { fileLocation } from "./managed.js";
 import type { Replacement } from "./restorer.js";
 import { EDITED, type Workspace } from "./workspace.js";
 
-/** Where other writers cannot be seen, a file that changed this long after the step opened it may have had one. */
+/** When other writers cannot be observed, a file that changed this long after the step opened it may have had one. */
 const PROMPT_WRITE_MS = 500;
 
 /** What a step that succeeded did with files. */
@@ -33,7 +33,9 @@ export class StepFiles {
   readonly #openedAt = new Map<string, number>();
   readonly #watched = new Set<string>();
   readonly #shared = new Set<string>();
-  /** They held someone's work that is newer than the session's first run, and so no input that the program began with. */
+  /**
+   * Paths that someone saved after the session's first run. They are new work, not inputs that the program began with.
+   */
   readonly #recent = new Set<string>();
   #reads: ReadonlySet<Location> | undefined;
   #found: Extract<FileCall, { kind: "found" }>["paths"] = [];
@@ -106,7 +108,8 @@ export class StepFiles {
     this.#reads ??= new Set(reported);
     const counts = (file: string) =>
       disk.tracks(file) &&
-      // What one git command leaves must not make another repeat itself.
+      // If the step changed the repository, its reads there do not count, or each git command would make the others
+      // stale.
       !(inRepository(file) && this.#attribute().changedRepository) &&
       !(file.endsWith("-shm") && this.#workspace.sharing.databaseOf(file));
     const reads = reported.filter((location) => !inWorkspace(location) || counts(subjectOf(location)));
@@ -196,7 +199,7 @@ export class StepFiles {
     this.#workspace.restorer.finish();
   }
 
-  /** The changes stand. */
+  /** Keeps the changes: they can no longer be rolled back. */
   release(): void {
     this.#journal.clear();
   }
@@ -225,7 +228,7 @@ export class StepFiles {
     return this.#attribution;
   }
 
-  /** If the kernel died before it could say, any file may have been. */
+  /** Whether the step changed the file in place. If the kernel died before reporting its reads, assume that it did. */
   #isInPlace(file: string): boolean {
     return (
       !this.#reads ||

@@ -10,7 +10,7 @@ import type { DisplacedFile } from "../types.js";
 import { lstat } from "./disk.js";
 import { appendToLog, freePlace, move, pathOfPlace, prune, readLog, trashFolder } from "./trash-folder.js";
 
-/** A larger file is no string that secrets could be taken out of. */
+/** A larger file does not fit in a string, so secrets cannot be removed from it. */
 const REDACTED_BYTES = 256 << 20;
 
 const keyOf = (file: string, fingerprint: string) => `${fingerprint}\0${file}`;
@@ -22,7 +22,7 @@ export class Trash {
   readonly #workspace: string;
   /** By path and content, so that a step that fails in the same way on every run fills nothing. */
   readonly #places = new Map<string, string>();
-  /** By place. One that was emptied may have been taken again. */
+  /** What each place in the trash holds. A place that was emptied may since have been reused. */
   readonly #contents = new Map<string, string>();
   /** Since the last report, by the place in the trash or else the path. */
   readonly #displaced = new Map<string, DisplacedFile>();

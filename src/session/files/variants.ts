@@ -5,8 +5,8 @@ import type { Program } from "../plan/program.js";
 import type { Workspace } from "./workspace.js";
 
 /**
- * A run with other parameters is another run, and no correction of the last one. So the steps that are about to get
- * another result leave their files. The other steps' files remain theirs, which lets those steps be reused.
+ * A run with other parameters is a separate run, not a correction of the last one. So the steps that are about to get
+ * another result hand their old files to the user. The other steps keep theirs, so that they can be reused.
  */
 export function enterVariant(
   { store, program, workspace }: { readonly store: Store; readonly program: Program; readonly workspace: Workspace },

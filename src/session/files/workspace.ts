@@ -108,7 +108,7 @@ export class Workspace {
     return [...this.managed.paths()].filter((file) => this.managed.get(file)?.edited);
   }
 
-  /** No undo takes these outputs away any more, by default all of them. A step may still write over one. */
+  /** Hands these outputs (by default all) to the user, so that no undo removes them. A step may still overwrite one. */
   keep(files: Iterable<string> = this.managed.paths()): void {
     this.#store.transaction(() => {
       for (const file of [...files]) {
@@ -164,7 +164,10 @@ export class Workspace {
     return unfaithful;
   }
 
-  /** A path could not be given `wanted`. A replay mends a step's file; any other is taken as it is. */
+  /**
+   * Handles a path that could not be restored to `wanted`. A step's output is replayed; any other file is accepted as
+   * it is.
+   */
   giveUp(file: string, wanted: Version, obstacle: Obstacle): void {
     const now = this.disk.inspect(file);
     const record = this.managed.get(file);
@@ -214,7 +217,7 @@ export class Workspace {
         this.#stuck.set(file, { why: obstacle.message, isBase: false });
       } else {
         this.giveUp(file, to, obstacle);
-        // What keeps a step's file from its place would meet the step in a fresh run, too.
+        // Whatever is in the way of the step's file would be in the step's way in a fresh run, too.
         if (isWritten(file) && !sameContent(to, ABSENT)) this.#unsynced.add(file);
       }
     }
@@ -277,7 +280,8 @@ export class Workspace {
     const open = sharing.inUse(inPlace.filter((file) => this.disk.stat(file) || sharing.databaseOf(file)));
     return inPlace.flatMap((file) => {
       if (open.has(file)) return [[file, IN_USE] as const];
-      // Someone else's journal says the same, also where open files cannot be looked up.
+      // A SQLite journal that someone else wrote also shows that the database is in use, even where open files cannot
+      // be listed.
       const database = sharing.databaseOf(file);
       const parts = database === undefined ? [file] : [file, database, ...logsOf(database)];
       return parts.some(isOthers) ? [[file, OBSTACLES.changed] as const] : [];

@@ -7,7 +7,7 @@ const MOST_CHECKPOINTS = 8;
 /** Going back to a state that costs less than this to rebuild needs no checkpoint. */
 const WORTH_MS = 50;
 const NEW_KERNEL_MS = 100;
-/** A checkpoint that saves little is taken only while all have cost less than this, and this share of the steps' time. */
+/** The budget for checkpoints that save little: a fixed time plus a share of the time that steps have taken. */
 const ALLOWANCE = { ms: 100, share: 0.02 };
 
 /** For tests: `STEPGRAPH_FORCE_CHECKPOINTS=1` takes one before every step and statement, and resumes one wherever it can. */
@@ -119,7 +119,7 @@ export class Checkpoints {
   ): Checkpoint | undefined {
     const staying = live ? this.#cost.toSupply(live, needs) : Infinity;
     const afresh = NEW_KERNEL_MS + this.#cost.toSupply(new Inventory(), needs);
-    // A process that can only be replaced loses its values either way.
+    // If the live process has to be replaced anyway, its values are lost whichever choice is made.
     const mustLeave = !live || (staying === Infinity && afresh < Infinity);
     let best: Checkpoint | undefined;
     let least = mustLeave ? afresh : staying;

@@ -209,7 +209,10 @@ export class KernelLink {
     return changes;
   }
 
-  /** The kernel has entered its results in its view. If the timeline does not take them, `view` takes them back. */
+  /**
+   * Notes a step's results, which the kernel has already put in its view. If the timeline does not accept them, the
+   * next call of `view` tells the kernel to drop them.
+   */
   heard({ copies, removed, durationMs }: Ran): void {
     this.#checkpoints.stepsRan(durationMs);
     for (const { token } of copies) this.#made.add(token);

@@ -23,7 +23,7 @@ export class Restoring {
     this.#warn = warn;
   }
 
-  /** Returns the locations that cannot be restored. `ready` gives the kernel, once the store has all that it will. */
+  /** Returns the locations that cannot be restored. `ready` waits for pending saves and gives the kernel. */
   async restore(locations: readonly Location[], ready: () => Promise<Kernel>): Promise<Location[]> {
     const wanted = new Map<string, { location: Location; version: Version }>();
     for (const location of locations) {

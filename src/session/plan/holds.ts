@@ -22,7 +22,10 @@ export class Holds {
   readonly held = new Map<string, Hold>();
   readonly #store: Store;
   readonly #program: Program;
-  /** By step, until it is asked for. The workspace forgets an edit once any step writes over it. */
+  /**
+   * The edited files by step, kept until that step is asked for. The workspace itself forgets an edit once any step
+   * overwrites it.
+   */
   readonly #editedFiles: Map<string, readonly string[]>;
   #depth = 0;
 

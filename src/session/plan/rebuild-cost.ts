@@ -36,7 +36,7 @@ export class Inventory {
     return this.#imports.has(location);
   }
 
-  /** Whether it can be as if no step had written there. */
+  /** Whether the process can undo what steps wrote to this location. */
   canClear(location: Location): boolean {
     return !this.#irreversible.has(location);
   }
@@ -60,7 +60,7 @@ export class RebuildCost {
     this.#replayEffects = replayEffects;
   }
 
-  /** Of restoring or replaying what the process lacks of `locations`. It stops counting past `enough`. */
+  /** The cost of restoring or replaying what the process lacks of `locations`. Counting stops past `enough`. */
   toSupply(inventory: Inventory, locations: readonly Location[], enough = Infinity): number {
     const { slots, entries, cursor } = this.#timeline;
     const needs = locations.map((location) => ({ location, before: cursor }));
@@ -85,7 +85,7 @@ export class RebuildCost {
     return ms;
   }
 
-  /** Of making again the unsaved results that `left` has and `resumed` lacks, if they will still count. */
+  /** The cost of recomputing the unsaved results that `left` has and `resumed` lacks, counting those still needed. */
   toLeave(left: Inventory, resumed: Inventory): number {
     const costs = new Map<Trace, number>();
     for (const [location, version, trace] of this.#lastingResults()) {

@@ -9,7 +9,7 @@ import type { Timeline } from "./timeline.js";
 export const IMPORTED = "imported";
 
 export function replayReason(location: Location, version: Version | undefined, obstacle?: string): Reason {
-  const lost = version?.blobs ? "its saved form is gone or of no use" : undefined;
+  const lost = version?.blobs ? "its saved form is missing or cannot be loaded" : undefined;
   const why = version?.unsaved ?? lost;
   const sentences = [`${describe(location)} has to be rebuilt${why ? `: ${why}` : ""}`];
   if (version?.unsaved && kindOf(location) !== "package") {
