@@ -34,7 +34,8 @@ def documented(package):
     owners = [(package.__name__, package)]
     for path, owner in owners:
         for name, member in inspect.getmembers_static(owner):
-            inner = inspect.isclass(member) or getattr(member, "__package__", "").startswith(package.__name__)
+            own_module = inspect.ismodule(member) and member.__name__.startswith(package.__name__)
+            inner = own_module or inspect.isclass(member)
             if not name.startswith(("_", "test")):
                 found.setdefault(inspect.getdoc(member) or "", f"{path}.{name}")
                 owners += [(f"{path}.{name}", member)] if inner and path.count(".") < 2 else []

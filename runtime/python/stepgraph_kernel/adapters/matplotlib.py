@@ -95,6 +95,7 @@ adapter = BuiltinAdapter(
         "matplotlib.colors": Attributes("matplotlib.colors", "_colors_full_map"),
         "figures": Figures(),
     },
+    setters=["matplotlib.backend_bases.register_backend"],
     caches=[
         "rcParams",
         "rcParamsOrig",
@@ -102,6 +103,7 @@ adapter = BuiltinAdapter(
         "_backend_mod",
         "backend",
         "_REPL_DISPLAYHOOK",
+        "_default_backends",
         "Grouper",
         "matplotlib.path",
         "matplotlib.mathtext",

@@ -89,13 +89,14 @@ def reduce_array(walk: Walk, array: Any) -> Any:
     owner = owner_of(array)
     if walk.sealed:
         walk.borrow(owner)
-    if owner is not array and walk.shares(owner) and _dense(owner).flags.c_contiguous:
+    foreign = owner.base.obj if type(owner.base) is memoryview else owner.base
+    exports = None if foreign is None or walk.sealed else walk.plan(type(foreign)).exports
+    if not exports and owner is not array and walk.shares(owner) and _dense(owner).flags.c_contiguous:
         place = (address_of(array) - address_of(owner), array.shape, array.strides, array.dtype, array.flags.writeable)
         return new_view, (owner, *place)
-    foreign = owner.base.obj if type(owner.base) is memoryview else owner.base
     if type(foreign).__name__ in ("mmap", "bytearray", "array") and type(foreign).__module__ != "_cyutility":
         return walk.opaque(array, [foreign, _content(walk, owner, array)])
-    if foreign is not None and not walk.sealed and (exports := walk.plan(type(foreign)).exports):
+    if exports:
         holder, start, as_array = exports(foreign)
         place = (address_of(array) - start, array.shape, array.strides, array.dtype, array.flags.writeable)
         return new_foreign_view, (as_array, holder, *place)

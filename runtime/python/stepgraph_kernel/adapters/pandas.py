@@ -101,7 +101,7 @@ def _without_caches(state: Any) -> Any:
         return items[:2] if len(items) == 3 and type(items[2]) is dict and not items[2] else items
     if type(state) is not dict:
         return state
-    return {name: value for name, value in state.items() if name != "_cache"}
+    return {name: value for name, value in state.items() if name != "_cache" and (name != "_readonly" or value)}
 
 
 def reduce_dtype(walk: Walk, dtype: Any) -> Any:

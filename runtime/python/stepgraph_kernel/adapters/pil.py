@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import gc
+import sys
+
 from ..packages import BuiltinAdapter
+from ..state.settings import Attributes
 from ..values.instances import reduce_fields
 from ..values.walk import Plan
 
@@ -29,9 +33,22 @@ def new_pixels(mode: str, size: tuple[int, int], content: list[Any], palette: tu
     return core
 
 
-adapter = BuiltinAdapter("PIL", caches=["_initialized"], pickled=["FreeTypeFont"]).knowing(
+def _reduce_access(walk: Walk, access: Any) -> Any:
+    """What `load()` returns writes to an image, and does not tell which. So it is taken to share with all."""
+    image = sys.modules["PIL.Image"].Image
+    found = [vars(one) for one in gc.get_objects() if issubclass(type(one), image)]
+    return walk.opaque(access, [one.get("_im", one.get("im")) for one in found])
+
+
+adapter = BuiltinAdapter(
+    "PIL",
+    settings={"PIL": Attributes("PIL.ImageColor", "colormap")},
+    caches=["_initialized"],
+    pickled=["FreeTypeFont"],
+).knowing(
     plans={
         "Image": Plan(reduce_fields, borrows=lambda image: bool(image.readonly)),
+        "builtins.PixelAccess": Plan(_reduce_access),
         "builtins.ImagingCore": Plan(_reduce_pixels, lasting=True),
     }
 )

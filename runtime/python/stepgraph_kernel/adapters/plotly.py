@@ -7,6 +7,6 @@ adapter = Adapter(
     "plotly",
     includes=["_plotly_utils"],
     settings={"plotly": Attributes("plotly.io._templates", "templates._default")},
-    caches=["_compound_props", "_compound_array_props", "_validators", "_not_importable"],
+    caches=["_compound_props", "_compound_array_props", "_validators", "_validator", "_not_importable"],
     immutable=["BaseValidator"],
 )

@@ -160,6 +160,7 @@ adapters = [
             *("_frozen_importlib_external", "pkgutil", "traceback", "_colorize", "_sitebuiltins", "dis", "base64"),
         )
     ),
+    _module("dbm", caches=["_modules", "_defaultmod"]),
     _module("mimetypes", caches=["mimetypes"], setters=["mimetypes.add_type", "mimetypes.init"]),
     _module(
         "urllib",

@@ -1,8 +1,6 @@
-"""SymPy, with the packages that hold its numbers. The pickle of an expression evaluates it again as it loads."""
+"""SymPy, with mpmath. The pickle of an expression evaluates it again as it loads."""
 
 from __future__ import annotations
-
-import sys
 
 from ..packages import BuiltinAdapter
 from ..state.settings import Attributes, Generator
@@ -38,8 +36,15 @@ def new_expression(cls: type, arguments: tuple[Any, ...], fields: list[tuple[str
     return expression
 
 
-def _number_context(sympy: Any) -> object:
-    return repr(sys.modules["gmpy2"].get_context()) if "gmpy2" in sys.modules else None
+def _remembered_results(sympy: Any) -> object:
+    """SymPy's cache is state once it may hold what a class of the session's has computed."""
+    classes, level = set(), {sympy.Basic}
+    while level:
+        classes |= level
+        level = {one for cls in level for one in type.__subclasses__(cls)} - classes
+    if all(cls.__module__ != "__main__" for cls in classes):
+        return None
+    return [function.cache_info().misses for function in sympy.core.cache.CACHE]
 
 
 _RANDOM = Generator(
@@ -48,9 +53,9 @@ _RANDOM = Generator(
 
 adapter = BuiltinAdapter(
     "sympy",
-    includes=["mpmath", "gmpy2"],
+    includes=["mpmath"],
     settings={"sympy": Attributes("sympy", "Dummy._count"), "sympy.random": _RANDOM},
-    native_state=_number_context,
+    native_state=_remembered_results,
     caches=["rng", "_assumptions_rng", "_prng", "Dispatcher", "FactRules", "hyp_summators", "sieve", "mpmath.libmp"],
-    immutable=["mpz", "mpq", "mpfr", "Domain"],
+    immutable=["Domain"],
 ).knowing(plans={"Basic": Plan(_reduce_expression, inert=True)}, evaluators=["var"])

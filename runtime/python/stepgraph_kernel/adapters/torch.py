@@ -12,7 +12,7 @@ from hashlib import sha256
 from ..packages import BuiltinAdapter
 from ..state.settings import Attributes, Generator, Setting
 from ..support import stdlib
-from ..values.instances import reduce_fields, set_state
+from ..values.instances import reduce_fields
 from ..values.plans import by_protocol
 from ..values.stand_ins import stand_ins
 from ..values.stored import fill
@@ -199,14 +199,15 @@ def _hash_saved(node: Any, signature: Any) -> None:
 
 def _reduce_optimizer(walk: Walk, optimizer: Any) -> Any:
     """Its own pickle leaves out the hooks, and what a scheduler has attached."""
-    return (*reduce_fields(walk, optimizer)[:5], fill_optimizer)
+    return new_optimizer, (type(optimizer),), *reduce_fields(walk, optimizer)[2:]
 
 
-def fill_optimizer(optimizer: Any, state: Any) -> None:
-    set_state(optimizer, state)
-    # The first optimizer of a class makes its `step` call the hooks.
-    if isinstance(optimizer, _torch().optim.Optimizer) and type(optimizer).__module__.startswith("torch."):
+def new_optimizer(cls: Any) -> Any:
+    """The first optimizer of a class wraps the class's `step`, and a scheduler refers to the wrapped one."""
+    optimizer: Any = object.__new__(cls)
+    if isinstance(optimizer, _torch().optim.Optimizer) and cls.__module__.startswith("torch."):
         optimizer._patch_step_function()
+    return optimizer
 
 
 def _state_of(generator: Any) -> bytes:
@@ -278,6 +279,7 @@ adapter = BuiltinAdapter(
     native_state=_other_modes,
     setters=["torch.set_flush_denormal", "torch.set_num_interop_threads"],
     caches=[
+        "Storage",
         "torch._dynamo",
         "torch._inductor",
         "torch._ops",

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 def _reduce_bar(walk: Walk, bar: Any) -> Any:
     if getattr(bar, "disable", True):
+        # Its closures lead back to it, and are walked in another order after a load.
+        walk.facts.unstable = True
         return reduce_fields(walk, bar)
     walk.facts.finalizes = True
     return walk.opaque(bar, [vars(bar)], hides=False)

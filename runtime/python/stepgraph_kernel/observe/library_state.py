@@ -267,6 +267,9 @@ def _is_change(containers: Containers, node: Node, key: Any, old: Any) -> bool:
     # A bare object stands where a value is to be loaded on demand.
     if _is_equal(old, new) or (type(old) is object and old is not ABSENT and containers.caches is not None):
         return False
+    # `eval` adds it to the dictionary that it is given.
+    if key == "__builtins__" and old is ABSENT:
+        return False
     if node.role != NAMES:
         # Reading a `defaultdict` adds an empty entry.
         by_default = type(node.container) is defaultdict and type(new) in (list, set, dict) and not new
@@ -274,6 +277,8 @@ def _is_change(containers: Containers, node: Node, key: Any, old: Any) -> bool:
     if key in _BOOKKEEPING or (
         containers.is_cache(key) and (type(new) not in (bool, str) or key in (containers.caches or ()))
     ):
+        return False
+    if type(new) is FunctionType and str(new.__globals__.get("__name__")).startswith("stepgraph_"):
         return False
     if isinstance(new, ModuleType) and (old is ABSENT or old is None or isinstance(old, ModuleType)):
         return False

@@ -174,6 +174,11 @@ class Generator(Setting):
         super().put(location, value)
         self._seeded = True
 
+    def resume(self, state: Values | None) -> None:
+        """Puts back what `read` gave."""
+        if state is not None:
+            self._assign(state)
+
     def clear(self, location: str) -> None:
         self._seeded = False
         if self.read() is not None:

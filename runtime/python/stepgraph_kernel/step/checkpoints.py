@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     from ..interpreter import Interpreter
     from ..process.worker import SupervisedChannel
+    from ..state.settings import Values
     from ..values.facts import Facts
     from .records import Message, Prepared
 
@@ -49,6 +50,7 @@ class Checkpoints:
         self._pools = Pools()
         self._fork_seconds = 0.0
         self._is_copy = False
+        self._generators: list[tuple[Generator, Values | None]] = []
         self._has_ended_step = False
         self.forks = Forks(channel, self)
 
@@ -151,10 +153,15 @@ class Checkpoints:
     def before_fork(self) -> tuple[str, ...]:
         dispensable = self._pools.stop(self._interpreter.live.variables)
         known_hashes.before_fork()
+        generators = [one for one in self._interpreter.settings.values() if isinstance(one, Generator)]
+        self._generators = [(generator, generator.read()) for generator in generators]
         return dispensable
 
     def in_fork(self) -> None:
         known_hashes.in_fork()
+        # Native code may have reseeded its generator in the copy.
+        for generator, state in self._generators:
+            generator.resume(state)
         self._interpreter.live.start_new_tokens()
         self._is_copy = True
 

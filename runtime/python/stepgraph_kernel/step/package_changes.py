@@ -24,7 +24,7 @@ def _advice(package: str) -> str:
         return f"Its adapter does not fit this version ({packages.unfit[package]})"
     if packages.is_trusted(package):
         return _OWN_STEP
-    return f"If it keeps no state that matters, list it in statelessPackages (--stateless {package})"
+    return f"An adapter can save it. If it affects no result, use statelessPackages (--stateless {package})"
 
 
 def package_changes(interpreter: Interpreter, prepared: Prepared, ran: Ran, reach: Reach) -> dict[str, str]:
