@@ -81,7 +81,7 @@ class Interpreter:
         self.patches = Patches()
         self.counters = Counters()
         self.scratch = Scratch()
-        self.evaluator = Evaluator(channel, self.document, self.preset, self.is_library)
+        self.evaluator = Evaluator(channel, self.document, self.preset, self.is_library, self.libraries.unnoticed)
         self.world.runtime["shell"] = "IPython" if self.evaluator.uses_ipython else "Python"
         self.settings = all_settings(self.environment) | self.evaluator.settings
         self.imports = Imports(self.watcher, self.patches, list(self.settings.values()), self.libraries)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+    from ..observe.libraries import Unnoticed
+
 _FIGURE = "<figure>"
 #: The `stale` of a figure that `show` has shown. matplotlib makes that True at any change, and False as it draws.
 _SHOWN = None
@@ -29,17 +31,14 @@ def _has_content(figure: Any) -> bool:
     return bool(figure.axes or figure.lines or figure.texts or figure.images)
 
 
-def _scan(figure: Any) -> Any:
-    return scan(_FIGURE, lambda: figure, {})
-
-
 class FigureDisplay:
     """A plain script shows figures only by `pyplot.show`. Any other step also shows those that it has changed, and a
     notebook closes them then.
     """
 
-    def __init__(self, kind: str | None, send: Callable[[Any, bytes], None]) -> None:
+    def __init__(self, kind: str | None, send: Callable[[Any, bytes], None], unnoticed: Unnoticed) -> None:
         """`send` takes a figure and its PNG."""
+        self._unnoticed = unnoticed
         self._kind = kind
         self._send = send
         #: Each open figure, and its digest when it was last shown or when the step began.
@@ -59,7 +58,8 @@ class FigureDisplay:
             return
         known, self._ended = self._digests if self._ended else {}, False
         self._digests = {
-            ident(figure): known.get(ident(figure)) or (figure, _scan(figure).digest) for _, figure in open_figures()
+            ident(figure): known.get(ident(figure)) or (figure, self._scan(figure).digest)
+            for _, figure in open_figures()
         }
 
     def end(self) -> None:
@@ -77,7 +77,7 @@ class FigureDisplay:
     def show(self, figure: Any, *, only_if_changed: bool = False) -> None:
         drawn = figure
         if self._kind != "notebook":
-            facts = _scan(figure)
+            facts = self._scan(figure)
             if only_if_changed and self._digests.get(ident(figure)) == (figure, facts.digest):
                 return
             if self._kind != "script":
@@ -94,6 +94,10 @@ class FigureDisplay:
             sys.stderr.write(f"A figure could not be drawn: {type(error).__name__}: {error}\n")
             return
         self._send(drawn, image.getvalue())
+
+    def _scan(self, figure: Any) -> Any:
+        """Looking at a figure that is still open does not make the step a user of matplotlib."""
+        return self._unnoticed(lambda: scan(_FIGURE, lambda: figure, {}))
 
     def _show_open(self, *, on_request: bool) -> None:
         for _, figure in sorted(open_figures(), key=lambda item: item[0]):

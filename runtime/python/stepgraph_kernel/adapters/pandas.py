@@ -189,7 +189,7 @@ _READ_ONLY = """
 adapter = BuiltinAdapter(
     "pandas",
     settings={"pandas": Setting("pandas", lambda m: _flatten(m._config.config._global_config), _write_options)},
-    caches=["_global_config", "options", "_backends"],
+    caches=["_mpl_units", "_global_config", "options", "_backends"],
     immutable=["BaseOffset", "Period", "Interval", "NAType"],
 ).knowing(
     stores_columns=True,

@@ -281,6 +281,7 @@ adapter = BuiltinAdapter(
     caches=[
         "Storage",
         "torch._dynamo",
+        "torch.fx",
         "torch._inductor",
         "torch._ops",
         "torch.cuda",
@@ -288,6 +289,7 @@ adapter = BuiltinAdapter(
         "torch.mtia",
         "torch.autograd.profiler",
         "step",
+        "smart_apply",
     ],
     environment=["OMP_", "MKL_", "CUDA_", "CUBLAS_"],
     immutable=["dtype", "device", "Size", "layout", "memory_format"],

@@ -11,11 +11,14 @@ from .lookups import lookups
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Callable, Iterable
+    from typing import Any
 
     from ..state.places import Environment
     from .library_state import Observation
     from .world import World
+
+    Unnoticed = Callable[[Callable[[], Any]], Any]
 
 
 class Libraries:
@@ -49,6 +52,15 @@ class Libraries:
             self.state.begin(reached)
         self.graph.begin()
         self._calls.begin()
+
+    def unnoticed(self, work: Callable[[], Any]) -> Any:
+        """Does the kernel's own work in the midst of a step. The packages that it uses do not count as the step's."""
+        used, entered = set(self.graph.used), set(self._calls.entered)
+        try:
+            return work()
+        finally:
+            self.graph.used &= used
+            self._calls.entered &= entered
 
     def end(self) -> Observation:
         used = set(self.graph.used)

@@ -12,6 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from ..observe.libraries import Unnoticed
     from ..process.channel import Channel
 
 _FORMS = {
@@ -56,9 +57,9 @@ def _rich_forms(value: Any) -> dict[str, str]:
 
 
 class Displays:
-    def __init__(self, channel: Channel, kind: str | None) -> None:
+    def __init__(self, channel: Channel, kind: str | None, unnoticed: Unnoticed) -> None:
         self._channel = channel
-        self._figures = FigureDisplay(kind, self._send_figure)
+        self._figures = FigureDisplay(kind, self._send_figure, unnoticed)
         self.install, self.begin, self.end = self._figures.install, self._figures.begin, self._figures.end
 
     def display(self, *values: Any, raw: bool = False, **options: Any) -> None:

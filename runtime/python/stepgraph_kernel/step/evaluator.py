@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any, Protocol
 
     from ..ipython.cells import Cells
+    from ..observe.libraries import Unnoticed
     from ..observe.watcher import Sightings
     from ..process.channel import Channel
     from ..state.settings import Setting
@@ -48,7 +49,12 @@ class Left:
 
 class Evaluator:
     def __init__(
-        self, channel: Channel, document: Message | None, preset: dict[str, Any], is_library: Callable[[str], bool]
+        self,
+        channel: Channel,
+        document: Message | None,
+        preset: dict[str, Any],
+        is_library: Callable[[str], bool],
+        unnoticed: Unnoticed,
     ) -> None:
         """`preset` has the globals that no step has bound."""
         self._channel = channel
@@ -67,7 +73,7 @@ class Evaluator:
         if self._kind in ("script", "cells"):
             self.program_end = ProgramEnd()
             self.settings |= self.program_end.settings
-        self.displays = Displays(channel, self._kind)
+        self.displays = Displays(channel, self._kind, unnoticed)
         self._loop = EventLoop(always_running=self._kind == "notebook" and sys.platform != "emscripten")
         self._running = False
         #: The lines of the file that the running step has asked for, by step and line.

@@ -232,7 +232,10 @@ class Walk:
             if obj is Place.main:
                 return ("module", "__main__")
             name = vars(obj).get("__name__")
-            if library.is_library_module(obj) and sys.modules.get(name or "") is obj:
+            # A lazy package may run its own file again, and put the new module in its place.
+            current = sys.modules.get(name or "")
+            is_replaced = kind is not ModuleType and type(current) is kind
+            if library.is_library_module(obj) and (current is obj or is_replaced):
                 return ("module", str(name))
             return self._adopt(obj) if kind is ModuleType and not library.is_library_module(obj) else None
         if issubclass(kind, type):
