@@ -51,6 +51,8 @@ class Reach(Reachable):
         #: The packages that it reaches, and all that those use.
         self.used: set[str] = set()
         self._wanted: set[str] = set()
+        #: The packages of each setting's value. The step uses them only if it reads that setting.
+        self._unread_packages: dict[str, set[str]] = {}
         #: Merely importing a library is taken to leave its state alone. A local module may do anything.
         self.only_imports = source.only_imports
 
@@ -125,6 +127,8 @@ class Reach(Reachable):
             self.used = interpreter.libraries.graph.closure(self.packages | set(filter(library.library_module, used)))
             self.reads.update(f"package:{package}" for package in self.packages_read)
             self.reads.update(one for one in self._settings_read() if interpreter.settings[one].only_for is None)
+            for location in self.reads & self._unread_packages.keys():
+                self.reads.update(f"package:{packages.owner(one)}" for one in self._unread_packages[location])
 
     @property
     def packages_read(self) -> set[str]:
@@ -166,6 +170,7 @@ class Reach(Reachable):
             if read:
                 self.reads.add(location)
                 self.blocked.update(self._tainted & {location})
+                self.packages |= self._unread_packages.get(location, set())
             if location in self._wanted or location not in self._live.view:
                 continue
             self._wanted.add(location)
@@ -179,7 +184,10 @@ class Reach(Reachable):
                 self._want(link, read=read)
             if all(anchors.objects.get(link) is anchor for link, anchor in root.facts.links.items()):
                 self.roots[location] = root
+                before = set(self.packages)
                 self.absorb(root.facts)
+                if not read:
+                    self._unread_packages[location], self.packages = set(root.facts.packages), before
                 self.needs.update(root.facts.links if read else ())
                 todo += [f"name:{name}" for name in root.facts.globals] if read else []
             elif self.missing.isdisjoint(root.facts.links):
