@@ -1,3 +1,4 @@
+import { fenced } from "../models/fences.js";
 import { fileNotices } from "../session/files/notice.js";
 import { type FileRun, outcomesOf, passed, tally, tracebackOf } from "./outcome.js";
 import { counted, duration, oneLine, printable, shortened } from "./text.js";
@@ -11,11 +12,8 @@ const inline = (text: string) =>
     .replace(/[\\`*_[\]|~$!#@]|:(?=\/\/)|(?<=www)\./gi, "\\$&")
     .replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 
-function fenced(text: string): string {
-  const body = printable(text.length > 8000 ? `…${text.slice(-8000)}` : text).trimEnd();
-  const fence = "`".repeat(Math.max(2, ...Array.from(body.matchAll(/`+/g), ([run]) => run.length)) + 1);
-  return `${fence}text\n${body}\n${fence}`;
-}
+const codeBlock = (text: string) =>
+  fenced(printable(text.length > 8000 ? `…${text.slice(-8000)}` : text).trimEnd(), "text");
 
 function section(run: FileRun): string[] {
   const outcomes = outcomesOf(run);
@@ -25,8 +23,8 @@ function section(run: FileRun): string[] {
     return `| ${inline(step.id)} | ${outcome} | ${time} | ${inline(reason)} |`;
   });
   const details = outcomes.flatMap(({ step, outcome, differences }) => [
-    ...(outcome === "failed" ? [`**${inline(step.id)} failed**\n\n${fenced(tracebackOf(step, run.document))}`] : []),
-    ...differences.map(({ message }) => `**${inline(step.id)} differs from a fresh run**\n\n${fenced(message)}`),
+    ...(outcome === "failed" ? [`**${inline(step.id)} failed**\n\n${codeBlock(tracebackOf(step, run.document))}`] : []),
+    ...differences.map(({ message }) => `**${inline(step.id)} differs from a fresh run**\n\n${codeBlock(message)}`),
   ]);
   const notes = [...run.report.warnings, ...fileNotices(run.report)];
   return [
