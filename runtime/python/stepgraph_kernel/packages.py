@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from .support import top_level
+from .support import is_kernel_module, top_level
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ class Packages:
         return adapter.package if adapter else package
 
     def is_trusted(self, package: str) -> bool:
-        return package in self.adapters or in_stdlib(package) or package.startswith("stepgraph_")
+        return package in self.adapters or in_stdlib(package) or is_kernel_module(package)
 
     def cautious(self, packages: Iterable[str]) -> set[str]:
         """Those that may keep any state."""

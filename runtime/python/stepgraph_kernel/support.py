@@ -48,3 +48,9 @@ def with_parents(names: Iterable[str]) -> set[str]:
     """These modules, and the packages that they are in."""
     split = [name.split(".") for name in names if name and not name.startswith(".")]
     return {".".join(parts[: count + 1]) for parts in split for count in range(len(parts))}
+
+
+def is_kernel_module(name: object) -> bool:
+    """Whether a module of this name is the kernel's, its codec or a user's adapter."""
+    # Not `str`, which a step may have patched.
+    return f"{name}".startswith("stepgraph_")

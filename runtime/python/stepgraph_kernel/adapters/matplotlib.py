@@ -81,11 +81,6 @@ def _reduce_callbacks(walk: Walk, registry: Any) -> Any:
     return new_instance, (type(registry), object), state
 
 
-def _has_open_figures() -> bool:
-    helpers = sys.modules.get("matplotlib._pylab_helpers")
-    return bool(helpers and helpers.Gcf.figs)
-
-
 adapter = BuiltinAdapter(
     "matplotlib",
     includes=["mpl_toolkits", "pylab", "cycler", "kiwisolver", "contourpy"],
@@ -117,6 +112,6 @@ adapter = BuiltinAdapter(
         "Figure": Plan(_reduce_figure, inherited=True),
         "CallbackRegistry": Plan(_reduce_callbacks, inherited=True),
     },
-    has_pending_displays=_has_open_figures,
+    has_pending_displays=lambda: bool(open_figures()),
     entry_point="matplotlib.RcParams.__getitem__",
 )

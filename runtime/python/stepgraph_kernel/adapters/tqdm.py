@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def _reduce_bar(walk: Walk, bar: Any) -> Any:
     if getattr(bar, "disable", True):
-        # Its closures lead back to it, and are walked in another order after a load.
+        # Its closures lead back to it, and its digest differs after a load.
         walk.facts.unstable = True
         return reduce_fields(walk, bar)
     walk.facts.finalizes = True

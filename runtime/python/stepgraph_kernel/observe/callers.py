@@ -7,7 +7,7 @@ import sys
 from os import sep
 from os.path import join, realpath
 
-from ..support import top_level
+from ..support import is_kernel_module, top_level
 from ..values.library import is_library_path, library_module
 
 TYPE_CHECKING = False
@@ -41,7 +41,7 @@ def callers() -> list[str]:
 
 def calling_packages() -> set[str]:
     """Those of the callers that are not in the standard library."""
-    packages = {top_level(name) for name in callers() if not name.startswith("stepgraph_")}
+    packages = {top_level(name) for name in callers() if not is_kernel_module(name)}
     return packages - sys.stdlib_module_names
 
 

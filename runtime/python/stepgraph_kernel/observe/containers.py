@@ -15,7 +15,7 @@ from operator import is_
 from types import CellType, FunctionType, MappingProxyType, ModuleType
 
 from ..packages import packages, public_name
-from ..support import ABSENT, ident, top_level, with_parents
+from ..support import ABSENT, ident, is_kernel_module, top_level, with_parents
 from ..values import instances, library
 from ..values.plans import plan_for
 from .dict_versions import DictVersions
@@ -104,7 +104,7 @@ def _classify(cls: type) -> int:
         return _CLASS
     if cls is FunctionType:
         return _FUNCTION
-    if issubclass(cls, ModuleType) or cls.__name__ in _LEAF_NAMES or str(cls.__module__).startswith("stepgraph_"):
+    if issubclass(cls, ModuleType) or cls.__name__ in _LEAF_NAMES or is_kernel_module(cls.__module__):
         return _LEAF
     for base in cls.__mro__:
         adapter = packages.adapters.get(public_name(str(base.__module__)))
@@ -298,7 +298,7 @@ class Containers:
         if trusted and not function.__closure__:
             return
         home = function.__globals__.get("__name__")
-        if not library.library_module(home) or str(home).startswith("stepgraph_"):
+        if not library.library_module(home) or is_kernel_module(home):
             return
         parts: dict[str, Any] = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         if not trusted:

@@ -6,6 +6,8 @@ import sys
 from os import fsdecode
 from types import MethodType
 
+from ..support import is_kernel_module
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -77,7 +79,7 @@ def when_connected(connection: Any, action: Callable[[], None]) -> bool:
         return False
 
     def at_next_event(frame: Any, event: str, argument: object) -> None:
-        if frame.f_globals.get("__name__", "").startswith("stepgraph_"):
+        if is_kernel_module(frame.f_globals.get("__name__")):
             return
         try:
             connection.isolation_level  # noqa: B018 (raises until the connection is made)

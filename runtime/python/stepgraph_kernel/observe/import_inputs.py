@@ -10,7 +10,7 @@ import os
 import sys
 
 from ..packages import in_stdlib, packages
-from ..support import top_level
+from ..support import is_kernel_module, top_level
 from ..values.library import is_library_path
 from ..values.walk import Place
 from .callers import callers, is_system_path
@@ -51,9 +51,7 @@ class ImportInputs:
             return
         self._listed = []
         frame: Any = sys._getframe(1)
-        while frame and (
-            (module := str(frame.f_globals.get("__name__"))) in _MAPPING or module.startswith("stepgraph_")
-        ):
+        while frame and ((module := str(frame.f_globals.get("__name__"))) in _MAPPING or is_kernel_module(module)):
             frame = frame.f_back
         if frame and not in_stdlib(top_level(module)):
             self._note(f"env:{name}")

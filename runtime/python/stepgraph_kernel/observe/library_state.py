@@ -13,7 +13,7 @@ from gc import disable, enable, isenabled
 from types import FunctionType, ModuleType
 
 from ..packages import in_stdlib, packages, public_name
-from ..support import ABSENT, ident, top_level
+from ..support import ABSENT, ident, is_kernel_module, top_level
 from ..values import library
 from . import native_data
 from .containers import NAMES, OBJECT, PROBE, Containers, is_constant, key_of, same_items
@@ -198,7 +198,7 @@ class LibraryState:
         # In the order in which they finished loading, so that an object goes to the package that made it.
         for name in [name for name in list(sys.modules) if name not in self._modules]:
             package, module = packages.owner(top_level(name)), sys.modules.get(name)
-            if package in packages.stateless or package.startswith("stepgraph_") or name == "__main__":
+            if package in packages.stateless or is_kernel_module(package) or name == "__main__":
                 self._modules.add(name)
             elif in_stdlib(package) or (beyond_stdlib and (package in packages.adapters or package in untrusted)):
                 self._modules.add(name)
@@ -278,7 +278,7 @@ def _is_change(containers: Containers, node: Node, key: Any, old: Any) -> bool:
         containers.is_cache(key) and (type(new) not in (bool, str) or key in (containers.caches or ()))
     ):
         return False
-    if type(new) is FunctionType and str(new.__globals__.get("__name__")).startswith("stepgraph_"):
+    if type(new) is FunctionType and is_kernel_module(new.__globals__.get("__name__")):
         return False
     if isinstance(new, ModuleType) and (old is ABSENT or old is None or isinstance(old, ModuleType)):
         return False

@@ -11,7 +11,7 @@ import sys
 from types import ModuleType
 
 from ..packages import in_stdlib
-from ..support import Detour, top_level
+from ..support import Detour, is_kernel_module, top_level
 from ..values.library import library_module
 from ..values.walk import Place
 
@@ -98,7 +98,7 @@ class Lookups:
         module = frame.f_globals.get("__name__") if frame else None
         # A frame of the session's own means that native code is asking.
         by_native_code = frame is not None and library_module(module) is None
-        if by_native_code or not (module is None or in_stdlib(top_level(module)) or module.startswith("stepgraph_")):
+        if by_native_code or not (module is None or in_stdlib(top_level(module)) or is_kernel_module(module)):
             self._watch()
 
     def _watch(self) -> None:

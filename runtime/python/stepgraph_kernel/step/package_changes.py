@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..observe import descriptors, scratch
 from ..packages import STANDARD_LIBRARY, describe, in_stdlib, packages
-from ..state.places import SET_BY_STEP
+from ..state.places import SET_BY_STEP, subject_of
 from ..support import top_level
 from .readonly import only_reads
 
@@ -39,7 +39,7 @@ def package_changes(interpreter: Interpreter, prepared: Prepared, ran: Ran, reac
             changed.update(dict.fromkeys(filter(None, (package, felt_by)), why))
     for node, inputs in interpreter.libraries.graph.inputs_of(found.loaded).items():
         for location in [one for one, value in inputs.items() if value and value.startswith(SET_BY_STEP)]:
-            variable = location.partition(":")[2]
+            variable = subject_of(location)
             changed[packages.owner(top_level(node))] = f"it reads `{variable}` as it is imported, and a step sets that"
     if reach.uses_descriptors:
         changed[descriptors.PACKAGE] = descriptors.WHY_UNSAVED

@@ -11,7 +11,7 @@ import types
 from functools import lru_cache
 
 from ..packages import packages
-from ..support import ABSENT, ident
+from ..support import ABSENT, ident, is_kernel_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def _comes_from_library(module: Any) -> bool:
     name, file, spec = space.get("__name__"), space.get("__file__"), space.get("__spec__")
     if not isinstance(name, str) or name == "__main__":
         return False
-    if name.startswith("stepgraph_") or getattr(spec, "origin", None) in ("built-in", "frozen"):
+    if is_kernel_module(name) or getattr(spec, "origin", None) in ("built-in", "frozen"):
         return True
     if isinstance(file, str):
         # Native code cannot be loaded a second time, wherever it lies.

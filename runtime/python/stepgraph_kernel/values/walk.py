@@ -9,7 +9,7 @@ from types import ModuleType
 
 from ..code_facts import facts_of
 from ..packages import in_stdlib, packages, public_name
-from ..support import ident, top_level
+from ..support import ident, is_kernel_module, top_level
 from . import library
 from .anchors import anchors, namespace_of
 from .buffers import LARGE
@@ -121,7 +121,7 @@ def _is_machinery(reference: Reference) -> bool:
     """What values are rebuilt with, and that says nothing of what they can reach."""
     tag, name = reference[:2]
     rebuilds = name == "types" or (name == "copyreg" and tag != "module" and reference[-1] != "pickle")
-    return rebuilds or name.startswith("stepgraph_") or reference == ("vars", "builtins")
+    return rebuilds or is_kernel_module(name) or reference == ("vars", "builtins")
 
 
 class Walk:
