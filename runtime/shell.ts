@@ -62,22 +62,26 @@ async function plan(options: KernelOptions, script: string): Promise<{ command: 
   return { command: inBubblewrap(command, options, layout, fontLists()), input };
 }
 
-/** Gives the exit status, or the signal that ended it. What the script left running is ended with it. */
 export async function runShell(options: KernelOptions, script: string, handlers: ShellHandlers) {
   if (!canRunShell(options)) {
     throw new StepgraphError("SANDBOX_UNAVAILABLE", "A shell cannot be confined here, since that needs bubblewrap.");
   }
   if (script.includes("\0")) throw new StepgraphError("BAD_ARGUMENT", "A shell cannot take a NUL character.");
   const { command, input } = await plan(options, script);
-  const { signal, onOutput } = handlers;
+  return runToEnd(command, input, handlers);
+}
+
+/** Gives the exit status, or the signal that ended it. What the command left running is ended with it. */
+export async function runToEnd(command: Command, input: string, { signal, onOutput }: ShellHandlers) {
   signal?.throwIfAborted();
   const [file = "", ...args] = command.argv;
-  const child = spawn(file, args, { cwd: command.cwd, env: command.env, detached: true });
+  const child = spawn(file, args, { cwd: command.cwd, env: command.env, detached: process.platform !== "win32" });
   const killGroup = () => {
     try {
       if (child.pid !== undefined) process.kill(-child.pid, "SIGKILL");
     } catch {
-      // The group is gone.
+      // The group is gone, or this is Windows, which has none.
+      child.kill("SIGKILL");
     }
   };
   signal?.addEventListener("abort", killGroup);

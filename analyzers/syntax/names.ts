@@ -69,6 +69,15 @@ export function globalsBoundBy(node: SyntaxNode): string[] {
   return [...new Set(bound.map(({ text }) => text))];
 }
 
+/** The places where it reads a global. */
+export function globalsReadIn(node: SyntaxNode): SyntaxNode[] {
+  const names = variablesIn(node);
+  const locals = names.filter(isBinding).map((name) => ({ text: name.text, scope: scopeOf(name) }));
+  const isLocal = (name: SyntaxNode) =>
+    locals.some(({ text, scope }) => scope && text === name.text && scope.start <= name.start && name.end <= scope.end);
+  return names.filter((name) => (!isBinding(name) || name.parent?.type.startsWith("augmented")) && !isLocal(name));
+}
+
 /** The top-level statements, each with the globals that it binds. */
 export function topLevelStatements(source: string, language: Language): { node: SyntaxNode; binds: string[] }[] {
   return parseSource(source, language).namedChildren.map((node) => ({ node, binds: globalsBoundBy(node) }));

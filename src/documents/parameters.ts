@@ -1,6 +1,7 @@
 // Values for a file's variables from outside. A file that assigns a default would overwrite a session input at
 // once, so there the value takes the default's place in the step's source.
 
+import { variablesIn } from "../../analyzers/syntax/names.js";
 import { loadParser, parseSource } from "../../analyzers/syntax/tree.js";
 import { StepgraphError } from "../base/errors.js";
 import type { Step, StepDefinition } from "../session/types.js";
@@ -68,15 +69,21 @@ function pythonAssignments(source: string): Statement[] {
 }
 
 /** The value in the first assignment to `name`, unless the program has used the name by then. */
-function findDefault(sources: readonly string[], name: string, statementsOf: (source: string) => Statement[]) {
+function findDefault(
+  sources: readonly string[],
+  name: string,
+  language: Document["language"],
+  statementsOf: (source: string) => Statement[],
+) {
+  const uses = (code: string) =>
+    mentions(code, name) && variablesIn(parseSource(code, language)).some(({ text }) => text === name);
   for (const [index, source] of sources.entries()) {
     for (const { start, end, defines, assigns } of mentions(source, name) ? statementsOf(source) : []) {
       const value = assigns?.find((assignment) => assignment.name === name);
       const code = (span: Span) => source.slice(span.start, span.end);
       // In `limit = globals().get("limit", 3)` the file asks for an input. In `mode = "mode"` it does not.
       if (value && (!mentions(code(value), name) || /^r?["'`]/.test(code(value)))) return { index, value };
-      const bare = code({ start, end }).replace(/"[^"\n]*"|'[^'\n]*'|#.*|\.\w+|(?<=[(,]\s*)\w+\s*=(?!=)/g, "");
-      if (value || (!defines && mentions(bare, name))) return undefined;
+      if (value || (!defines && uses(code({ start, end })))) return undefined;
     }
   }
   return undefined;
@@ -84,7 +91,7 @@ function findDefault(sources: readonly string[], name: string, statementsOf: (so
 
 export async function withParameters(document: Document, parameters: readonly Parameter[]): Promise<Parameterized> {
   const python = document.language === "python";
-  if (python && parameters.length) await loadParser("python");
+  if (parameters.length) await loadParser(document.language);
   const statementsOf = python ? pythonAssignments : (await import("./javascript-script.js")).javaScriptAssignments;
   const steps = definitionsOf(document);
   const tagged = document.steps.findIndex((step) => step.tags.includes("parameters"));
@@ -105,7 +112,7 @@ export async function withParameters(document: Document, parameters: readonly Pa
     }
     const inCell = mentions(steps[tagged]?.source ?? "", name) > 0;
     const sources = steps.map((step, index) => (inCell && index !== tagged ? "" : step.source));
-    const found = findDefault(sources, name, statementsOf);
+    const found = findDefault(sources, name, document.language, statementsOf);
     const index = found?.index ?? (inCell ? tagged : -1);
     const step = steps[index];
     if (step) {

@@ -23,6 +23,7 @@ test.each([
 test.each([
   ["n: int = 3\nhalf = n / 2\nn = 0", "n: int = 5\nhalf = n / 2\nn = 0"],
   ["def f(): return n\nplot(n=1, label='n')\nn = 3", "def f(): return n\nplot(n=1, label='n')\nn = 5"],
+  ['print("""\nn items\n""")\nn = 3', 'print("""\nn items\n""")\nn = 5'],
   ["n = [\n1]\nn", "n = (5\n)\nn"],
   ['# %%\nn = 1\n# %% tags=["parameters"]\nn = 3', "n = 1\nn = 5"],
   ['# %% tags=["parameters"]\nn, m = 3, 4', "n, m = 3, 4\nn = 5"],
@@ -30,9 +31,12 @@ test.each([
   expect(await applied(text, "n=5")).toEqual({ code, inputs: {} });
 });
 
-test.each(["print(n)", "print(n)\nn = 1", 'n = globals().get("n", 3)'])("the value is an input to %j", async (code) => {
-  expect(await applied(code, "n=5")).toEqual({ code, inputs: { n: 5 } });
-});
+test.each(["print(n)", "print(n)\nn = 1", "print(f'{n}')\nn = 1", 'n = globals().get("n", 3)'])(
+  "the value is an input to %j",
+  async (code) => {
+    expect(await applied(code, "n=5")).toEqual({ code, inputs: { n: 5 } });
+  },
+);
 
 test("a float that JavaScript would make an integer stays a float", async () => {
   expect(await applied("print(n)", "n=2.0")).toEqual({ code: "n = 2.0\nprint(n)", inputs: {} });

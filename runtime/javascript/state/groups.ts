@@ -27,7 +27,7 @@ export class Groups<T> {
     return [...parts.values()];
   }
 
-  /** Joins the groups that lie on a cycle of `edges`. */
+  /** Joins the groups that lie on a cycle of `edges`. graphology is not among the packages that a kernel may load. */
   joinCycles(edges: readonly (readonly [T, T])[]): void {
     const next = new Map<T, Set<T>>();
     for (const [from, to] of edges.map((edge) => edge.map((end) => this.find(end)) as [T, T])) {

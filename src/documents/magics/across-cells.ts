@@ -1,19 +1,18 @@
 // What a Python step needs added because of the other steps in its file.
 
-import { isBinding, variablesIn } from "../../../analyzers/syntax/names.js";
+import { withoutMagics } from "../../../analyzers/syntax/magics.js";
+import { globalsBoundBy, globalsReadIn, isBinding, variablesIn } from "../../../analyzers/syntax/names.js";
 import { isExpression, pythonStatements } from "../../../analyzers/syntax/python-lines.js";
 import { parseSource } from "../../../analyzers/syntax/tree.js";
 import { codeStart } from "../script.js";
 import type { Translation } from "./translate.js";
 
-const UNDERSCORE = String.raw`(?<![\w.])_(?!\w)`;
-const pattern = (source: string) => new RegExp(source.replaceAll("§", UNDERSCORE), "m");
-const USES = pattern("§");
-const OWN = pattern(String.raw`\bfor\b[^:\n]*§.*\bin\b|\b(?:lambda|case|def)\b[^:]*§|\bas\s+§|§[\w\s,*()]*=(?!=)`);
-const BINDS = pattern(String.raw`^\s*(?:for\b[^:\n]*§.*\bin\b|[\w ,*()]*§[\w ,*()]*=(?!=))|\b(?:as|import)\s+§`);
+/** These only spare the parsing of cells that cannot use the names. */
+const LAST_RESULT = /(?<![\w.])_(?!\w)/;
+const HISTORY = /(?<![\w.])(?:In|Out|_\d+|___?)(?!\w)/;
 const KEEP = ["__magic__.result([(_ := __r__) for __r__ in [(", ")] if __r__ is not None])"] as const;
 
-const bare = (source: string) => source.replace(/("""|''')[\s\S]*?\1|(["'])(?:\\.|.)*?\2|#.*/g, '""');
+const treeOf = (cell: string) => parseSource(cell, "python", withoutMagics(cell));
 
 /** Each step is compiled alone, so a string that starts a later one would replace the script's docstring. */
 export function keepDocstring(steps: readonly Translation[]): readonly Translation[] {
@@ -27,11 +26,9 @@ export function keepDocstring(steps: readonly Translation[]): readonly Translati
 
 /** Whether a notebook reads IPython's `In`, `Out`, `_3`, `__` or `___`, and does not bind that name itself. */
 export function usesHistory(cells: readonly string[]): boolean {
-  const name = /(?<![\w.])(?:In|Out|_\d+|___?)(?!\w)/g;
-  const candidates = cells.filter((cell) => bare(cell).match(name) && !/^\s*%%/m.test(cell));
-  const variables = candidates.flatMap((cell) => variablesIn(parseSource(cell, "python")));
+  const variables = cells.filter((cell) => HISTORY.test(cell)).flatMap((cell) => variablesIn(treeOf(cell)));
   const bound = new Set(variables.filter(isBinding).map(({ text }) => text));
-  return variables.some(({ text }) => text.match(name)?.[0] === text && !bound.has(text));
+  return variables.some(({ text }) => HISTORY.exec(text)?.[0] === text && !bound.has(text));
 }
 
 /**
@@ -41,10 +38,11 @@ export function usesHistory(cells: readonly string[]): boolean {
 export function keepLastResult(given: readonly Translation[]): readonly Translation[] {
   const steps = [...given];
   for (const [index, { source }] of given.entries()) {
-    if (!USES.test(source)) continue;
-    const statements = pythonStatements(source).map(({ start, end }) => bare(source.slice(start, end)));
-    if (statements.some((code) => !/^(?:@|def\b|class\b|async\s+def\b)/.test(code) && BINDS.test(code))) break;
-    if (!statements.some((code) => USES.test(code) && !OWN.test(code))) continue;
+    if (!LAST_RESULT.test(source)) continue;
+    const tree = treeOf(source);
+    if (globalsBoundBy(tree).includes("_")) break;
+    // A magic or a shell command takes a variable as `$_` or `{_}`.
+    if (!globalsReadIn(tree).some(({ text }) => text === "_") && !/^[ \t]*[!%].*[${]_(?!\w)/m.test(source)) continue;
     for (let at = index - 1; at >= 0 && steps[at] === given[at]; at--) {
       const step = given[at] as Translation;
       const { start = 0, end = 0 } = pythonStatements(step.source).at(-1) ?? {};

@@ -1,23 +1,19 @@
-const NAME = String.raw`[A-Za-z_]\w*`;
-const ATOM = String.raw`(?:${NAME}|0|[1-9]\d*|\d+\.\d+|'[^'\\{}]*'|"[^"\\{}]*")`;
-const KEYWORD =
-  /\b(?:and|as|break|class|def|del|elif|else|for|from|if|import|in|is|not|or|pass|return|try|while|with)\b/;
+import { isExpression } from "../../../analyzers/syntax/python-lines.js";
+import { parseSource, type SyntaxNode } from "../../../analyzers/syntax/tree.js";
 
-/** Whether the text is surely a Python expression. A shell's own braces, as in `awk '{print $1}'`, are not. */
+// The parser accepts more than Python does, such as `01` or a keyword as a name, so only these forms are taken.
+const PLAIN_NODE =
+  /^(?:identifier|attribute|subscript|slice|call|argument_list|(?:unary|binary)_operator|parenthesized_expression|string.*)$/;
+const NUMBER = /^(?:0|[1-9]\d*|\d+\.\d+)$/;
+const KEYWORD = /^(?:and|as|break|class|def|del|elif|else|for|from|if|import|in|is|not|or|pass|return|try|while|with)$/;
+
+/** Whether the text is surely Python that reads a variable. A shell's own braces, as in `awk '{print $1}'`, are not. */
 function isPlainExpression(text: string): boolean {
-  let shape = text.replace(new RegExp(ATOM, "g"), (atom) =>
-    /^[A-Za-z_]/.test(atom) ? (KEYWORD.test(atom) ? "!" : "n") : "v",
-  );
-  for (let before = ""; before !== shape; ) {
-    before = shape;
-    shape = shape
-      .replace(/n\.n/g, "n")
-      .replace(/v\.n(?=\()/g, "n")
-      .replace(/n\((?: *[nv] *(?:, *[nv] *)*)?\)|n\[ *-?[nv] *\]|n\[-?[nv]?:-?[nv]?\]/g, "n")
-      .replace(/(?<![nv)\]])\( *[nv] *\)/g, "n")
-      .replace(/[nv] *(?:\*\*|\/\/|[-+*/%]) *[nv](?![.([])/g, "n");
-  }
-  return shape.trim() === "n";
+  const code = text.trim();
+  const nodes = isExpression(code) ? parseSource(code, "python").descendants().slice(2) : [];
+  const isPlain = ({ named, type, text }: SyntaxNode) =>
+    !named || (PLAIN_NODE.test(type) && !KEYWORD.test(text)) || NUMBER.test(text);
+  return nodes[0]?.text === code && nodes.every(isPlain) && nodes.some(({ type }) => type === "identifier");
 }
 
 /**

@@ -1,6 +1,7 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { StringDecoder } from "node:string_decoder";
+import { runToEnd } from "../../../runtime/shell.js";
 import { messageOf, StepgraphError } from "../../base/errors.js";
+import { anySignal } from "../../base/signals.js";
 import { cutInline } from "../../base/text.js";
 import { isRecord } from "../../models/content.js";
 import type { Session } from "../../session/session.js";
@@ -79,39 +80,20 @@ async function callCheck(check: CheckFunction, session: Session, reads: string[]
 const MAX_OUTPUT = 4000;
 
 async function runCommand({ command, timeoutMs = 300_000 }: CheckCommand, cwd: string, signal?: AbortSignal) {
-  const [program = "", ...args] = command;
-  // In a group of its own, so that a test runner's children end with it.
-  const child = spawn(program, args, {
-    cwd,
-    stdio: ["ignore", "pipe", "pipe"],
-    detached: process.platform !== "win32",
-  });
+  const decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
   let output = "";
-  for (const stream of [child.stdout, child.stderr]) {
-    stream.setEncoding("utf8").on("data", (text: string) => {
-      output = cutInline(output + text, MAX_OUTPUT);
+  const status = await runToEnd({ argv: command, cwd, env: process.env }, "", {
+    signal: anySignal(AbortSignal.timeout(Math.ceil(Math.min(timeoutMs, 2 ** 31 - 1))), signal),
+    onOutput(stream, chunk) {
+      output = cutInline(output + decoders[stream].write(chunk), MAX_OUTPUT);
+    },
+  }).catch((cause) => {
+    throw new StepgraphError("BAD_ARGUMENT", `Cannot run the check command ${command[0]}: ${messageOf(cause)}`, {
+      cause,
     });
-  }
-  const stop = () => {
-    try {
-      if (child.pid) process.kill(-child.pid, "SIGKILL");
-    } catch {
-      child.kill("SIGKILL");
-    }
-  };
-  const timer = setTimeout(stop, timeoutMs);
-  signal?.addEventListener("abort", stop);
-  child.on("exit", stop);
-  try {
-    const [status] = await once(child, "close");
-    const how = status === null ? "was stopped before it finished" : `exited with status ${status}`;
-    return status === 0 ? undefined : `\`${command.join(" ")}\` ${how}:\n${output.trim()}`;
-  } catch (cause) {
-    throw new StepgraphError("BAD_ARGUMENT", `Cannot run the check command ${program}: ${messageOf(cause)}`, { cause });
-  } finally {
-    clearTimeout(timer);
-    signal?.removeEventListener("abort", stop);
-  }
+  });
+  const how = typeof status === "number" ? `exited with status ${status}` : "was stopped before it finished";
+  return status === 0 ? undefined : `\`${command.join(" ")}\` ${how}:\n${output.trim()}`;
 }
 
 export async function failedChecks(session: Session, { checks }: Goals, signal?: AbortSignal): Promise<CheckFailure[]> {

@@ -1,5 +1,5 @@
 // Follows a failure backwards, statement by statement, through the variables, functions, modules and files it uses.
-import { DEFINITION, globalsBoundBy, isBinding, scopeOf, variablesIn } from "../../../analyzers/syntax/names.js";
+import { DEFINITION, globalsBoundBy, globalsReadIn } from "../../../analyzers/syntax/names.js";
 import type { SyntaxNode } from "../../../analyzers/syntax/tree.js";
 import type { ValueSummary } from "../../session/types.js";
 import {
@@ -7,7 +7,6 @@ import {
   argumentsOf,
   CALL,
   type Code,
-  contains,
   MEMBER,
   onlyShows,
   rootOf,
@@ -56,15 +55,6 @@ const NOT_DATA = /^(?:module|type|class|function|builtin_function_or_method)$/i;
 export const isDefinition = (statement: SyntaxNode): boolean =>
   [statement, ...statement.namedChildren].some(({ type }) => DEFINITION.test(type)) &&
   !/^(?:if|try)/.test(statement.type);
-
-/** The places where the code reads a global. */
-function globalsReadIn(node: SyntaxNode): SyntaxNode[] {
-  const names = variablesIn(node);
-  const locals = names.filter((name) => isBinding(name) && scopeOf(name));
-  const isLocal = (name: SyntaxNode) =>
-    locals.some((local) => local.text === name.text && contains(scopeOf(local) as SyntaxNode, name));
-  return names.filter((name) => (!isBinding(name) || name.parent?.type.startsWith("augmented")) && !isLocal(name));
-}
 
 /** The `k` of `name["k"]`. */
 const keyAfter = ({ parent }: SyntaxNode) =>
