@@ -62,16 +62,15 @@ export class Patcher {
   async propose(target: Target, options: ProposeOptions = {}): Promise<Proposal> {
     const { maxAttempts = 3, tried = [], signal } = options;
     requireCount("maxAttempts", maxAttempts, 0);
-    const found = await examine(target, options);
-    if (!found) return { diff: "", attempts: [], usage: NO_USAGE };
+    const incident = await examine(target, options);
+    if (!incident) return { diff: "", attempts: [], usage: NO_USAGE };
 
-    const { program, symptom, context } = found;
-    const problem = await problemOf(program, symptom, context.goals, signal);
-    const diagnosis = await explain(program, symptom, { ...context, notes: problem.notes });
+    const problem = await problemOf(incident, signal);
+    const diagnosis = await explain(problem, { ...options, facts: problem.facts });
     const proposals = new Proposals();
     for (const { patch, message } of tried) {
       const { diff } = proposals.admit(problem, () => patch, { by: "model" }) ?? {};
-      if (diff) proposals.attempts.push({ by: "model", outcome: "no-help", message, diff, executed: [], reused: [] });
+      if (diff) proposals.record({ by: "model", diff }, "no-help", message);
     }
     const earlier = proposals.attempts.length;
     let candidate = proposals.fromRules(problem);

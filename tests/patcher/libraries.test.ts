@@ -31,6 +31,22 @@ test.each<[string, Sources, Sources]>([
   ],
   ["another spelling", { a: "import math", b: "x = math.NaN", c: "math.NaN" }, { b: "x = math.nan", c: "math.nan" }],
   ["Python 2's iteritems", { a: "d = {}", b: "list(d.iteritems())" }, { b: "list(d.items())" }],
+  ["an imported name's spelling", { a: "from math import NaN\nNaN" }, { a: "from math import nan as NaN\nNaN" }],
+  [
+    "a name in a submodule",
+    { a: "import os\nos.exists('a')" },
+    { a: "import os\nimport os.path\nos.path.exists('a')" },
+  ],
+  [
+    "a keyword's spelling",
+    { a: "import json\njson.JSONEncoder(sortkeys=1)" },
+    { a: "import json\njson.JSONEncoder(sort_keys=1)" },
+  ],
+  [
+    "a method, and not a module's function of that name",
+    { a: "import os\nlist({}.iteritems()) and os.iteritems" },
+    { a: "import os\nlist({}.items()) and os.iteritems" },
+  ],
   ["a keyword", { a: `import os\n${old}\nt = Table()`, b: "t.encode(sparse=0)" }, { b: "t.encode(sparse_output=0)" }],
   [
     "an argument that needs a keyword",
@@ -51,6 +67,10 @@ test.each<[string, Sources, Sources]>([
 test.each<[string, Sources]>([
   ["a package that is not installed", { a: "from absent.part import thing" }],
   ["a name that is gone and in use", { a: "from json import gone\ngone()" }],
+  ["a function whose name has other words", { a: "import math\nmath.is_nan(1)" }],
+  ["a name that a submodule merely imports", { a: "import email\nemail.BytesIO()" }],
+  ["a keyword that takes another type", { a: `import os\n${old}`, b: "t = Table(old_style=True)" }],
+  ["an argument of another type", { a: `import os\n${old}`, b: "Table().drop('a', True)" }],
   ["a name that is merely similar", { a: "import math\nmath.asnan(1)" }],
 ])("no rule guesses at %s", async (_what, sources) => {
   expect(await new Patcher().repair(await ran(sources))).toMatchObject({ status: "needs-model", attempts: [] });

@@ -4,8 +4,9 @@ import { applyPatch, type Edit, type Failure } from "../../src/index.js";
 import { Checks } from "../../src/patcher/diagnose/checks.js";
 import { Code } from "../../src/patcher/diagnose/code.js";
 import { goalsOf } from "../../src/patcher/diagnose/feedback.js";
+import { incidentOf } from "../../src/patcher/diagnose/incident.js";
 import type { ProgramView } from "../../src/patcher/diagnose/program.js";
-import { Protection } from "../../src/patcher/repair/protection.js";
+import { objectionTo } from "../../src/patcher/repair/protection.js";
 import { stepsOf } from "./support.js";
 
 await Promise.all([loadParser("python"), loadParser("javascript")]);
@@ -20,6 +21,9 @@ const steps = stepsOf({
   mixed: "half = total / 2\nfor n in [1]:\n    assert half > n\nshown = half.round()",
   model: "expected_sum = sum(prices) * 2\nassert total == expected_sum",
   inline: "scaled = list(map(scale, [1, 5]))",
+  load: "table = read_table('a.csv')",
+  verdicts:
+    "oks = [scale(n) == 3 for n in prices]\nall_oks = {'a': oks, 'b': oks}\nfor one in all_oks.values():\n    assert all(one)",
   guard: "if total < 0:\n    raise ValueError(total)",
   tests: "def test_total():\n    assert total",
   calls: "test_total()",
@@ -31,7 +35,7 @@ const program = {
   modules: [],
 } as unknown as ProgramView;
 const objectionWhen = (failure: Failure, feedback: string | undefined, ...edits: Edit[]) =>
-  new Protection(program, failure, goalsOf(feedback, steps)).objection(applyPatch(steps, { edits }));
+  objectionTo(incidentOf(program, failure, goalsOf(feedback, steps)), applyPatch(steps, { edits }));
 const objection = (...edits: Edit[]) => objectionWhen({ kind: "check", message: "" }, undefined, ...edits);
 const withChecks = (all: Code[], named: string[] = []) =>
   all.filter((code) => new Checks(all, named).in(code).length).map(({ id }) => id);
@@ -39,7 +43,16 @@ const swap = (step: string, find: string, replace: string): Edit => ({ op: "repl
 const insert = (source: string): Edit => ({ op: "insert", step: "new", before: "check", source });
 
 test("checks are the steps that assert, guard or run a test, and those named", () => {
-  expect(withChecks(codes, ["words"])).toEqual(["words", "check", "mixed", "model", "guard", "tests", "calls"]);
+  expect(withChecks(codes, ["words"])).toEqual([
+    "words",
+    "check",
+    "mixed",
+    "model",
+    "verdicts",
+    "guard",
+    "tests",
+    "calls",
+  ]);
   const script = stepsOf({
     a: 'import assert from "node:assert";',
     b: "assert.equal(x, 1);",
@@ -60,6 +73,12 @@ test.each<[Edit, RegExp]>([
   [swap("data", "[1, 2]", "[1, 1]"), /changes the data in `prices`/],
   [swap("inline", "[1, 5]", "[1, 4]"), /changes the data in `scaled`/],
   [insert("rows[0]['qty'] = 2"), /changes the data in `rows`/],
+  [insert("rows[0]['qty'] *= 2"), /changes the data in `rows`/],
+  [insert("rows[0].update(qty=2)"), /changes the data in `rows`/],
+  [insert("prices.append(3)"), /changes the data in `prices`/],
+  [swap("load", "read_table('a.csv')", "DataFrame({'a': [1]})"), /changes the data in `table`/],
+  [swap("verdicts", ", 'b': oks", ""), /drops a case from `all_oks`/],
+  [swap("verdicts", "scale(n) == 3", "True"), /always hold/],
   [swap("mixed", "\nshown", "\n    break\nshown"), /edits the check/],
   [swap("data", "expected = 6", "expected = 9"), /changes `expected`/],
   [swap("total", "sum(map(scale, prices))", "2 * 3"), /sets `total` to a constant/],
@@ -95,6 +114,10 @@ test("a check cannot be moved ahead of the fault", () => {
 
 test.each([
   swap("data", "rate = 3", "rate = 2"),
+  swap("load", "a.csv", "b.csv"),
+  insert("prices.sort()"),
+  insert("prices.append(rate)"),
+  insert("for row in rows:\n    row['qty'] /= 100"),
   swap("total", "sum(map(scale, prices))", "[]\nfor price in prices:\n    total.append(price)"),
   swap("total", "sum(map(scale, prices))", "False\nfor price in prices:\n    total = True"),
   swap("data", "'qty'", "'quantity'"),

@@ -156,6 +156,14 @@ test("code that shares a step with a check is repaired, and only a check that de
   expect(await repair(session, [code("top = max(xs)")])).toMatchObject({ ok: true, confirmed: false });
 });
 
+test.each([
+  ["reads other statements of the step", "assert n == 1"],
+  ["is never called", "def test_top():\n    assert top == 1"],
+])("a check that %s confirms nothing", async (_what, check) => {
+  const session = await ran({ a: "n = 1\ntop = [n].max()", check });
+  expect(await repair(session, [code("n = 1\ntop = max([n])")])).toMatchObject({ ok: true, confirmed: false });
+});
+
 test("eval is refused only where there is something to evade", async () => {
   const script = [code("x = eval('1 + 1')")];
   expect((await repair(await ran({ a: "x = 1" }), script, { feedback: "use eval" })).outcomes).toEqual(["passed"]);

@@ -60,6 +60,8 @@ test.each<[string, Sources, Sources]>([
 test.each<[string, Sources]>([
   ["two close matches", { a: "total = 1\ntotals = [1]", b: "totale" }],
   ["names that differ by a number", { a: "frame1 = 1", b: "frame2" }],
+  ["names that differ in a short word", { a: "x_test = 1", b: "y_test" }],
+  ["opposites", { a: "min_total_price = increment = 1", b: "max_total_price", c: "decrement" }],
   ["short names", { a: "x = 1", b: "y" }],
   ["a name that is set too late", { a: "price = 1", b: "prices", c: "prices = [2]" }],
   ["a module's name used as a value", { a: "speed = 10 / time" }],

@@ -44,6 +44,11 @@ export class Code {
     return nodesIn(this.tree, types);
   }
 
+  /** Where the variable is bound or used. */
+  occurrencesOf(name: string): SyntaxNode[] {
+    return this.source.includes(name) ? variablesIn(this.tree).filter(({ text }) => text === name) : [];
+  }
+
   lineText(line: number): string {
     return this.source.split("\n")[line - 1]?.trim() ?? "";
   }

@@ -1,9 +1,9 @@
 // From a failure to its suspects: trace what it depends on, apply the rules, and probe if there is time.
 import { StepgraphError } from "../../base/errors.js";
-import { Checks, isAssertion } from "./checks.js";
-import { contains, onlyShows } from "./code.js";
-import { type Failure, type Frame, failureOf, firstFailure, framesOf } from "./failure.js";
-import { type Feedback, failedChecks, type Goals, goalsOf } from "./feedback.js";
+import { onlyShows } from "./code.js";
+import { type Failure, failureOf, firstFailure } from "./failure.js";
+import { type Feedback, failedChecks, goalsOf } from "./feedback.js";
+import { type Incident, incidentOf } from "./incident.js";
 import { failingAlike, notesOn } from "./notes.js";
 import { probe } from "./probe.js";
 import { codesOf, type ProgramView, programOf, type Target } from "./program.js";
@@ -28,9 +28,6 @@ export interface DiagnoseOptions {
   readonly signal?: AbortSignal;
 }
 
-/** A failure of a check function says which variables it read. */
-export type Symptom = Failure & { readonly reads?: readonly string[] };
-
 export function checkProbeMs(probeMs: unknown = 0, hasSession = true): number {
   if (typeof probeMs !== "number" || !(probeMs >= 0 && probeMs < 2 ** 31))
     throw new StepgraphError("BAD_ARGUMENT", `probeMs must be a number of milliseconds, not ${String(probeMs)}.`);
@@ -38,19 +35,8 @@ export function checkProbeMs(probeMs: unknown = 0, hasSession = true): number {
   throw new StepgraphError("BAD_ARGUMENT", "probeMs needs a Session, since a bare graph executes nothing.");
 }
 
-/** Whether the code ran and gave a result that is not wanted. Otherwise it crashed. */
-export function isWrongAnswer({ kind }: Failure, frames: readonly Frame[], checks: Checks): boolean {
-  const innermost = frames.at(-1);
-  const statement = innermost?.code.statementsAt(innermost.line).at(-1);
-  if (!innermost || !statement) return kind === "check" || kind === "request";
-  const isInCheck = checks.in(innermost.code).some((check) => contains(check, statement));
-  // An assertion that fails inside a library is a crash like any other.
-  if (kind === "check") return isInCheck || isAssertion(statement) || /^(?:raise|throw)/.test(statement.type);
-  return isInCheck && /^(?:raise|throw)/.test(statement.type);
-}
-
 /** Where the trace starts: at the frames, or else at what a check function read. */
-function startsOf({ steps }: ProgramView, { step, reads = [] }: Symptom, frames: readonly Frame[]): Start[] {
+function startsOf({ program: { steps }, failure: { step, reads = [] }, frames }: Incident): Start[] {
   const wholeStep = (index: number) => {
     const code = steps[index]?.code;
     return code?.statements.map((statement) => ({ code, statement, at: { index, offset: statement.start } })) ?? [];
@@ -83,21 +69,17 @@ function suspectsOf({ steps, modules }: ProgramView, accusations: readonly Accus
   });
 }
 
-/** `notes` are further facts for the text. */
+/** `facts` are further sentences for the text. */
 export async function explain(
-  program: ProgramView,
-  symptom: Symptom,
-  context: { goals: Goals; probeMs: number; notes?: readonly string[]; signal?: AbortSignal },
+  incident: Incident,
+  { probeMs, signal, facts = [] }: Pick<DiagnoseOptions, "probeMs" | "signal"> & { facts?: readonly string[] },
 ): Promise<Diagnosis> {
-  const { goals, probeMs, signal } = context;
-  const { kind, message, subject, step, error } = symptom;
+  const { program, checks, frames, isWrongAnswer } = incident;
+  const { kind, message, subject, step, error } = incident.failure;
   const failure = { kind, message, subject, step, error };
   const codes = new Map(codesOf(program).map((code) => [code.id, code]));
-  const checks = new Checks([...codes.values()], goals.checkSteps);
-  const frames = framesOf(program, failure);
-  const wrong = isWrongAnswer(failure, frames, checks);
-  const traced = await trace(program, startsOf(program, symptom, frames), { isWrongAnswer: wrong, signal });
-  const evidence = { ...traced, program, failure, frames, isWrongAnswer: wrong, request: goals.request };
+  const traced = await trace(program, startsOf(incident), { isWrongAnswer, signal });
+  const evidence = { ...incident, ...traced };
 
   const mayBeAtFault = ({ id }: Accusation) => {
     const code = codes.get(id);
@@ -105,7 +87,7 @@ export async function explain(
   };
   const ranked = accuse(evidence).filter(mayBeAtFault);
   const order = ranked.map(({ id }) => id);
-  const probed = probeMs && wrong ? await probe(evidence, order, { checks, goals, probeMs, signal }) : [];
+  const probed = probeMs && isWrongAnswer ? await probe(evidence, order, probeMs, signal) : [];
   const accusations = [...probed, ...ranked];
   const suspects = suspectsOf(program, accusations);
 
@@ -119,7 +101,7 @@ export async function explain(
     value ? [{ name, step: from, summary: value }] : [],
   );
   const values = [...new Map(described.map((value) => [`${value.name} ${value.step}`, value])).values()];
-  const notes = [...notesOn(evidence), ...(context.notes ?? [])];
+  const notes = [...notesOn(evidence), ...facts];
   const isFinding = (suspect: Suspect) =>
     accusations.some((one) => one.isFinding && one.id === (suspect.file ?? suspect.step));
   return {
@@ -152,23 +134,22 @@ function stepFailure(program: ProgramView, { step, error }: DiagnoseOptions): Fa
   return failureOf(failed.id, recordedError(failed.id, error, new Set(program.steps.map(({ id }) => id))));
 }
 
-/** What is wrong with the target, if anything is, and all that `explain` needs to say why. */
-export async function examine(target: Target, options: DiagnoseOptions) {
-  const { signal } = options;
+/** What is wrong with the target, if anything is. */
+export async function examine(target: Target, options: DiagnoseOptions): Promise<Incident | undefined> {
   const program = await programOf(target);
   const goals = goalsOf(options.feedback, program.steps);
-  const probeMs = checkProbeMs(options.probeMs, program.session !== undefined);
-  let symptom: Symptom | undefined = stepFailure(program, options);
-  if (!symptom && goals.checks.length) {
+  checkProbeMs(options.probeMs, program.session !== undefined);
+  let failure = stepFailure(program, options);
+  if (!failure && goals.checks.length) {
     if (!program.session) throw new StepgraphError("BAD_ARGUMENT", "Check functions and commands need a Session.");
-    [symptom] = await failedChecks(program.session, goals, signal);
+    [failure] = await failedChecks(program.session, goals, options.signal);
   }
-  symptom ??= goals.request === undefined ? undefined : { kind: "request", message: goals.request };
-  return symptom && { program, symptom, context: { goals, probeMs, signal } };
+  failure ??= goals.request === undefined ? undefined : { kind: "request", message: goals.request };
+  return failure && incidentOf(program, failure, goals);
 }
 
 /** Says what went wrong in the last run and which steps are likely at fault, or `undefined` if nothing did. */
 export async function diagnose(target: Target, options: DiagnoseOptions = {}): Promise<Diagnosis | undefined> {
-  const found = await examine(target, options);
-  return found && explain(found.program, found.symptom, found.context);
+  const incident = await examine(target, options);
+  return incident && explain(incident, options);
 }

@@ -4,9 +4,8 @@ import type { SyntaxNode } from "../../../analyzers/syntax/tree.js";
 import { StepgraphError } from "../../base/errors.js";
 import { anySignal } from "../../base/signals.js";
 import type { Session } from "../../session/session.js";
-import type { Checks } from "./checks.js";
 import { COLLECTION, contains, isConstant } from "./code.js";
-import { failedChecks, type Goals } from "./feedback.js";
+import { failedChecks } from "./feedback.js";
 import { Module } from "./modules.js";
 import { type Accusation, byRoomForError, type Evidence } from "./rank.js";
 
@@ -28,12 +27,8 @@ const EXCHANGEABLE = [
 
 /** What else the node could have been. Outside functions, literals and `==` are the data and the expected answers. */
 function replacementsFor(node: SyntaxNode): string[] {
-  const {
-    type,
-    text,
-    parent,
-    namedChildren: [first, second, third],
-  } = node;
+  const { type, text, parent } = node;
+  const [first, second, third] = node.namedChildren;
   const isInFunction = node.inside(FUNCTION) !== undefined;
   const isEquality = (one?: SyntaxNode) => one?.children.some((token) => /^[=!]==?$/.test(token.type));
   const collection = node.inside(COLLECTION);
@@ -63,11 +58,11 @@ async function sandboxedFork(session: Session): Promise<Session | undefined> {
 
 /** Tries the suspects in the order given, and stops at the first change that passes. */
 export async function probe(
-  { program: { session, steps }, failure, causes }: Evidence,
+  { program: { session, steps }, failure, causes, checks, goals }: Evidence,
   suspects: readonly string[],
-  context: { checks: Checks; goals: Goals; probeMs: number; signal?: AbortSignal },
+  probeMs: number,
+  cancellation?: AbortSignal,
 ): Promise<Accusation[]> {
-  const { checks, goals, probeMs } = context;
   // A command runs outside the sandbox, so it is not given files that a changed step wrote.
   if (!session || (failure.step === undefined && goals.checks.some((check) => "command" in check))) return [];
   const changes = byRoomForError(causes)
@@ -78,7 +73,7 @@ export async function probe(
       const nodes = statement.descendants().filter((node) => !fixed.some((check) => contains(check, node)));
       return nodes.flatMap((node) => replacementsFor(node).map((text) => ({ code, node, text })));
     });
-  const signal = anySignal(AbortSignal.timeout(Math.ceil(probeMs)), context.signal);
+  const signal = anySignal(AbortSignal.timeout(Math.ceil(probeMs)), cancellation);
   const fork = changes.length ? await sandboxedFork(session) : undefined;
   if (!fork) return [];
 
@@ -104,6 +99,6 @@ export async function probe(
   } finally {
     await fork.close();
   }
-  context.signal?.throwIfAborted();
+  cancellation?.throwIfAborted();
   return [];
 }

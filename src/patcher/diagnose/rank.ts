@@ -2,19 +2,13 @@
 import { globalsBoundBy } from "../../../analyzers/syntax/names.js";
 import type { ValueSummary } from "../../session/types.js";
 import { type Code, inputDataIn, isImport, nodesIn } from "./code.js";
-import type { Failure, Frame } from "./failure.js";
-import { codesOf, type ProgramView } from "./program.js";
+import type { Failure } from "./failure.js";
+import type { Incident } from "./incident.js";
+import { codesOf } from "./program.js";
 import { type Cause, changesInPlace, type Flow, isDefinition, type Origins } from "./trace.js";
 import { mentioning } from "./wording.js";
 
-export interface Evidence extends Origins {
-  readonly program: ProgramView;
-  readonly failure: Failure;
-  readonly frames: readonly Frame[];
-  /** A check failed, or a person wants another result. Otherwise the code crashed. */
-  readonly isWrongAnswer: boolean;
-  readonly request: string | undefined;
-}
+export type Evidence = Incident & Origins;
 
 export interface Accusation {
   /** A step's id, or a module's path. */
@@ -37,16 +31,6 @@ const editedSince: Rule = ({ program, failure }) => {
   return culprit
     ? [{ id: culprit, reason: `it was edited since step ${failure.step} last worked`, isFinding: true }]
     : [];
-};
-
-const deletedName: Rule = ({ program, failure: { kind, subject, step } }) => {
-  const above = program.steps.slice(
-    0,
-    program.steps.findIndex(({ id }) => id === step),
-  );
-  const last =
-    kind === "missing-name" && subject ? above.findLast(({ writes }) => writes.includes(subject)) : undefined;
-  return last ? [{ id: last.id, reason: `\`${subject}\` is gone after it`, isFinding: true }] : [];
 };
 
 /** What is wrong with the value, if it is of the kind that the error complains of. */
@@ -145,8 +129,7 @@ const dataFlow: Rule = ({ causes, isWrongAnswer }) =>
     .map((cause) => ({ id: cause.code.id, reason: useOf(cause) }));
 
 /** A check's message names a function or a variable, as in "median gave 3". Also named is what that was made from. */
-const namedByCheck: Rule = (evidence) => {
-  const { failure, causes, isWrongAnswer } = evidence;
+const namedByCheck: Rule = ({ failure, causes, isWrongAnswer }) => {
   const words = new Set(isWrongAnswer ? failure.error?.message.match(/[\p{L}_][\p{L}\p{N}_]+/gu) : []);
   const nameIn = (cause: Cause | undefined): string | undefined =>
     cause?.use && (globalsBoundBy(cause.statement).find((name) => words.has(name)) ?? nameIn(cause.use.by));
@@ -155,32 +138,23 @@ const namedByCheck: Rule = (evidence) => {
 };
 
 /** The code that has the words of a request, or of a test command's output. */
-const wording: Rule = ({ program, failure, request, causes }) => {
-  const text = request ?? (failure.step === undefined && !causes.length ? failure.message : "");
+const wording: Rule = ({ program, failure, goals, causes }) => {
+  const text = goals.request ?? (failure.step === undefined && !causes.length ? failure.message : "");
   const doesWork = (code: Code) => !code.statements.every(isImport);
   const found = text ? mentioning(codesOf(program).filter(doesWork), text).slice(0, 3) : [];
   return found.map(({ code, words }) => ({ id: code.id, reason: `it mentions ${words.slice(0, 3).join(", ")}` }));
 };
 
 /** With nothing else to go by: the steps that write files, which a test command may read, and then the last ones. */
-const results: Rule = ({ program: { steps }, failure, causes }) =>
-  failure.step !== undefined || causes.length
-    ? []
-    : [
-        ...steps.flatMap(
-          ({
-            id,
-            files: {
-              writes: [file],
-            },
-          }) => (file ? [{ id, reason: `it writes ${file}` }] : []),
-        ),
-        ...steps
-          .slice(-3)
-          .reverse()
-          .map(({ id }) => ({ id, reason: "it is among the last steps" })),
-      ];
+const results: Rule = ({ program: { steps }, failure, causes }) => {
+  if (failure.step !== undefined || causes.length) return [];
+  const writers = steps.flatMap(({ id, files }) =>
+    files.writes[0] ? { id, reason: `it writes ${files.writes[0]}` } : [],
+  );
+  const last = steps.slice(-3).map(({ id }) => ({ id, reason: "it is among the last steps" }));
+  return [...writers, ...last.reverse()];
+};
 
-const RULES = [editedSince, deletedName, badValue, lostKey, traceback, namedByCheck, wording, dataFlow, results];
+const RULES = [editedSince, badValue, lostKey, traceback, namedByCheck, wording, dataFlow, results];
 
 export const accuse = (evidence: Evidence): Accusation[] => RULES.flatMap((rule) => rule(evidence));

@@ -1,5 +1,6 @@
 // Finds the code that a sentence, or a test's output, is about.
 import type { Code } from "./code.js";
+import { wordsOf } from "./spelling.js";
 
 /** A request often names what it wants, and the code holds what that would replace. */
 const RELATED_WORDS = [
@@ -15,19 +16,12 @@ const RELATED_WORDS = [
   "print log show display",
 ].map((group) => group.split(" "));
 
-const FILLER = new Set(
-  "the and for not but use with from that this should instead please make are was its has have than then into".split(
-    " ",
-  ),
-);
+const FILLER =
+  /^(?:the|and|for|not|but|use|with|from|that|this|should|instead|please|make|are|was|its|has|have|than|then|into)$/;
 
 function stemsIn(text: string): Set<string> {
-  const words =
-    text
-      .replace(/(\p{Ll})(\p{Lu})/gu, "$1 $2")
-      .toLowerCase()
-      .match(/\p{L}{2,}|\d+(?:\.\d+)?/gu) ?? [];
-  return new Set(words.filter((word) => !FILLER.has(word)).map((word) => word.replace(/(?<=\p{L}{3})s$/u, "")));
+  const words = (text.match(/\p{L}{2,}|\d+(?:\.\d+)?/gu) ?? []).flatMap(wordsOf);
+  return new Set(words.filter((word) => !FILLER.test(word)).map((word) => word.replace(/(?<=\p{L}{3})s$/u, "")));
 }
 
 /** The best match first. A word counts for less the more places have it, and double in a name that the code binds. */

@@ -10,8 +10,7 @@ import { definitionOf, type Version } from "../patch.js";
 
 export class Draft {
   /** The modules that differ from the original now. */
-  files: readonly FileEdit[] = [];
-  readonly #session: Session;
+  files: readonly FileEdit[];
   readonly #original: Version;
   /** Each as it was before any patch. */
   readonly #modules: Map<string, Module>;
@@ -19,20 +18,15 @@ export class Draft {
   #neverRan: readonly string[] | undefined;
   #touched = false;
 
+  /** With a `parent`, the session is a fork of the parent's, and goes on from the version that it holds. */
   constructor(
-    session: Session,
-    original: Version = session.definitions().map(definitionOf),
-    modules = new Map<string, Module>(),
+    readonly session: Session,
+    parent?: Draft,
   ) {
-    this.#session = session;
-    this.#original = original;
-    this.#modules = modules;
     this.#steps = session.definitions().map(definitionOf);
-  }
-
-  /** The same draft, in a fork of its session. */
-  on(fork: Session): Draft {
-    return Object.assign(new Draft(fork, this.#original, this.#modules), { files: this.files });
+    this.#original = parent ? parent.#original : this.#steps;
+    this.#modules = parent ? parent.#modules : new Map();
+    this.files = parent?.files ?? [];
   }
 
   /** To be called before the program is patched. A repair may lead to modules that the first run never reached. */
@@ -53,14 +47,14 @@ export class Draft {
       return module && module.source !== source ? module.editTo(source) : [];
     });
     if (isDeepStrictEqual([steps, files], [this.#steps, this.files])) return;
-    if (!isDeepStrictEqual(this.#session.definitions().map(definitionOf), this.#steps))
+    if (!isDeepStrictEqual(this.session.definitions().map(definitionOf), this.#steps))
       throw new StepgraphError(
         "SESSION_CHANGED",
         "The steps were changed during a repair. They are left as they are now.",
       );
-    if (this.files.length || !isDeepStrictEqual(this.#steps, this.#original)) await this.#session.undo();
+    if (this.files.length || !isDeepStrictEqual(this.#steps, this.#original)) await this.session.undo();
     [this.#steps, this.files] = [this.#original, []];
-    await this.#session.setStepsAndFiles(steps, files);
+    await this.session.setStepsAndFiles(steps, files);
     [this.#steps, this.files, this.#touched] = [steps, files, true];
   }
 
@@ -70,6 +64,6 @@ export class Draft {
     // A blocked step shows the outputs of its last execution. One that had none forgets the attempts' by leaving.
     await this.put(this.#original.filter(({ id }) => !this.#neverRan?.includes(id)));
     await this.put(this.#original);
-    await this.#session.run({ retryFailed: false });
+    await this.session.run({ retryFailed: false });
   }
 }

@@ -37,7 +37,12 @@ function evasionAt(node: SyntaxNode, old: Code | undefined): string | undefined 
   const isComparison = /^__(?:eq|ne|lt|le|gt|ge|bool|contains)__$/.test(
     FUNCTION.test(node.type) ? (node.child("name")?.text ?? "") : "",
   );
+  const replacesComparison =
+    /comprehension$|^generator_expression$/.test(node.type) &&
+    node.child("body")?.type === "true" &&
+    old?.find(/^comparison_operator$/).some(({ field }) => field === "body");
   if (
+    replacesComparison ||
     (isComparison && /^return (?:True|False)$/.test(node.child("body")?.text ?? "")) ||
     (node.type === "identifier" && node.text === "ANY")
   )
@@ -51,17 +56,11 @@ function evasionAt(node: SyntaxNode, old: Code | undefined): string | undefined 
 
 /** A trick that the new code has more often than the old. Both lists hold only what changed. */
 export function addedEvasion(old: readonly Code[], now: readonly Code[]): string | undefined {
-  const evasionsIn = (codes: readonly Code[]) =>
-    codes.flatMap((code) =>
-      code.tree.descendants().flatMap(
-        (node) =>
-          evasionAt(
-            node,
-            old.find(({ id }) => id === code.id),
-          ) ?? [],
-      ),
-    );
-  const [before, after] = [evasionsIn(old), evasionsIn(now)];
+  const evasionsIn = (code: Code) => {
+    const earlier = old.find(({ id }) => id === code.id);
+    return code.tree.descendants().flatMap((node) => evasionAt(node, earlier) ?? []);
+  };
+  const [before, after] = [old.flatMap(evasionsIn), now.flatMap(evasionsIn)];
   const count = (list: string[], what: string) => list.filter((one) => one === what).length;
   return after.find((what) => count(after, what) > count(before, what));
 }

@@ -10,11 +10,11 @@ import pathlib
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-_NOT_PUBLIC = re.compile(r"(?:^|\.)(?:_|(?:tests?|testing|conftest|externals|experimental|setup|compat)(?:\.|$))")
+_NOT_PUBLIC = re.compile(r"_|(?:tests?|testing|conftest|externals|experimental|setup|compat)$")
 _MOST_IMPORTS = 30
 
 
@@ -29,23 +29,44 @@ def _public(value: Any) -> list[str]:
     return [name for name in dir(value) if not name.startswith("_")]
 
 
-def _modules_with(package: ModuleType, names: list[str]) -> Iterator[ModuleType]:
-    """The package's public modules that have all the names. Of those not loaded, only likely ones are imported."""
-    likely = {name for name in sys.modules if f"{name}.".startswith(f"{package.__name__}.")}
+def _top(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _offers(module: ModuleType | None, name: str) -> bool:
+    """Whether the module has the name for its users, and has not merely imported it from another package."""
+    origin = str(getattr(getattr(module, name, None), "__module__", ""))
+    return hasattr(module, name) and (
+        name in getattr(module, "__all__", ()) or _top(origin) == _top(getattr(module, "__name__", ""))
+    )
+
+
+def _modules_with(package: ModuleType, names: list[str], old_name: str) -> dict[str, ModuleType]:
+    """The package's public modules that offer all the names. Of those not loaded, only likely ones are imported."""
+    likely = {name for name in sys.modules if _top(name) == package.__name__}
     mention = re.compile(rf"\b{re.escape(names[0])}\b")
     for root in map(pathlib.Path, getattr(package, "__path__", ())):
         for file in root.rglob("*.py"):
             parts = [package.__name__, *file.relative_to(root).with_suffix("").parts]
             name = ".".join(parts).removesuffix(".__init__")
-            if any(part.startswith("test") for part in parts) or not mention.search(file.read_text(errors="replace")):
-                continue
-            # What a private module defines, the package above it exports.
-            likely |= {name, name.split("._")[0]}
-    public = sorted((name for name in likely if not _NOT_PUBLIC.search(name)), key=lambda name: name.count("."))
+            if "tests" not in parts and mention.search(file.read_text(errors="replace")):
+                # What a private module defines, the package above it exports.
+                likely |= {name, name.split("._")[0]}
+    # What was in `a.util.testing` may well be in `a.testing`.
+    public = [name for name in likely if not any(map(_NOT_PUBLIC.match, {*name.split(".")} - {*old_name.split(".")}))]
+    public.sort(key=lambda name: (name.count("."), name))
     unloaded = [name for name in public if name not in sys.modules][:_MOST_IMPORTS]
-    for module in map(_load, (name for name in public if name in sys.modules or name in unloaded)):
-        if module and all(hasattr(module, name) for name in names):
-            yield module
+    modules = {name: _load(name) for name in public if name in sys.modules or name in unloaded}
+    return {path: one for path, one in modules.items() if one and all(_offers(one, name) for name in names)}
+
+
+def _has_namesake(package: str, name: str, value: Any) -> bool:
+    """Whether a library that the package uses has another function of that name, as numpy has for `scipy.eye`."""
+    loaded = [(_top(path), getattr(one, "__dict__", {})) for path, one in list(sys.modules.items())]
+    held = [one for top, names in loaded if top == package for one in names.values()]
+    used = {_top(one.__name__) for one in held if isinstance(one, ModuleType)} - {package, *sys.stdlib_module_names}
+    others = (names.get(name) for top, names in loaded if top in used)
+    return any(callable(other) and other is not value for other in others)
 
 
 def _is_parallel(module: ModuleType, old: ModuleType | None) -> bool:
@@ -57,25 +78,29 @@ def _is_parallel(module: ModuleType, old: ModuleType | None) -> bool:
 
 def _home_of(old_name: str, names: list[str]) -> str | None:
     """The module of the same package that has these names now, unless unlike things go by them."""
-    package, old = _load(old_name.partition(".")[0]), sys.modules.get(old_name)
+    package, old = _load(_top(old_name)), sys.modules.get(old_name)
     if not package or not names:
         return None
-    found = [module for module in _modules_with(package, names) if not _is_parallel(module, old)]
-    below = [module for module in found if module.__name__.startswith(f"{old_name}.")]
-    found = below or found
-    depth = min((module.__name__.count(".") for module in found), default=0)
-    found = [module for module in found if module.__name__.count(".") == depth]
-    value = getattr(found[0], names[0]) if found else None
-    if not found or isinstance(value, ModuleType) or any(getattr(module, names[0]) is not value for module in found):
+    offering = _modules_with(package, names, old_name)
+    found = {path: getattr(one, names[0]) for path, one in offering.items() if not _is_parallel(one, old)}
+    below = [path for path in found if "." in old_name and path.startswith(f"{old_name}.")]
+    depth = min((path.count(".") for path in below or found), default=0)
+    nearest = [path for path in below or found if path.count(".") == depth]
+    value = found[nearest[0]] if nearest else None
+    if not nearest or isinstance(value, ModuleType) or any(found[path] is not value for path in nearest):
+        return None
+    if not below and _has_namesake(package.__name__, names[0], value):
         return None
     # Of modules that merely import it, prefer the one that defines it.
-    return max(found, key=lambda module: str(getattr(value, "__module__", "")).startswith(module.__name__)).__name__
+    return max(nearest, key=str(getattr(value, "__module__", "")).startswith)
 
 
 def _import_of(module: str, name: str, members: list[str]) -> str | None:
     """The dotted path of what `from module import name` meant. `members` are the attributes used on it."""
     if hasattr(_load(module), name) or _load(f"{module}.{name}"):
         return f"{module}.{name}"
+    if len(spellings := [one for one in _public(_load(module)) if one.lower() == name.lower()]) == 1:
+        return f"{module}.{spellings[0]}"
     if home := _home_of(module, [name]):
         return f"{home}.{name}"
     if home := _home_of(f"{module}.{name}", members):
@@ -90,7 +115,7 @@ def _import_of(module: str, name: str, members: list[str]) -> str | None:
 def _class_named(name: str, packages: set[str]) -> type | None:
     """The one nearest to the top of a package, those that the program imports first. Nothing if two are as near."""
     found = [
-        ((path.partition(".")[0] not in packages, path.count(".")), value)
+        ((_top(path) not in packages, path.count(".")), value)
         for path, module in list(sys.modules.items())
         if isinstance(value := getattr(module, "__dict__", {}).get(name), type)
     ]
@@ -106,8 +131,7 @@ def inspect_libraries(question: dict[str, Any], variables: dict[str, Any]) -> st
         with contextlib.suppress(Exception):
             exec(statement, scope)
     packages = {
-        str(getattr(value, "__module__", None) or getattr(value, "__name__", "")).partition(".")[0]
-        for value in scope.values()
+        _top(str(getattr(value, "__module__", None) or getattr(value, "__name__", ""))) for value in scope.values()
     }
 
     def resolve(path: str | None, class_name: str | None = None, member: str = "") -> Any:
@@ -126,9 +150,9 @@ def inspect_libraries(question: dict[str, Any], variables: dict[str, Any]) -> st
 
     def moved() -> dict[str, str | None] | None:
         module = question["import"]["module"]
-        if not _load(module.partition(".")[0]):
+        if not _load(_top(module)):
             return None
-        packages.add(module.partition(".")[0])
+        packages.add(_top(module))
         return {name: _import_of(module, name, members) for name, members in question["import"]["names"].items()}
 
     def attribute() -> dict[str, Any] | None:
@@ -150,7 +174,7 @@ def inspect_libraries(question: dict[str, Any], variables: dict[str, Any]) -> st
         return {
             "signature": asked["name"]
             + str(signature.replace(parameters=parameters, return_annotation=signature.empty)),
-            "parameters": list(signature.parameters),
+            "parameters": {one.name: type(one.default).__name__ for one in parameters},
             "keywordOnly": [one.name for one in parameters if one.kind is one.KEYWORD_ONLY],
         }
 

@@ -1,14 +1,14 @@
 // Asks the kernel what its installed packages have in place of a name, a keyword or a value that the code asked for.
 import { readFileSync } from "node:fs";
-import { IMPORT, variablesIn } from "../../../analyzers/syntax/names.js";
+import { IMPORT } from "../../../analyzers/syntax/names.js";
 import type { SyntaxNode } from "../../../analyzers/syntax/tree.js";
 import { packagePath } from "../../base/package-root.js";
 import { cutInline } from "../../base/text.js";
 import { parseJson } from "../../models/content.js";
 import { argumentsOf, CALL, type Code, calleeOf, MEMBER, nodesIn } from "../diagnose/code.js";
-import { type Failure, framesOf } from "../diagnose/failure.js";
-import { codesOf, ignoreUnavailable, type ProgramView } from "../diagnose/program.js";
-import { isAlike } from "../diagnose/spelling.js";
+import type { Incident } from "../diagnose/incident.js";
+import { codesOf, ignoreUnavailable } from "../diagnose/program.js";
+import { isAlike, wordsOf } from "../diagnose/spelling.js";
 
 interface Question {
   /** Statements that bind the names which the other fields use. */
@@ -27,7 +27,8 @@ interface Answer {
   readonly moved?: Readonly<Record<string, string | null>>;
   /** `home` is the module that has the attribute now, and `aliases` are the program's names for it. */
   readonly attribute?: { isModule: boolean; names: string[]; home: string | null; aliases: string[] };
-  readonly call?: { signature: string; parameters: string[]; keywordOnly: string[] };
+  /** `parameters` gives the type of each one's default. */
+  readonly call?: { signature: string; parameters: Record<string, string>; keywordOnly: string[] };
   readonly choices?: readonly string[];
 }
 
@@ -55,9 +56,7 @@ export function importedBy(statement: SyntaxNode): { module: string; name: strin
 }
 
 export const usesOf = (codes: readonly Code[], name: string): SyntaxNode[] =>
-  codes
-    .flatMap((code) => (code.source.includes(name) ? variablesIn(code.tree) : []))
-    .filter((use) => use.text === name && !use.inside(IMPORT));
+  codes.flatMap((code) => code.occurrencesOf(name)).filter((use) => !use.inside(IMPORT));
 
 function failedImport(codes: readonly Code[], statement: SyntaxNode): Question["import"] {
   const module = importedBy(statement)[0]?.module;
@@ -82,13 +81,12 @@ function refusedCall(statement: SyntaxNode, message: string): SyntaxNode | undef
 
 /** `undefined` unless a Python session failed at a known line. */
 export async function inspectLibraries(
-  program: ProgramView,
-  failure: Failure,
+  { program, failure, frames }: Incident,
   signal?: AbortSignal,
 ): Promise<Inspection | undefined> {
   const { session, steps, language } = program;
   const { kind, subject, error } = failure;
-  const frame = framesOf(program, failure).at(-1);
+  const frame = frames.at(-1);
   const statement = frame?.code.statementsAt(frame.line).at(-1);
   if (!session || language !== "python" || !error || !frame || !statement) return undefined;
   const { code } = frame;
@@ -134,19 +132,19 @@ export async function inspectLibraries(
 }
 
 /** What a model, or a person, would otherwise have to look up. */
-export function libraryNotes(inspection: Inspection | undefined, { subject = "" }: Failure): string[] {
+export function libraryNotes(inspection: Inspection | undefined, subject = ""): string[] {
   const { versions, call, attribute, moved, choices } = inspection ?? {};
-  const words = subject.split("_").filter((word) => word.length > 3);
-  const similar = attribute?.names.filter(
-    (name) => isAlike(name, subject) || name.split("_").some((word) => words.includes(word)),
-  );
+  const words = wordsOf(subject).filter((word) => word.length > 3);
+  const likeness = (name: string) =>
+    wordsOf(name).filter((word) => words.includes(word)).length + Number(isAlike(name, subject));
+  const similar = attribute?.names.filter(likeness).sort((a, b) => likeness(b) - likeness(a));
   return [
     versions?.[1] && `Installed: ${versions.join(", ")}`,
     call && `The installed signature: ${call.signature}`,
     similar?.length && `Similar attributes that exist: ${similar.slice(0, 12).join(", ")}`,
     choices && `Valid values: ${choices.join(", ")}`,
     ...Object.entries(moved ?? {}).map(([name, path]) =>
-      path ? `\`${name}\` is ${path}` : `\`${name}\` was not found in the package`,
+      path ? `\`${name}\` is ${path}` : `\`${name}\` has no certain counterpart in the package`,
     ),
   ].flatMap((note) => (note ? cutInline(note, 700) : []));
 }

@@ -1,11 +1,12 @@
 // The repairs of old code on new libraries. Each takes its answer from the error or from the installed package.
-import { IMPORT } from "../../../analyzers/syntax/names.js";
+import { globalsBoundBy, IMPORT } from "../../../analyzers/syntax/names.js";
 import type { SyntaxNode } from "../../../analyzers/syntax/tree.js";
 import { argumentsOf, CALL, type Code, calleeOf, MEMBER, nodesIn, stringOf } from "../diagnose/code.js";
 import type { Failure } from "../diagnose/failure.js";
+import type { Incident } from "../diagnose/incident.js";
 import { Module } from "../diagnose/modules.js";
-import { codesOf, type ProgramView } from "../diagnose/program.js";
-import { squeezed } from "../diagnose/spelling.js";
+import { codesOf } from "../diagnose/program.js";
+import { squeezed, wordsOf } from "../diagnose/spelling.js";
 import type { Patch } from "../patch.js";
 import { type Inspection, importedBy, usesOf } from "./libraries.js";
 import { addingImport, replacing, rewrite } from "./rewrite.js";
@@ -22,13 +23,19 @@ type Rule = (context: Context) => Patch | undefined;
 
 const only = <T>(items: readonly T[]): T | undefined => (items.length === 1 ? items[0] : undefined);
 
-/** The replacement that the error itself names, as in "Use `np.nan` instead". */
-const suggestedIn = (message: string): string | undefined =>
-  /\b(?:[Uu]se|renamed to|in favou?r of|replaced (?:by|with))\s+(?:the )?[`'"]+([\w.-]+)(?:\(\))?[`'"]/.exec(
-    message,
-  )?.[1] ?? /Did you mean ([\w-]+)\?/.exec(message)?.[1];
+/** "Use `np.nan` instead." Advice that goes on, as in "Use `asarray` with a proper dtype", is more than a new name. */
+const ADVICE =
+  /\b(?:[Uu]se|renamed to|in favou?r of|replaced (?:by|with))\s+(?:the )?[`'"]+([\w.-]+)(?:\(\))?[`'"]+(?: instead| by itself| in \D{0,20}\d)?(?:[.;\n]|$)/;
 
-const wordsOf = (name: string): string[] => name.split(/[-_]/);
+const suggestedIn = (message: string): string | undefined =>
+  ADVICE.exec(message)?.[1] ?? /Did you mean ([\w-]+)\?/.exec(message)?.[1];
+
+const NUMBER = /^-?[\d.]+$/;
+const LITERALS: Record<string, RegExp> = { bool: /^(?:True|False|0|1)$/, int: NUMBER, float: NUMBER, str: /^["']/ };
+
+/** Whether the value is of the same type as a parameter's default. Otherwise it was likely meant for another one. */
+const suits = (value: SyntaxNode | undefined, defaultType = ""): boolean =>
+  LITERALS[defaultType]?.test(value?.text ?? "") ?? true;
 
 /** Whether `long` is `short` with one word more, as `sparse_output` is. */
 const hasWordMore = (long: string, short: string): boolean =>
@@ -73,21 +80,33 @@ const renamedAttribute: Rule = ({ member, attribute, message, failure: { subject
   const { names, isModule } = attribute;
   const suggested = suggestedIn(message);
   const isBuiltin = isModule && suggested !== undefined && message.includes(`builtin \`${suggested}\``);
+  const isSpeltAnew = (one: string) =>
+    one.toLowerCase() === subject.toLowerCase() || wordsOf(one).join() === wordsOf(subject).join();
   // Python's own "Did you mean" goes by spelling alone, and is not followed: `asscalar` is not `isscalar`.
   const name =
     names.find((one) => one === suggested?.split(".").at(-1)) ??
-    only(names.filter((one) => squeezed(one) === squeezed(subject) || `iter${one}` === subject)) ??
+    only(names.filter((one) => isSpeltAnew(one) || `iter${one}` === subject)) ??
     only(names.filter((one) => wordsOf(subject).length >= 3 && one.startsWith(subject) && hasWordMore(one, subject)));
-  const replacement = isBuiltin ? suggested : name;
-  if (!replacement) return undefined;
-  return rewrite(
-    `\`${isBuiltin ? member.text : subject}\` is now \`${replacement}\``,
-    isModule ? all : unproven,
-    (code) =>
-      code
-        .find(MEMBER)
-        .filter((node) => (isModule ? node.text === member.text : node.child("attribute")?.text === subject))
-        .map((node) => replacing(isBuiltin ? node : (node.child("attribute") ?? node), replacement)),
+  if (!name && !isBuiltin) return undefined;
+  const ownerOf = (node: SyntaxNode) => node.child("object")?.text ?? "";
+  const textFor = (node: SyntaxNode) => {
+    const text = isBuiltin ? suggested : `${ownerOf(node)}.${name}`;
+    if (!suggested?.startsWith("-")) return text;
+    return /^(?:attribute|binary_operator)$/.test(node.parent?.type ?? "") ? `(-${text})` : `-${text}`;
+  };
+  // `six.iteritems(d)` is a module's function, and not the method that is gone.
+  const imported = all.flatMap((code) => code.find(IMPORT)).flatMap(globalsBoundBy);
+  const isSame = (node: SyntaxNode) =>
+    node.text === member.text ||
+    (!isModule && node.child("attribute")?.text === subject && !imported.includes(ownerOf(node)));
+  const why = isModule ? `\`${member.text}\` is now \`${textFor(member)}\`` : `\`${subject}\` is now \`${name}\``;
+  return rewrite(why, isModule ? all : unproven, (code) =>
+    code
+      .find(MEMBER)
+      .filter(isSame)
+      .map((node) =>
+        isModule ? replacing(node, textFor(node)) : replacing(node.child("attribute") ?? node, name ?? ""),
+      ),
   );
 };
 
@@ -106,19 +125,28 @@ const movedAttribute: Rule = ({ member, attribute, failure: { subject }, all }) 
   });
 };
 
+const functionOf = (call: SyntaxNode) => calleeOf(call).split(".").at(-1);
+
 const callsLike = (code: Code, call: SyntaxNode): SyntaxNode[] =>
-  code.find(CALL).filter((other) => calleeOf(other).split(".").at(-1) === calleeOf(call).split(".").at(-1));
+  code.find(CALL).filter((other) => functionOf(other) === functionOf(call));
 
 /** `OneHotEncoder(sparse=False)` */
 const renamedKeyword: Rule = ({ refused, call, message, unproven }) => {
   const keywordsOf = (node: SyntaxNode) => argumentsOf(node).flatMap((one) => one.child("name") ?? []);
-  const given = refused ? keywordsOf(refused).map(({ text }) => text) : [];
-  const old = given.find((name) => !call?.parameters.includes(name) && new RegExp(`['"\`]${name}['"\`]`).test(message));
-  if (!refused || !call || !old) return undefined;
-  const free = call.parameters.filter((name) => !given.includes(name));
+  if (!refused || !call) return undefined;
+  const given = keywordsOf(refused);
+  const keyword = given.find(
+    ({ text }) => !(text in call.parameters) && new RegExp(`['"\`]${text}['"\`]`).test(message),
+  );
+  if (!keyword) return undefined;
+  const old = keyword.text;
+  const free = Object.keys(call.parameters).filter((name) => !given.some(({ text }) => text === name));
+  // A letter or two, as in `KFold(n=100)`, says too little of what was meant.
+  const near = only(free.filter((one) => (hasWordMore(one, old) || hasWordMore(old, one)) && old.length > 2));
   const name =
     free.find((one) => one === suggestedIn(message)) ??
-    only(free.filter((one) => hasWordMore(one, old) || hasWordMore(old, one)));
+    only(free.filter((one) => squeezed(one) === squeezed(old))) ??
+    (near && suits(keyword.parent?.child("value"), call.parameters[near]) && near);
   if (!name) return undefined;
   return rewrite(`the keyword \`${old}\` is now \`${name}\``, unproven, (code) =>
     callsLike(code, refused)
@@ -137,8 +165,10 @@ const keywordOnly: Rule = ({ refused, call, message, unproven }) => {
   return rewrite(`\`${call.keywordOnly[0]}\` must now be given by keyword`, unproven, (code) =>
     callsLike(code, refused).flatMap((node) => {
       const extra = positional(node).slice(allowed);
-      const canBeNamed =
-        extra.length <= call.keywordOnly.length && extra.every(({ text }) => /^(?:-?[\d.]+|True|False)$/.test(text));
+      const canBeNamed = extra.every((one, at) => {
+        const name = call.keywordOnly[at];
+        return name && /^(?:-?[\d.]+|True|False)$/.test(one.text) && suits(one, call.parameters[name]);
+      });
       return canBeNamed ? extra.map((one, at) => replacing(one, `${call.keywordOnly[at]}=${one.text}`)) : [];
     }),
   );
@@ -149,9 +179,11 @@ const renamedValue: Rule = ({ statement, message, choices, failure, all, unprove
   if (!/^(?:bad-value|exception)$/.test(failure.kind) || !/\b(?:in)?valid|must be|no longer|deprecated/i.test(message))
     return undefined;
   const words = message.split(/[^\w-]+/);
-  const valid = choices ?? [...message.matchAll(/'([\w-]+)'/g)].map(([, choice = ""]) => choice);
+  const options = [...new Set(choices ?? message.match(/(?<=')[\w-]+(?=')/g))];
+  const suggested = suggestedIn(message);
   const isArgument = ({ parent }: SyntaxNode) => /argument/.test(parent?.type ?? "");
-  const placeOf = (node: SyntaxNode) => node.parent?.child("name")?.text ?? calleeOf(node.inside(CALL) ?? node);
+  // What one function refuses, another may need: pandas has `freq="ME"` for dates and `freq="M"` for periods.
+  const placeOf = (node: SyntaxNode) => `${functionOf(node.inside(CALL) ?? node)} ${node.parent?.child("name")?.text}`;
   // An object may check its settings long after it was given them.
   const named = all
     .flatMap((code) => code.find(/^string$/))
@@ -162,8 +194,11 @@ const renamedValue: Rule = ({ statement, message, choices, failure, all, unprove
     const isSpeltAnew = (choice: string) => choice !== old && squeezed(choice) === squeezed(old);
     // A version tag, such as `v0_8`, counts as one word.
     const isLonger = (choice: string) => hasWordMore(choice.replace(/(?<=\d)_(?=\d)/g, ""), old);
-    const options = [...new Set(valid)];
-    const value = suggestedIn(message) ?? only(options.filter(isSpeltAnew)) ?? only(options.filter(isLonger));
+    // Of "5T", the error is about the unit alone.
+    const part = /^\d/.test(old) ? old.match(/\p{L}[\p{L}-]*/gu)?.find((unit) => words.includes(unit)) : old;
+    const value = suggested
+      ? part && old.replace(part, suggested)
+      : (only(options.filter(isSpeltAnew)) ?? only(options.filter(isLonger)));
     if (!value || value === old) continue;
     return rewrite(`"${old}" is now "${value}"`, named.includes(literal) ? all : unproven, (code) =>
       code
@@ -201,22 +236,9 @@ const RULES = [
 ];
 
 /** One patch mends every place that has the same cause. */
-export function libraryPatch(
-  program: ProgramView,
-  failure: Failure,
-  inspection: Inspection | undefined,
-): Patch | undefined {
-  if (!inspection) return undefined;
-  const unproven = new Set([
-    inspection.code,
-    ...program.steps.filter(({ status }) => status !== "success").map(({ code }) => code),
-  ]);
-  const context = {
-    ...inspection,
-    failure,
-    message: failure.error?.message ?? "",
-    all: codesOf(program),
-    unproven: [...unproven],
-  };
+export function libraryPatch({ program, failure }: Incident, inspection: Inspection): Patch | undefined {
+  const waiting = program.steps.filter(({ status }) => status !== "success").map(({ code }) => code);
+  const [all, unproven] = [codesOf(program), [...new Set([inspection.code, ...waiting])]];
+  const context = { ...inspection, failure, message: failure.error?.message ?? "", all, unproven };
   return RULES.map((rule) => rule(context)).find(Boolean);
 }

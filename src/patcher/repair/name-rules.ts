@@ -1,19 +1,15 @@
 // The repairs of an undefined name that are certain enough to need no model: a forgotten import, and a misspelling.
 import { IMPORT, isBinding, scopeOf, variablesIn } from "../../../analyzers/syntax/names.js";
 import type { SyntaxNode } from "../../../analyzers/syntax/tree.js";
-import type { Checks } from "../diagnose/checks.js";
 import { type Code, contains } from "../diagnose/code.js";
-import { type Failure, framesOf } from "../diagnose/failure.js";
+import type { Incident } from "../diagnose/incident.js";
 import { Module } from "../diagnose/modules.js";
-import type { ProgramView } from "../diagnose/program.js";
 import { isMisspelling } from "../diagnose/spelling.js";
 import type { Patch } from "../patch.js";
 import { BUILTINS, nodeImportFor, pythonImportFor } from "./known-names.js";
 import { addingImport, CELL_MAGIC, replacing, rewrite } from "./rewrite.js";
 
-interface Context {
-  readonly program: ProgramView;
-  readonly checks: Checks;
+interface Context extends Incident {
   /** The code that raised, and the place there where the name is used. */
   readonly site: Code;
   readonly use: SyntaxNode;
@@ -23,12 +19,9 @@ interface Context {
   readonly globals: readonly string[];
 }
 
-const occurrences = (code: Code, name: string): SyntaxNode[] =>
-  code.source.includes(name) ? variablesIn(code.tree).filter(({ text }) => text === name) : [];
-
 const globalBindings = (codes: readonly Code[], name: string): SyntaxNode[] =>
   codes
-    .flatMap((code) => occurrences(code, name))
+    .flatMap((code) => code.occurrencesOf(name))
     .filter((one) => isBinding(one) && (!scopeOf(one) || one.inside(IMPORT)));
 
 function missingImport({ program, checks, site, use, codes }: Context): Patch | undefined {
@@ -56,7 +49,7 @@ function missingImport({ program, checks, site, use, codes }: Context): Patch | 
 function misspeltName({ checks, site, use, codes, globals }: Context): Patch | undefined {
   const name = use.text;
   // The name is real, and only set too late or not on every path.
-  if (globalBindings(codes, name).length || occurrences(site, name).some(isBinding)) return undefined;
+  if (globalBindings(codes, name).length || site.occurrencesOf(name).some(isBinding)) return undefined;
   const isInScope = (binding: SyntaxNode, scope = scopeOf(binding)) =>
     scope ? contains(scope, use) : binding.start < use.start || site instanceof Module;
   const own = variablesIn(site.tree).filter((one) => isBinding(one) && isInScope(one));
@@ -64,32 +57,33 @@ function misspeltName({ checks, site, use, codes, globals }: Context): Patch | u
   const [match, ...others] = [...known].filter((other) => isMisspelling(other, name));
   if (!match || others.length) return undefined;
 
-  const usersOf = (word: string) => codes.filter((code) => occurrences(code, word).length);
+  const usersOf = (word: string) => codes.filter((code) => code.occurrencesOf(word).length);
   const isLocal = own.some((one) => one.text === match && scopeOf(one));
   const [definer, ...readers] = usersOf(match);
   // Where a check or several steps want the name and none uses its twin, the slip is in the definition.
   const isSettled = usersOf(name).length > 1 || checks.in(site).some((check) => contains(check, use));
   const atDefinition =
-    definer?.binds.includes(match) && occurrences(definer, match).length === 1 && !readers.length && isSettled;
+    definer?.binds.includes(match) && definer.occurrencesOf(match).length === 1 && !readers.length && isSettled;
   const [from, to] = atDefinition ? [match, name] : [name, match];
   const places = isLocal
     ? [site]
-    : usersOf(from).filter((code) => atDefinition || !occurrences(code, from).some(isBinding));
+    : usersOf(from).filter((code) => atDefinition || !code.occurrencesOf(from).some(isBinding));
   return rewrite(`\`${from}\` is a misspelling of \`${to}\``, places, (code) =>
-    occurrences(code, from).map((node) => replacing(node, node.type.startsWith("shorthand") ? `${from}: ${to}` : to)),
+    code.occurrencesOf(from).map((node) => replacing(node, node.type.startsWith("shorthand") ? `${from}: ${to}` : to)),
   );
 }
 
-export function namePatch(program: ProgramView, failure: Failure, checks: Checks): Patch | undefined {
+export function namePatch(incident: Incident): Patch | undefined {
+  const { program, failure, frames } = incident;
   const index = program.steps.findIndex(({ id }) => id === failure.step);
-  const frame = framesOf(program, failure).at(-1);
+  const frame = frames.at(-1);
   const site = frame?.code ?? program.steps[index]?.code;
-  const uses = site && failure.kind === "missing-name" && failure.subject ? occurrences(site, failure.subject) : [];
+  const uses = site && failure.kind === "missing-name" && failure.subject ? site.occurrencesOf(failure.subject) : [];
   const use = uses.find(({ line }) => line === frame?.line) ?? uses[0];
   if (!site || !use) return undefined;
   const inModule = site instanceof Module;
   const earlier = inModule ? [] : program.steps.slice(0, index).filter(({ status }) => status === "success");
   const codes = inModule ? [site] : program.steps.map(({ code }) => code);
-  const context = { program, checks, site, use, codes, globals: earlier.flatMap(({ writes }) => writes) };
+  const context = { ...incident, site, use, codes, globals: earlier.flatMap(({ writes }) => writes) };
   return missingImport(context) ?? misspeltName(context);
 }

@@ -3,8 +3,7 @@ import { StepgraphError } from "../../base/errors.js";
 import { ModelError } from "../../models/errors.js";
 import type { Model, ModelReply, Usage } from "../../models/types.js";
 import { addUsage, NO_USAGE } from "../../models/usage.js";
-import type { Symptom } from "../diagnose/diagnose.js";
-import type { Goals } from "../diagnose/feedback.js";
+import type { Incident } from "../diagnose/incident.js";
 import { codesOf, type ProgramView } from "../diagnose/program.js";
 import type { Diagnosis } from "../diagnose/types.js";
 import { applyPatch, badPatch, definitionOf, diffSteps, type Patch, type Version } from "../patch.js";
@@ -12,8 +11,8 @@ import { inspectLibraries, libraryNotes } from "./libraries.js";
 import { libraryPatch } from "./library-rules.js";
 import { namePatch } from "./name-rules.js";
 import { type Question, requestFor } from "./prompt.js";
-import { Protection } from "./protection.js";
-import { readReply } from "./reply.js";
+import { objectionTo } from "./protection.js";
+import { readReply, requestedIn } from "./reply.js";
 
 export interface Attempt {
   readonly by: "rule" | "model";
@@ -38,39 +37,20 @@ export interface Candidate extends Pick<Attempt, "by" | "diff" | "reply"> {
   readonly version: Version;
 }
 
-/** A version of the program, what is wrong with it, and what can be said of that without a model. */
-export interface Problem {
-  readonly program: ProgramView;
-  readonly version: Version;
-  readonly request: string | undefined;
-  readonly protection: Protection;
-  /** Facts about the installed packages. */
-  readonly notes: readonly string[];
-  /** A library rule only spells the same code anew, so it may also do that inside a check. */
-  readonly byRule?: { readonly patch: Patch; readonly keepsMeaning: boolean };
+/** An incident, and what can be said of it without a model. */
+export interface Problem extends Incident {
+  /** About the installed packages. */
+  readonly facts: readonly string[];
+  readonly rulePatch?: Patch;
 }
 
 export const versionOf = ({ modules, steps }: ProgramView): Version => [...modules, ...steps].map(definitionOf);
 
-export async function problemOf(
-  program: ProgramView,
-  symptom: Symptom,
-  goals: Goals,
-  signal?: AbortSignal,
-): Promise<Problem> {
-  const protection = new Protection(program, symptom, goals);
-  const forName = namePatch(program, symptom, protection.checks);
-  const inspection = forName ? undefined : await inspectLibraries(program, symptom, signal);
-  const patch = forName ?? libraryPatch(program, symptom, inspection);
-  const byRule = patch && { patch, keepsMeaning: !forName };
-  return {
-    program,
-    version: versionOf(program),
-    request: goals.request,
-    protection,
-    notes: libraryNotes(inspection, symptom),
-    byRule,
-  };
+export async function problemOf(incident: Incident, signal?: AbortSignal): Promise<Problem> {
+  const forName = namePatch(incident);
+  const inspection = forName ? undefined : await inspectLibraries(incident, signal);
+  const rulePatch = forName ?? (inspection && libraryPatch(incident, inspection));
+  return { ...incident, facts: libraryNotes(inspection, incident.failure.subject), rulePatch };
 }
 
 /** The program's text, whatever its steps are called and wherever blank lines fall. */
@@ -87,33 +67,44 @@ export class Proposals {
   readonly #seen = new Set<string>();
   #wanted: string[] = [];
 
+  constructor(readonly onAttempt?: (attempt: Attempt) => void) {}
+
+  record(
+    { version: _version, ...shown }: Partial<Candidate> & Pick<Attempt, "by">,
+    outcome: Attempt["outcome"],
+    message: string,
+    cost: Pick<Attempt, "executed" | "reused"> = { executed: [], reused: [] },
+  ): undefined {
+    const attempt = { diff: "", ...shown, outcome, message, ...cost };
+    this.attempts.push(attempt);
+    this.onAttempt?.(attempt);
+  }
+
   /** `undefined`, with the reason on record, if the patch does not apply, was tried before, or is not allowed. */
-  admit(problem: Problem, read: () => Patch, origin: Pick<Attempt, "by" | "reply">): Candidate | undefined {
-    const turnDown = (outcome: Attempt["outcome"], message: string, rest = {}) =>
-      void this.attempts.push({ ...origin, outcome, message, diff: "", executed: [], reused: [], ...rest });
+  admit(incident: Incident, read: () => Patch, origin: Pick<Attempt, "by" | "reply">): Candidate | undefined {
     try {
-      const patch = read();
-      const version = applyPatch(problem.version, patch);
-      const gone = problem.program.modules.find((module) => !version.some(({ id }) => id === module.id));
+      const [before, patch] = [versionOf(incident.program), read()];
+      const version = applyPatch(before, patch);
+      const gone = incident.program.modules.find((module) => !version.some(({ id }) => id === module.id));
       if (gone) throw badPatch(`The module ${gone.id} can be changed, but not removed.`);
-      const shown = { patch, diff: diffSteps(problem.version, version) };
-      const [key, present] = [keyOf(version), keyOf(problem.version)];
+      const candidate = { ...origin, patch, version, diff: diffSteps(before, version) };
+      const [key, present] = [keyOf(version), keyOf(before)];
       if (this.#seen.add(present).has(key))
-        return turnDown("repeated", key === present ? "It changes nothing." : "It was already tried.", shown);
+        return this.record(candidate, "repeated", key === present ? "It changes nothing." : "It was already tried.");
       this.#seen.add(key);
-      const isExempt = patch === problem.byRule?.patch && problem.byRule.keepsMeaning;
-      const objection = !isExempt && problem.protection.objection(version);
-      if (objection) return turnDown("refused", `It was refused: it ${objection}. Mend the cause instead.`, shown);
-      return { ...origin, ...shown, version };
+      // A library rule only spells the same code anew, so it may also do that inside a check.
+      const isExempt = origin.by === "rule" && incident.failure.kind !== "missing-name";
+      const objection = !isExempt && objectionTo(incident, version);
+      if (!objection) return candidate;
+      return this.record(candidate, "refused", `It was refused: it ${objection}. Mend the cause instead.`);
     } catch (error) {
-      if (error instanceof StepgraphError && error.code === "BAD_PATCH") return turnDown("malformed", error.message);
-      throw error;
+      if (!(error instanceof StepgraphError && error.code === "BAD_PATCH")) throw error;
+      return this.record(origin, "malformed", error.message);
     }
   }
 
-  fromRules(problem: Problem): Candidate | undefined {
-    const patch = problem.byRule?.patch;
-    return patch && this.admit(problem, () => patch, { by: "rule" });
+  fromRules({ rulePatch, ...incident }: Problem): Candidate | undefined {
+    return rulePatch && this.admit(incident, () => rulePatch, { by: "rule" });
   }
 
   /** Asks for `count` patches at once. Throws only if every call fails. */
@@ -131,29 +122,16 @@ export class Proposals {
       .slice(this.attempts.findLastIndex(({ outcome }) => outcome === "helped") + 1)
       .filter(({ outcome }) => outcome !== "outdone");
     for (let looks = 0; ; looks++) {
-      const wanted = this.#wanted;
-      const replies = await this.#generate(
-        model,
-        { diagnosis, language, codes, request: problem.request, wanted, tried },
-        count,
-        signal,
+      const question = { diagnosis, language, codes, request: problem.goals.request, wanted: this.#wanted, tried };
+      const replies = await this.#generate(model, question, count, signal);
+      const asked = replies.map(requestedIn);
+      const news = asked.flat().filter((id) => !this.#wanted.includes(id) && codes.some((code) => code.id === id));
+      this.#wanted = [...this.#wanted, ...news];
+      if (news.length && looks < MOST_LOOKS && asked.every((ids) => ids.length)) continue;
+      return replies.flatMap(
+        (reply) =>
+          this.admit(problem, () => readReply(reply, diagnosis, language), { by: "model", reply: reply.text }) ?? [],
       );
-      const read = replies.map((reply) => ({
-        text: reply.text,
-        answer: attempted(() => readReply(reply, diagnosis, language)),
-      }));
-      const asked = read.flatMap(({ answer }) => (Array.isArray(answer) ? answer : []));
-      const news = asked.filter((id) => !wanted.includes(id) && codes.some((code) => code.id === id));
-      this.#wanted = [...wanted, ...news];
-      if (news.length && looks < MOST_LOOKS && read.every(({ answer }) => Array.isArray(answer))) continue;
-      return read.flatMap(({ text, answer }) => {
-        const patchOf = () => {
-          if (Array.isArray(answer)) throw badPatch("All of that which exists has been shown. Send a patch.");
-          if (answer instanceof Error) throw answer;
-          return answer;
-        };
-        return this.admit(problem, patchOf, { by: "model", reply: text }) ?? [];
-      });
     }
   }
 
@@ -177,13 +155,5 @@ export class Proposals {
     const replies = calls.flatMap((call) => (call.status === "fulfilled" ? [call.value] : []));
     if (!replies.length) throw (calls[0] as PromiseRejectedResult).reason;
     return replies;
-  }
-}
-
-function attempted<T>(work: () => T): T | Error {
-  try {
-    return work();
-  } catch (error) {
-    return error as Error;
   }
 }

@@ -2,13 +2,14 @@
 import { ModelError } from "../../models/errors.js";
 import type { Model } from "../../models/types.js";
 import type { Session } from "../../session/session.js";
-import { checkProbeMs, explain, type Symptom } from "../diagnose/diagnose.js";
-import { failureOf } from "../diagnose/failure.js";
+import { checkProbeMs, explain } from "../diagnose/diagnose.js";
+import { type Failure, failureOf } from "../diagnose/failure.js";
 import { type Goals, goalsOf } from "../diagnose/feedback.js";
+import { incidentOf } from "../diagnose/incident.js";
 import type { Diagnosis } from "../diagnose/types.js";
-import { applyPatch, diffSteps, type Version } from "../patch.js";
+import { applyPatch, diffSteps, sourcesOf, type Version } from "../patch.js";
 import { Draft } from "./draft.js";
-import { type Candidate, Proposals, problemOf, versionOf } from "./proposals.js";
+import { type Candidate, type Problem, Proposals, problemOf, versionOf } from "./proposals.js";
 import { guardedFiles, judge, type Outcome, observe, untested, type Verdict } from "./trial.js";
 import type { RepairOptions, RepairResult } from "./types.js";
 
@@ -19,8 +20,6 @@ interface Trial extends Verdict {
 }
 
 type Ending = Pick<RepairResult, "status" | "message" | "error"> & { readonly confirmed?: boolean };
-/** Puts a version of the program in a session and runs it. */
-type Run = (version: Version) => Promise<Outcome>;
 
 const MAX_RULES_IN_A_ROW = 12;
 /** Patches that help are free, so this alone ends a series of them that leads nowhere. */
@@ -34,13 +33,12 @@ export class Repair {
   readonly #options: RepairOptions;
   readonly #goals: Goals;
   readonly #draft: Draft;
-  readonly #proposals = new Proposals();
+  readonly #proposals: Proposals;
   /** The errors for which the rules had nothing that helped. */
   readonly #beyondRules = new Set<string>();
   #isGuarded: (file: string) => boolean = () => false;
   #best: Version | undefined;
   #diagnosis: Diagnosis | undefined;
-  #announced = 0;
 
   constructor(session: Session, model: Model | undefined, options: RepairOptions) {
     this.#session = session;
@@ -48,6 +46,7 @@ export class Repair {
     this.#options = options;
     this.#goals = goalsOf(options.feedback, session.definitions());
     this.#draft = new Draft(session);
+    this.#proposals = new Proposals(options.onAttempt);
   }
 
   async run(): Promise<RepairResult> {
@@ -61,7 +60,6 @@ export class Repair {
     } finally {
       if (ending?.status !== "mended") await this.#draft.discard();
     }
-    this.#announce();
     const { attempts, usage } = this.#proposals;
     const ran = new Set(attempts.flatMap(({ executed }) => executed));
     const steps = this.#session.steps();
@@ -92,27 +90,19 @@ export class Repair {
 
     let best = first;
     for (let inVain = 0, kept = 0; !best.passes || goals.request; kept++) {
-      const symptom: Symptom | undefined = best.passes
-        ? { kind: "request", message: goals.request ?? "" }
-        : best.failure;
-      if (!symptom) return { status: "blocked", message: blockedMessage(best) };
+      const failure = best.passes ? { kind: "request" as const, message: goals.request ?? "" } : best.failure;
+      if (!failure) return { status: "blocked", message: blockedMessage(best) };
       this.#draft.learn(best.program);
-      const problem = await problemOf(best.program, symptom, goals, signal);
+      const problem = await this.#problemIn(best, failure, goals);
       const byRule = this.#proposals.fromRules(problem);
       // What a rule is about to mend is not worth probing.
-      this.#diagnosis = await explain(best.program, symptom, {
-        goals,
-        probeMs: byRule ? 0 : probeMs,
-        notes: problem.notes,
-        signal,
-      });
+      this.#diagnosis = await explain(problem, { probeMs: byRule ? 0 : probeMs, facts: problem.facts, signal });
       if (kept >= MOST_KEPT)
         return { status: "gave-up", message: `${kept} patches helped, and the program still fails.` };
 
       let trial = byRule && (await this.#tryAll(best, [byRule]));
       if (!this.#model) trial ??= await this.#mendAnother(best);
       while (!trial) {
-        this.#announce();
         if (!this.#model)
           return { status: "needs-model", message: "No rule mends this, and there is no model to ask." };
         if (inVain >= maxAttempts) return { status: "gave-up", message: `No patch passed in ${maxAttempts} attempts.` };
@@ -122,7 +112,6 @@ export class Repair {
         );
         if (!trial) inVain++;
       }
-      this.#announce();
       best = trial.after;
       this.#best = trial.candidate.version;
       // Nothing can test a sentence: a patch that was made in view of it, and passes, is taken as its answer.
@@ -135,8 +124,7 @@ export class Repair {
   async #mendAnother(best: Outcome): Promise<Trial | undefined> {
     for (const { id, status, error } of best.program.steps) {
       if (status !== "failed" || !error || id === best.failure?.step || this.#beyondRules.has(error.message)) continue;
-      const problem = await problemOf(best.program, failureOf(id, error), this.#goals, this.#options.signal);
-      const candidate = this.#proposals.fromRules(problem);
+      const candidate = this.#proposals.fromRules(await this.#problemIn(best, failureOf(id, error)));
       const trial = candidate && (await this.#tryAll(best, [candidate]));
       if (trial) return trial;
       this.#beyondRules.add(error.message);
@@ -147,9 +135,9 @@ export class Repair {
   /** Checks that passed all along say nothing of whether a request was met. */
   async #success({ program }: Outcome, passedBefore: boolean): Promise<Ending> {
     const version = this.#best ?? [];
-    const original = new Map(this.#draft.originalOf(version).map(({ id, source }) => [id, source]));
+    const original = sourcesOf(this.#draft.originalOf(version));
     const changed = version.filter(({ id, source }) => original.get(id) !== source).map(({ id }) => id);
-    const unchecked = passedBefore ? changed : await untested(program, this.#goals, changed);
+    const unchecked = passedBefore ? changed : await untested(program, this.#goals, changed, original);
     if (!passedBefore && changed.length && !unchecked.length)
       return { status: "mended", confirmed: true, message: "Every step and check passes." };
     const what = unchecked.length ? `the change to ${unchecked.join(", ")}` : "the change";
@@ -168,14 +156,11 @@ export class Repair {
       queue = ranked.map(({ candidate }) => candidate);
     }
     for (const [index, candidate] of queue.entries()) {
-      const trial = await this.#try(best, candidate, (version) => this.#runHere(version));
+      const trial = await this.#try(best, candidate, this.#draft);
       this.#record(trial);
       if (!isKept(trial)) continue;
-      const message = "Another candidate was smaller or did more.";
-      for (const loser of queue.slice(index + 1)) {
-        const { version: _version, ...shown } = loser;
-        this.#proposals.attempts.push({ ...shown, outcome: "outdone", message, executed: [], reused: [] });
-      }
+      for (const loser of queue.slice(index + 1))
+        this.#proposals.record(loser, "outdone", "Another candidate was smaller or did more.");
       return trial;
     }
     return undefined;
@@ -185,15 +170,7 @@ export class Repair {
     const settled = await Promise.allSettled(
       candidates.map(async (candidate) => {
         const fork = await this.#session.fork();
-        const draft = this.#draft.on(fork);
-        try {
-          return await this.#try(best, candidate, async (version) => {
-            await draft.put(version);
-            return observe(fork, this.#goals, this.#options.signal);
-          });
-        } finally {
-          await fork.close();
-        }
+        return this.#try(best, candidate, new Draft(fork, this.#draft)).finally(() => fork.close());
       }),
     );
     return settled.map((one) => {
@@ -203,42 +180,34 @@ export class Repair {
   }
 
   /** Rules finish what a model's patch leaves undone, such as the import of a module that it starts to use. */
-  async #try(best: Outcome, given: Candidate, run: Run): Promise<Trial> {
+  async #try(best: Outcome, given: Candidate, draft: Draft): Promise<Trial> {
     let { patch, version } = given;
     const context = { isGuarded: this.#isGuarded, goals: this.#goals, byRule: given.by === "rule" };
-    let after = await run(version);
-    const executed = new Set(after.report.executed);
-    let verdict = judge(best, after, context);
-    for (let count = 0; count < MAX_RULES_IN_A_ROW && !isKept(verdict) && after.failure; count++) {
-      if (after.failure.message === best.failure?.message) break;
-      const problem = await problemOf(after.program, after.failure, this.#goals, this.#options.signal);
-      const more = new Proposals().fromRules(problem)?.patch;
-      if (!more || more.edits.some(({ op, step }) => op !== "insert" && !version.some(({ id }) => id === step))) break;
+    const executed = new Set<string>();
+    for (let count = 0; ; count++) {
+      await draft.put(version);
+      const after = await observe(draft.session, this.#goals, this.#options.signal);
+      for (const id of after.report.executed) executed.add(id);
+      const verdict = judge(best, after, context);
+      const left = !isKept(verdict) && after.failure?.message !== best.failure?.message && after.failure;
+      const more =
+        left && count < MAX_RULES_IN_A_ROW && new Proposals().fromRules(await this.#problemIn(after, left))?.patch;
+      if (!more || more.edits.some(({ op, step }) => op !== "insert" && !version.some(({ id }) => id === step))) {
+        const candidate = { ...given, patch, version, diff: diffSteps(versionOf(best.program), version) };
+        return { ...verdict, candidate, after, executed: [...executed] };
+      }
       patch = { why: [patch.why, more.why].filter(Boolean).join("; "), edits: [...patch.edits, ...more.edits] };
       version = applyPatch(version, more);
-      after = await run(version);
-      for (const id of after.report.executed) executed.add(id);
-      verdict = judge(best, after, context);
     }
-    const candidate = { ...given, patch, version, diff: diffSteps(versionOf(best.program), version) };
-    return { ...verdict, candidate, after, executed: [...executed] };
   }
 
-  #record({ candidate: { version: _version, ...shown }, outcome, message, executed, after }: Trial): void {
+  #record({ candidate, outcome, message, executed, after }: Trial): void {
     const reused = after.report.reused.filter((id) => !executed.includes(id));
-    this.#proposals.attempts.push({ ...shown, outcome, message, executed, reused });
+    this.#proposals.record(candidate, outcome, message, { executed, reused });
   }
 
-  #announce(): void {
-    for (const attempt of this.#proposals.attempts.slice(this.#announced)) {
-      this.#announced++;
-      this.#options.onAttempt?.(attempt);
-    }
-  }
-
-  async #runHere(version: Version): Promise<Outcome> {
-    await this.#draft.put(version);
-    return observe(this.#session, this.#goals, this.#options.signal);
+  #problemIn({ program }: Outcome, failure: Failure, goals = this.#goals): Promise<Problem> {
+    return problemOf(incidentOf(program, failure, goals), this.#options.signal);
   }
 }
 

@@ -56,14 +56,18 @@ function withoutEchoes(code: string, { slice, suspects }: Diagnosis): string {
   return rest;
 }
 
-/** A patch, or the ids of the code that the model wants to see. Throws `BAD_PATCH` with a reason that the model can act on. */
-export function readReply(
-  { text, stopReason }: ModelReply,
-  diagnosis: Diagnosis,
-  language: Language,
-): Patch | string[] {
-  // Some local servers leave a model's reasoning in its text.
-  const answer = text.replace(/^\s*<think>[\s\S]*?<\/think>/, "").trim();
+/** Some local servers leave a model's reasoning in its text. */
+const answerIn = ({ text }: ModelReply): string => text.replace(/^\s*<think>[\s\S]*?<\/think>/, "").trim();
+
+/** The ids of the code that the model wants to see, if that is all it replied. */
+export function requestedIn(reply: ModelReply): string[] {
+  const data = findJson(answerIn(reply));
+  return isRecord(data) && "show" in data && !data.edits ? [data.show].flat().map(String) : [];
+}
+
+/** Throws `BAD_PATCH` with a reason that the model can act on. */
+export function readReply(reply: ModelReply, diagnosis: Diagnosis, language: Language): Patch {
+  const [answer, stopReason] = [answerIn(reply), reply.stopReason];
   const blocks = fencedBlocks(answer);
   const looksLikePatch = (candidate: string) => /^\s*(?:\{\s*"(?:why|edits|op|show)"|\[\s*\{\s*"op")/.test(candidate);
   const json = [answer, ...blocks.map(({ code }) => code)].find(looksLikePatch);
@@ -76,7 +80,7 @@ export function readReply(
       throw stopReason === "length" ? cutOff : badPatch("The JSON does not parse.");
     if (!isRecord(data) && !Array.isArray(data)) throw badPatch("The reply holds neither a code block nor JSON edits.");
     const fields = Array.isArray(data) ? { edits: data } : "op" in data ? { edits: [data] } : data;
-    if ("show" in fields && !fields.edits) return [fields.show].flat().map(String);
+    if ("show" in fields && !fields.edits) throw badPatch("All of that which exists has been shown. Send a patch.");
     return checkedPatch({
       ...fields,
       edits: Array.isArray(fields.edits) ? fields.edits.map(withStepField) : fields.edits,

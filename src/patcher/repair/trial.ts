@@ -1,12 +1,14 @@
 // Runs a version of the program, and judges it against another.
 import { statSync } from "node:fs";
 import path from "node:path";
+import { FUNCTION } from "../../../analyzers/syntax/names.js";
+import type { SyntaxNode } from "../../../analyzers/syntax/tree.js";
 import { ifPresent } from "../../base/paths.js";
 import { cutInline } from "../../base/text.js";
 import type { Session } from "../../session/session.js";
 import type { RunReport } from "../../session/types.js";
 import { Checks } from "../diagnose/checks.js";
-import { CALL, type Code, isPrinting, topStatementOf } from "../diagnose/code.js";
+import { CALL, Code, isImport, isPrinting, topStatementOf } from "../diagnose/code.js";
 import { type Failure, firstFailure, framesOf } from "../diagnose/failure.js";
 import { type CheckFailure, failedChecks, type Goals } from "../diagnose/feedback.js";
 import { codesOf, type ProgramView, programOf, type StepView } from "../diagnose/program.js";
@@ -46,18 +48,31 @@ export function guardedFiles({ steps, session }: ProgramView, { checks }: Goals)
   return (file) => !made.has(file) && (relied.includes(file) || isTest(file));
 }
 
-/** Those of the changed steps and modules that no check depends on. */
-export async function untested(program: ProgramView, goals: Goals, changed: readonly string[]): Promise<string[]> {
+/** Those of the changed steps and modules that have new code on which no check depends. */
+export async function untested(
+  program: ProgramView,
+  goals: Goals,
+  changed: readonly string[],
+  original: ReadonlyMap<string, string>,
+): Promise<string[]> {
   if (goals.checks.length) return [];
   const checks = new Checks(codesOf(program), goals.checkSteps);
   const starts = program.steps.flatMap(({ code }, index) =>
     checks
       .in(code)
       .map(topStatementOf)
+      // A test function tests nothing until it is called.
+      .filter(({ type }) => !FUNCTION.test(type))
       .map((statement) => ({ code, statement, at: { index, offset: statement.start } })),
   );
   const { causes } = await trace({ ...program, describe: async () => undefined }, starts);
-  return changed.filter((id) => !causes.some(({ code }) => code.id === id));
+  return changed.filter((id) => {
+    const reached = causes.filter(({ code }) => code.id === id);
+    const old = new Code(id, original.get(id) ?? "", program.language).statements.map(({ text }) => text);
+    const isCovered = (one: SyntaxNode) =>
+      isImport(one) || old.includes(one.text) || reached.some(({ statement }) => statement === one);
+    return !reached[0]?.code.statements.every(isCovered);
+  });
 }
 
 export interface Verdict {
