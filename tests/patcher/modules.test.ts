@@ -32,6 +32,13 @@ test("a crash shows the module's frames, in either language", async () => {
   expect((await diagnose(script))?.suspects[0]).toMatchObject({ file: "h.mjs" });
 });
 
+test("a module that cannot be read as UTF-8 is named, with the reason", async () => {
+  const files = withFiles({});
+  writeFileSync(path.join(files.workspace!, "old.py"), "# coding: latin-1\ndef f(): return 'é'.nope", "latin1");
+  const diagnosis = await diagnose(await ran({ a: "import old\nold.f()" }, files));
+  expect(diagnosis?.findings).toEqual([expect.stringMatching(/not UTF-8: old.py$/)]);
+});
+
 test("a patch edits a module in the file's own line ends, and one undo takes it back", async () => {
   const content = `\uFEFF${helpers.replaceAll("\n", "\r\n")}`;
   const session = await ran(shop, withFiles({ "lib/helpers.py": content }));

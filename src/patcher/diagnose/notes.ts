@@ -45,7 +45,12 @@ export function notesOn({ program, failure, flows }: Evidence): string[] {
   const sharesStart = (key: string) =>
     key !== subject && key.length >= 4 && squeezed(subject).startsWith(squeezed(key));
   const keys = flows.filter(({ to }) => to === failure.step).flatMap(({ value }) => keysOf(value));
+  const isLeftOut = (file: string) =>
+    failure.error?.traceback.includes(`${file}", line`) && !program.modules.some(({ id }) => id === file);
   const lists = {
+    "Code that cannot be patched, as it is generated, installed, linked, too large or not UTF-8": program.steps
+      .flatMap(({ files }) => files.reads)
+      .filter(isLeftOut),
     "Similar paths that exist": kind === "missing-file" && subject && workspace ? similarPaths(workspace, subject) : [],
     "Similar keys that exist":
       kind === "missing-key" ? keys.filter((key) => isAlike(key, subject) || sharesStart(key)) : [],

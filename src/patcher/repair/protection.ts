@@ -175,13 +175,11 @@ function changedCheck(incident: Incident, { old, now, removed, checked }: Change
 /** Compares what sets each name that a check reads, before the patch and after it. */
 function bypass({ program, checks, goals, failure }: Incident, { old, now, checked }: Change): string | undefined {
   const groups = checked.flatMap((code) =>
-    checks
-      .in(code)
-      .map((check) => ({
-        id: code.id,
-        names: namesIn(withHeaders(check)),
-        cases: namesIn(withHeaders(check).slice(1)),
-      })),
+    checks.in(code).map((check) => ({
+      id: code.id,
+      names: namesIn(withHeaders(check)),
+      cases: namesIn(withHeaders(check).slice(1)),
+    })),
   );
   const upTo = (codes: readonly Code[], last: string | undefined) =>
     codes.slice(0, codes.findIndex(({ id }) => id === last) + 1 || undefined);
