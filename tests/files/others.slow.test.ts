@@ -63,6 +63,37 @@ describe.for(LEVELS)("$level", ({ traceFiles }) => {
     expect(session.getStep("show").stdout).toBe("[('edit',), ('other',)]\n");
   });
 
+  test.for([
+    ["wal", "select * from t"],
+    ["wal", "insert into t values (0)"],
+    ["wal", "insert into t values (0); commit"],
+    ["delete", "insert into t values (0)"],
+  ])("a connection that a failed step left open costs no later commit (%s, %s)", async ([mode, sql], context) => {
+    const statements = `for sql in ${JSON.stringify(sql)}.split(";"): db.execute(sql).fetchall()`;
+    const a = `import gc, sqlite3\ndb = sqlite3.connect("app.db")\n${statements}\n1 / 0`;
+    const session = await openIn(context, "python", { traceFiles }, { a });
+    const file = pathIn(session, "app.db");
+    commit(file, `pragma journal_mode = ${mode}; create table t (x)`);
+    const { ino } = fs.statSync(file);
+    expect((await session.run()).failed).toEqual(["a"]);
+    if (sql?.startsWith("select")) expect(fs.statSync(file).ino).toBe(ino);
+    commit(file, "insert into t values ('other')");
+    await session.editStep("a", `${INSERT}\nimport gc; gc.collect()\n${QUERY}`);
+    await run(session);
+    expect(session.getStep("a").stdout).toBe("[('other',), ('step',)]\n");
+  });
+
+  test("a step that left its connection open is undone in a database that an earlier step made", async (context) => {
+    const make = `import sqlite3
+db = sqlite3.connect("app.db"); db.executescript("pragma journal_mode = wal; create table t (x)"); db.close()`;
+    const a = INSERT.replace("; db.close()", "");
+    const session = await openIn(context, "python", { traceFiles }, { make, a, show: QUERY });
+    await run(session);
+    await session.editStep("a", a.replace("step", "edit"));
+    await run(session);
+    expect(session.getStep("show").stdout).toBe("[('edit',)]\n");
+  });
+
   test("a connection is no effect, and what it writes to an attached database is undone", async (context) => {
     const steps = {
       connect: "import sqlite3\ndb = sqlite3.connect(':memory:')\ndb.execute(\"attach 'app.db' as app\");",

@@ -3,10 +3,12 @@ import path from "node:path";
 import { messageOf } from "../../base/errors.js";
 import { ifPresent } from "../../base/paths.js";
 import { ABSENT, contentOf, FOLDER, linkTarget, sameContent } from "../../store/file-version.js";
+import { copyFile } from "../../store/reading.js";
 import type { Version } from "../../store/records.js";
 import { storageError } from "../../store/sqlite.js";
 import type { Store } from "../../store/store.js";
 import { type Disk, lstat } from "./disk.js";
+import { databaseOf, isSidecar } from "./sharing.js";
 import type { Trash } from "./trash.js";
 import { move } from "./trash-folder.js";
 
@@ -75,6 +77,10 @@ export class Restorer {
       }
     };
     for (const [file, { to }] of differing) if (!this.canRestore(file, to)) obstacles.set(file, { kind: "no-copy" });
+    for (const [database, sidecars] of this.#stayingDatabases(differing.map(([file]) => file))) {
+      const obstacle = this.#alter(database, () => this.#detach(database));
+      if (obstacle) for (const file of sidecars) obstacles.set(file, obstacle);
+    }
     each(differing.toReversed(), (file, one) => (isSwap(one) ? undefined : this.#clear(file, one)));
     each(differing, (file, one) => (sameContent(one.to, ABSENT) ? undefined : this.#write(file, one)));
     each(all.toReversed(), (file, { to }) => {
@@ -109,6 +115,40 @@ export class Restorer {
       if (file && stats?.isFile()) this.#trash.take(file, version, "it was undone in a run that was cut short", place);
     }
     fs.rmSync(this.#folder, { recursive: true, force: true });
+  }
+
+  /** The SQLite databases that are not among these files, each with those of its sidecars that are. */
+  #stayingDatabases(files: readonly string[]): Map<string, string[]> {
+    const found = new Map<string, string[]>();
+    for (const file of files.filter(isSidecar)) {
+      const database = databaseOf(this.#disk, file);
+      if (database && !files.includes(database)) found.set(database, [...(found.get(database) ?? []), file]);
+    }
+    return found;
+  }
+
+  /**
+   * Puts a copy of a database in its place. A connection that an undone step left open would otherwise keep its locks,
+   * and on closing write its own log into the database and delete the log that is there by then.
+   */
+  #detach(file: string): Obstacle | undefined {
+    const [target, stats, version] = [this.#disk.absolute(file), this.#disk.stat(file), this.#disk.inspect(file)];
+    const part = path.join(path.dirname(target), PART);
+    const aside = { file, version, stamp: stampOf(stats), place: path.join(this.#folder, String(this.#count++)) };
+    try {
+      fs.rmSync(part, { force: true });
+      this.#store.withRoom(() => copyFile(target, part));
+      fs.chmodSync(part, version.mode ?? 0o644);
+      // In case someone is writing to it just now. Its key is no version's, so it never comes back.
+      fs.mkdirSync(this.#folder, { recursive: true });
+      ifPresent(() => fs.linkSync(target, aside.place));
+      if (stampOf(this.#disk.stat(file)) !== aside.stamp) return { kind: "changed" };
+      fs.renameSync(part, target);
+      this.#aside.set(aside.place, aside);
+      return undefined;
+    } finally {
+      fs.rmSync(part, { force: true });
+    }
   }
 
   #clear(file: string, { from, trashed }: Replacement): Obstacle | undefined {

@@ -8,6 +8,12 @@ const SIDECAR = /-(journal|wal|shm)$/;
 /** What SQLite keeps beside a database, and that may hold part of its content. */
 export const logsOf = (database: string): string[] => [`${database}-journal`, `${database}-wal`];
 
+export const isSidecar = (file: string): boolean => SIDECAR.test(file);
+
+/** The SQLite database that a file is or belongs to. These files are undone together or not at all. */
+export const databaseOf = (disk: Disk, file: string): string | undefined =>
+  [file.replace(SIDECAR, ""), file].find((one) => disk.head(one, SQLITE_HEADER.length) === SQLITE_HEADER);
+
 export class Sharing {
   readonly #disk: Disk;
   readonly #kernel: () => { readonly pid?: number } | undefined;
@@ -18,11 +24,8 @@ export class Sharing {
     this.#kernel = kernel;
   }
 
-  /** The SQLite database that a file is or belongs to. These files are undone together or not at all. */
   databaseOf(file: string): string | undefined {
-    return [file.replace(SIDECAR, ""), file].find(
-      (one) => this.#disk.head(one, SQLITE_HEADER.length) === SQLITE_HEADER,
-    );
+    return databaseOf(this.#disk, file);
   }
 
   /** Those that another program can write to, and the databases that one has open at all. */

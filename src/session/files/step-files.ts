@@ -9,6 +9,7 @@ import { type Attribution, attribute, type FileChange, inRepository, repositoryV
 import { Journal } from "./journal.js";
 import { fileLocation } from "./managed.js";
 import type { Replacement } from "./restorer.js";
+import { isSidecar, logsOf } from "./sharing.js";
 import { EDITED, type Workspace } from "./workspace.js";
 
 /** When other writers cannot be observed, a file that changed this long after the step opened it may have had one. */
@@ -290,11 +291,23 @@ export class StepFiles {
     }
   }
 
+  /** A query of the user's database makes an empty log and its index, which are SQLite's to remove. */
+  #isLeftByQuery(file: string): boolean {
+    const { own } = this.#attribute();
+    const { disk, managed, sharing } = this.#workspace;
+    const database = isSidecar(file) && !managed.get(file) ? sharing.databaseOf(file) : undefined;
+    if (database === undefined || own.has(database) || this.#journal.sure.has(database)) return false;
+    if (managed.isMade(database, disk.inspect(database))) return false;
+    const changes = logsOf(database).flatMap((log) => own.get(log) ?? []);
+    return changes.every(({ before, after }) => !contentOf(before)?.size && !contentOf(after)?.size);
+  }
+
   #undo(whyTrashed: (file: string, before: Version) => string | undefined): string[] {
     if (this.#journal.isEmpty) return [];
     const workspace = this.#workspace;
     const replacements = new Map<string, Replacement>();
     for (const [file, { before, after }] of this.#attribute().own) {
+      if (this.#isLeftByQuery(file)) continue;
       replacements.set(file, { from: after, to: before, trashed: whyTrashed(file, before) });
     }
     this.#letStand();
