@@ -18,6 +18,9 @@ export function ifPresent<T>(look: () => T): T | undefined {
   }
 }
 
+/** Links are followed. */
+export const isFolder = (file: string): boolean => ifPresent(() => statSync(file).isDirectory()) ?? false;
+
 /** The real paths of those that exist. */
 export const realPaths = (paths: readonly string[]): string[] =>
   paths.flatMap((file) => ifPresent(() => realpathSync.native(file)) ?? []);

@@ -1,9 +1,8 @@
 // What `run` and `fix` can check and write once a file has run. Each part is loaded only if it is asked for.
-import { statSync } from "node:fs";
 import path from "node:path";
 import type { Command } from "commander";
 import { messageOf, StepgraphError } from "../base/errors.js";
-import { ifPresent } from "../base/paths.js";
+import { isFolder } from "../base/paths.js";
 import type { FileRun } from "../report/outcome.js";
 import { collect } from "./options.js";
 import { checkWritable, writeReport } from "./output.js";
@@ -37,12 +36,12 @@ export function patternsOf(sources: readonly string[] = []): RegExp[] {
 /** Where the executed notebook of `input` goes. `base` holds all the inputs, if there may be several. */
 function executedPath(output: string, input: string, base: string | undefined): string {
   const extension = path.extname(output).toLowerCase();
-  const isFolder = /[\\/]$/.test(output) || ifPresent(() => statSync(output).isDirectory());
-  if (extension === ".ipynb" && !isFolder) {
+  const namesFolder = /[\\/]$/.test(output) || isFolder(output);
+  if (extension === ".ipynb" && !namesFolder) {
     if (base === undefined) return output;
     throw new StepgraphError("BAD_ARGUMENT", "With several files to run, --output takes a folder.");
   }
-  if (extension && !isFolder && base === undefined) {
+  if (extension && !namesFolder && base === undefined) {
     throw new StepgraphError("BAD_ARGUMENT", "The file of --output must end in .ipynb.");
   }
   const { dir, name } = path.parse(path.relative(base ?? path.dirname(input), input));

@@ -1,10 +1,9 @@
 // Finds the state folders that a command's arguments stand for.
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { readdirSync } from "node:fs";
 import path from "node:path";
+import { isFolder } from "../base/paths.js";
 import { isStateFolder } from "./file-session.js";
 import { foldersOf, type SessionFlags } from "./options.js";
-
-const isFolder = (file: string) => existsSync(file) && statSync(file).isDirectory();
 
 export function statesUnder(folder: string): string[] {
   if (isStateFolder(folder)) return [folder];

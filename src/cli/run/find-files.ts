@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import path from "node:path";
 import { StepgraphError } from "../../base/errors.js";
-import { ifPresent } from "../../base/paths.js";
+import { ifPresent, isFolder } from "../../base/paths.js";
 import { MARKER } from "../../documents/markers.js";
 import { foreignLanguage } from "../../documents/notebook.js";
 import { isRunnable, readContent } from "../../documents/read.js";
@@ -15,7 +15,6 @@ export interface FoundFiles {
   readonly warnings: readonly string[];
 }
 
-const isFolder = (name: string) => ifPresent(() => statSync(name).isDirectory()) ?? false;
 const isNotebook = (name: string) => path.extname(name).toLowerCase() === ".ipynb";
 const textOf = (name: string) => Buffer.from(readContent(name)).toString();
 const holdsPackages = (folder: string) =>
