@@ -5,7 +5,7 @@ import { fromWire, toWire } from "../../runtime/values.js";
 import { StepgraphError } from "../base/errors.js";
 import { anySignal } from "../base/signals.js";
 import { collect, storedBytes } from "../store/gc.js";
-import type { FileEdit } from "../store/records.js";
+import { type FileEdit, sha256 } from "../store/records.js";
 import { type Rebuild, Run } from "./execute/run.js";
 import { applies, editFiles, reversed } from "./files/edits.js";
 import { enterVariant } from "./files/variants.js";
@@ -288,6 +288,18 @@ export class Session {
   /** @internal How the kernel is confined, for running something else in the same way. */
   get kernelOptions(): KernelOptions {
     return kernelOptions(this.#parts.settings);
+  }
+
+  /** @internal Lets `write` give a workspace file this content. What it held goes to the trash if it would be lost. */
+  writeOver(file: string, text: string, why: string, write: () => Promise<void>): Promise<types.DisplacedFile[]> {
+    return this.#write(async ({ workspace }) => {
+      // What was written in this way last time is in the journal of its call.
+      const [note, hash] = [`written:${file}`, sha256(text)];
+      workspace.keepInTrash(file, why, [this.note(note), hash]);
+      await write();
+      this.setNote(note, hash);
+      return workspace.trash.report();
+    });
   }
 
   /** @internal Removes all steps and ends the kernel, but leaves the files that the steps wrote. */

@@ -2,8 +2,9 @@
 import { messageOf } from "../base/errors.js";
 import { cut } from "../base/text.js";
 import { fenced } from "../models/fences.js";
+import { fileNotices } from "../session/files/notice.js";
 import type { Session } from "../session/session.js";
-import type { Step, StepError, ValueSummary } from "../session/types.js";
+import type { RunReport, Step, StepError, ValueSummary } from "../session/types.js";
 import { withoutCaches } from "./artifacts.js";
 import { asShown, shownParts } from "./output-text.js";
 import { digest, listed, oneLine } from "./text.js";
@@ -114,4 +115,12 @@ export async function programText(
   const brief = take((step) => `Step ${step.id} (${statusText(step)}): ${oneLine(step.source, 60)}`, 0);
   const hidden = steps.length && `${steps.length} earlier steps are not shown.`;
   return lines(hidden, ...brief, ...full, variables && `Variables:\n${variables}`);
+}
+
+/** What was moved or removed. The trash is out of the model's reach, and so is the usual advice on it. */
+export function filesText(files: Pick<RunReport, "displacedFiles" | "removedFiles">): string[] {
+  return [
+    ...fileNotices(files, { mostNamed: 10 }).filter((notice) => !notice.includes("stepgraph trash")),
+    ...(files.displacedFiles.some(({ trash }) => trash) ? ["The user can restore files from the trash."] : []),
+  ];
 }

@@ -1,6 +1,7 @@
-import { chmodSync, existsSync, mkdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { bubblewrapFault } from "../../runtime/sandbox/bubblewrap.js";
+import { listTrash } from "../../src/session/files/trash-folder.js";
 import { Journal } from "../../src/tools/journal.js";
 import { need, python, tempFolder } from "../support/environment.js";
 import { openTools } from "./support.js";
@@ -42,6 +43,28 @@ test.for(["required", "off"] as const)("files are read, written and edited (sand
   const causes = ["not UTF-8", "no file absent", "a folder", "outside", "outside", "outside", "hidden"];
   expect(refusals).toEqual(causes.map((cause) => expect.stringContaining(cause)));
   expect(existsSync(`${elsewhere}/new`)).toBe(false);
+});
+
+test("what a file tool writes over goes to the trash, unless a tool or a step can make it again", async (context) => {
+  const { call, run, read, write, stateDir, reopen } = await openTools(context);
+  const trashed = () => listTrash(stateDir).map(({ path, trash }) => [path, readFileSync(trash, "utf8")]);
+  const rewrite = async (path: string, content: string) => (await call("write_file", { path, content })).text;
+  write("notes.md", "mine");
+  expect(await rewrite("notes.md", "first")).toMatch(
+    /^Wrote notes.md.\nMoved to the trash .*: notes.md.\nThe user can/,
+  );
+  await reopen();
+  expect(await rewrite("notes.md", "second")).toBe("Wrote notes.md.");
+  write("notes.md", "second, corrected");
+  expect((await call("edit_file", { path: "notes.md", find: "second", replace: "third" })).text).toContain("trash");
+
+  expect((await run("open('made', 'w').write('by a step')")).text).not.toContain("notes.md");
+  expect([await rewrite("made", "by a tool"), await rewrite("new", "x")]).toEqual(["Wrote made.", "Wrote new."]);
+  expect(read("notes.md")).toBe("third, corrected");
+  expect(trashed().sort()).toEqual([
+    ["notes.md", "mine"],
+    ["notes.md", "second, corrected"],
+  ]);
 });
 
 test("the shell is confined like the kernel, runs once, and is journalled", async (context) => {

@@ -1,5 +1,6 @@
 import path from "node:path";
 import type { Location } from "../../../runtime/protocol.js";
+import { StepgraphError } from "../../base/errors.js";
 import { ABSENT, contentOf, sameContent, sameContentAndMode } from "../../store/file-version.js";
 import { releaseDescriptors } from "../../store/reading.js";
 import type { Version } from "../../store/records.js";
@@ -131,6 +132,19 @@ export class Workspace {
       // Someone may have removed it meanwhile.
       if (this.disk.stat(file)) throw storageError(error, source);
     }
+  }
+
+  /** Copies a file to the trash, unless it is absent or empty, has one of these hashes, or a step can make it again. */
+  keepInTrash(file: string, why: string, knownHashes: readonly (string | undefined)[]): void {
+    const now = this.disk.inspect(file);
+    if (now.fingerprint === ABSENT.fingerprint) return;
+    const content = contentOf(now);
+    if (!content) throw new StepgraphError("BAD_FILE", `Cannot read ${file} to keep a copy of it.`);
+    if (content.size === 0 || knownHashes.includes(content.hash)) return;
+    const { disk: last = ABSENT } = this.managed.get(file) ?? {};
+    const isOutput = sameContent(last, now) && this.managed.isMade(file, now);
+    if (isOutput && !last.unique && !last.unattributed) return;
+    this.trash.copy(file, now, why, this.trash.has(file, now) ? undefined : this.disk.absolute(file));
   }
 
   /** Whether a path can be given this version again, from the store or by a replay. */

@@ -7,6 +7,8 @@ import { runShell, shellQuoted } from "../../../runtime/shell.js";
 import { sandboxLevel } from "../../../runtime/start.js";
 import { isWithin, realPaths } from "../../base/paths.js";
 import { draftOf, replaceFile } from "../../base/replace-file.js";
+import type { Session } from "../../session/session.js";
+import type { DisplacedFile } from "../../session/types.js";
 
 const MOST_BYTES = 32 * 1024 * 1024;
 
@@ -47,13 +49,24 @@ export async function readFile(options: KernelOptions, name: string): Promise<Bu
   return inSandbox(options, `head -c ${MOST_BYTES} ${shellQuoted(file)}`);
 }
 
-/** Replaces the file in one move, so that a full disk leaves it as it was. It keeps its permissions. */
-export async function writeFile(options: KernelOptions, name: string, text: string): Promise<void> {
+/**
+ * Replaces the file in one move, so that a full disk leaves it as it was. It keeps its permissions. Returns what
+ * went to the trash.
+ */
+export async function writeFile(session: Session, name: string, text: string): Promise<DisplacedFile[]> {
+  const options = session.kernelOptions;
   const file = locate(options, name, "write");
   const stats = fs.statSync(file, { throwIfNoEntry: false });
   if (stats && !stats.isFile()) throw new Error(`${name} is ${stats.isDirectory() ? "a folder" : "not a plain file"}.`);
   if (stats && !(stats.mode & 0o222)) throw new Error(`${name} is read-only.`);
   if (text.includes("\0")) throw new Error("The text has a NUL character. Write such a file in a step.");
+  const inWorkspace = path.relative(options.workspace, file).split(path.sep).join("/");
+  return session.writeOver(inWorkspace, text, "the content before a tool wrote over it", () =>
+    replace(options, file, text, stats),
+  );
+}
+
+async function replace(options: KernelOptions, file: string, text: string, stats: fs.Stats | undefined): Promise<void> {
   const folder = path.dirname(file);
   if (sandboxLevel(options) === "bubblewrap") {
     const [to, from] = [file, draftOf(file)].map(shellQuoted);

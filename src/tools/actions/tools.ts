@@ -8,7 +8,7 @@ import { BoundedText } from "../../session/outputs.js";
 import type { Session } from "../../session/session.js";
 import { IMAGE_BYTES, imagePart } from "../artifacts.js";
 import { asShown } from "../output-text.js";
-import { lines } from "../step-text.js";
+import { filesText, lines } from "../step-text.js";
 import { checkedTool, STEP_TIME_LIMIT_MS, type StepTool, type WithSession } from "../step-tools.js";
 import { replaceOnce } from "../text.js";
 import { type ToolContext, ToolResult } from "../tool.js";
@@ -61,11 +61,7 @@ export function actionToolsOn(withSession: WithSession, options: ActionOptions):
       description: "Create a text file, or replace all of one.",
       parameters: z.strictObject({ path, content: z.string() }),
       exclusive: true,
-      run: ({ path, content }, context) =>
-        withSession(async ({ kernelOptions }) => {
-          await writeFile(kernelOptions, path, content);
-          return new ToolResult(`Wrote ${path}.`, { value: { path } });
-        }, context),
+      run: ({ path, content }, context) => withSession((session) => write(session, path, content, "Wrote"), context),
     }),
     checkedTool({
       name: "edit_file",
@@ -73,10 +69,9 @@ export function actionToolsOn(withSession: WithSession, options: ActionOptions):
       parameters: z.strictObject({ path, find: z.string().min(1), replace: z.string() }),
       exclusive: true,
       run: ({ path, find, replace }, context) =>
-        withSession(async ({ kernelOptions }) => {
-          const text = textOf(await readFile(kernelOptions, path), path);
-          await writeFile(kernelOptions, path, replaceOnce(text, find, replace, path));
-          return new ToolResult(`Edited ${path}.`, { value: { path } });
+        withSession(async (session) => {
+          const text = textOf(await readFile(session.kernelOptions, path), path);
+          return write(session, path, replaceOnce(text, find, replace, path), "Edited");
         }, context),
     }),
   ];
@@ -104,6 +99,11 @@ async function shell(session: Session, command: string, timeoutMs: number, conte
     isError: status !== 0,
     value: { exitCode: wasKilled ? null : status },
   });
+}
+
+async function write(session: Session, path: string, text: string, verb: string) {
+  const displacedFiles = await writeFile(session, path, text);
+  return new ToolResult(lines(`${verb} ${path}.`, ...filesText({ displacedFiles })), { value: { path } });
 }
 
 function textOf(content: Buffer, name: string): string {

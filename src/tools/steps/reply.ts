@@ -3,12 +3,11 @@
 import { cut } from "../../base/text.js";
 import type { ImagePart } from "../../models/types.js";
 import { diagnose } from "../../patcher/diagnose/diagnose.js";
-import { fileNotices } from "../../session/files/notice.js";
 import type { Session } from "../../session/session.js";
 import type { Step } from "../../session/types.js";
 import { imagesOf } from "../artifacts.js";
 import { shownParts } from "../output-text.js";
-import { errorText, lines, outputText, statusText } from "../step-text.js";
+import { errorText, filesText, lines, outputText, statusText } from "../step-text.js";
 import { listed } from "../text.js";
 import type { Advice } from "./advice.js";
 import { newHolds, outdatedText, outsideEffects } from "./holds.js";
@@ -198,9 +197,7 @@ function notices({ reports }: RunWatch, advice: Advice): string[] {
   const files = { displacedFiles, removedFiles: reports.length > 1 ? [] : reports[0]?.removedFiles };
   const warnings = [...new Set(reports.flatMap((report) => report.warnings))];
   return [
-    // The trash is out of the model's reach, and so is the advice that comes with these.
-    ...fileNotices(files, { mostNamed: 10 }).filter((notice) => !notice.includes("stepgraph trash")),
-    ...(displacedFiles.some(({ trash }) => trash) ? ["The user can restore files from the trash."] : []),
+    ...filesText(files),
     ...warnings.slice(0, MAX_WARNINGS).map((warning) => `Warning: ${advice.reword(warning)}`),
   ];
 }
