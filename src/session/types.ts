@@ -202,6 +202,8 @@ export interface RunOptions {
   readonly force?: readonly string[];
   /** `false` keeps a failure whose source and inputs are unchanged, in place of trying the step again. */
   readonly retryFailed?: boolean;
+  /** @internal The message of the reason for the steps of `force`. */
+  readonly whyForced?: string;
   /** @internal Steps that are not held, as forced ones are not. They execute only if they are stale. */
   readonly asked?: readonly string[];
   /**

@@ -50,6 +50,18 @@ test("a file that fails for want of another's output runs again, and a real fail
   expect(report).toMatchObject({ ok: false, notRun: ["n/a.js"], files: [{ ok: false }, { file: "n/c.js", ok: true }] });
 });
 
+test("a reader that ran beside its writer runs again, and says why", async () => {
+  const project = new Project({
+    x: "old",
+    "a.js": js('console.log(fs.readFileSync("x", "utf8"));'),
+    "b.js": js('fs.writeFileSync("x", "new");'),
+  });
+  const { stdout, stderr } = await project.call("run", "a.js", "b.js", "--jobs", "2");
+  expect(stdout).toBe("new\n");
+  expect(stderr).toContain("it ran beside another file that writes what it reads");
+  expect(stderr).not.toContain("forced");
+});
+
 test("two files that change one path keep their order, and each runs once", async () => {
   const append = (text: string) => js(`fs.appendFileSync("log", "${text}");`);
   const project = new Project({ "a.js": append("a"), "b.js": append("b") });

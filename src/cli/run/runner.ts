@@ -18,6 +18,8 @@ import { type Ending, Schedule } from "./schedule.js";
 /** How libraries say that a path is absent. */
 const ABSENT = /FileNotFound|no such file|no files found|(?:does not|doesn't) exist/i;
 
+const RAN_BESIDE_WRITER = "it ran beside another file that writes what it reads";
+
 function endingOf({ report, steps }: FileRun): Ending {
   if (report.ok) return "ok";
   const errors = steps.filter(({ id }) => report.failed.includes(id)).map(({ error }) => error);
@@ -141,8 +143,8 @@ export class Runner {
   #run(name: string, write: Write, forcedAgain?: readonly string[]): Promise<FileRun> {
     return this.#withFile(name, (opened) => {
       const mayRepeat = (id: string) => opened.program.steps.some((step) => step.id === id && !step.once);
-      const options = { ...this.#runOptions(opened), ...(forcedAgain && { force: forcedAgain.filter(mayRepeat) }) };
-      return runFile(opened, options, this.#flags, write);
+      const again = forcedAgain && { force: forcedAgain.filter(mayRepeat), whyForced: RAN_BESIDE_WRITER };
+      return runFile(opened, { ...this.#runOptions(opened), ...again }, this.#flags, write);
     });
   }
 

@@ -115,6 +115,7 @@ export class Run {
     if (refusal) return { kind: "block", reason: refusal };
     return decide(step, parts.program.records(step.id), stateAt(parts, parts.timeline), {
       forced: this.#forced.has(step.id),
+      whyForced: this.#options.whyForced,
       retryFailed: this.#options.retryFailed ?? true,
       fresh,
     });

@@ -18,6 +18,7 @@ export interface State {
 
 export interface Policy {
   readonly forced: boolean;
+  readonly whyForced?: string;
   readonly retryFailed: boolean;
   /** It has already executed in this run, which may pass a step again on its way back from a replay. */
   readonly fresh: boolean;
@@ -49,13 +50,15 @@ export function decide(step: ProgramStep, records: Records, state: State, policy
 
   const reason = match ? reasonDespite(match, step, policy) : reasonWithout(step, records, state);
   if (match && !reason) return { kind: match.failure ? "keep-failure" : "reuse", trace: match };
-  if (policy.forced && !policy.fresh) return { kind: "execute", reason: { kind: "forced", message: "it was forced" } };
+  if (policy.forced && !policy.fresh) return { kind: "execute", reason: forcedReason(policy) };
   if (step.once && traces.some(countsAsExecuted)) {
     const message = `it may execute only once, but ${reason?.message}; force it to execute it again`;
     return { kind: "block", reason: { kind: "blocked", by: [step.id], message } };
   }
   return { kind: "execute", reason: reason as Reason };
 }
+
+const forcedReason = ({ whyForced }: Policy): Reason => ({ kind: "forced", message: whyForced ?? "it was forced" });
 
 function firstChanged(trace: Trace, state: State): Location | undefined {
   for (const location in trace.reads) if (state.fingerprint(location) !== trace.reads[location]) return location;
@@ -74,7 +77,7 @@ function isOnlyWaiting(step: ProgramStep, { source, reads }: Trace, state: State
 /** Why a step executes although a trace matches. */
 function reasonDespite(match: Trace, step: ProgramStep, policy: Policy): Reason | undefined {
   if (policy.fresh) return undefined;
-  if (policy.forced) return { kind: "forced", message: "it was forced" };
+  if (policy.forced) return forcedReason(policy);
   if (match.failure && (policy.retryFailed || match.unrepeatable)) {
     return { kind: "retry", message: match.unrepeatable ?? "it failed last time" };
   }
