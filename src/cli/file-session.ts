@@ -101,6 +101,7 @@ export async function openFile(
   const isPythonScript = parsed.language === "python" && parsed.layout.kind !== "notebook";
   const document = {
     ...fileDocument(file, parsed, flags),
+    rawStdout: isPythonScript && !look,
     ...(isPythonScript && { ends: !look, lineOf: (id: string, line: number) => latest && lineOf(latest, id, line) }),
   };
   const limits = { outputChars: OUTPUT_CHARS };

@@ -1,3 +1,4 @@
+import { toBytes } from "../base/raw-text.js";
 import { placeOf, withFileLines } from "../documents/places.js";
 import { tracebackOf } from "../report/outcome.js";
 import { counted, duration, overhead } from "../report/text.js";
@@ -11,7 +12,7 @@ import { row } from "./output.js";
 type Stream = "stdout" | "stderr";
 export type Write = (stream: Stream, text: string) => void;
 
-export const writeNow: Write = (stream, text) => void process[stream].write(text);
+export const writeNow: Write = (stream, text) => void process[stream].write(toBytes(text));
 
 interface Options {
   readonly outputs: boolean;

@@ -1,7 +1,8 @@
+import { toPlainText } from "../base/raw-text.js";
 import type { Trace } from "../store/records.js";
 import type { Store } from "../store/store.js";
 import type { Secrets } from "./secrets.js";
-import type { Display, Output, Reason, StepError, WidgetState } from "./types.js";
+import type { Display, Output, Reason, SessionOptions, StepError, WidgetState } from "./types.js";
 
 /** An output, as a reference to where its content is: a stream up to an offset, or one of `displays`. */
 export type OrderEntry =
@@ -28,12 +29,16 @@ export interface Outputs {
 
 export const NO_OUTPUTS: Outputs = { stdout: "", stderr: "", displays: [] };
 
-export function loadOutputs(
-  { store, secrets }: { readonly store: Store; readonly secrets: Secrets },
-  trace: Trace | undefined,
-): Outputs {
+interface OutputParts {
+  readonly store: Store;
+  readonly secrets: Secrets;
+  readonly settings: Pick<SessionOptions, "document">;
+}
+
+export function loadOutputs({ store, secrets, settings }: OutputParts, trace: Trace | undefined): Outputs {
   const json = trace && store.outputs(trace);
-  return json ? (secrets.reveal(json) as Outputs) : NO_OUTPUTS;
+  const outputs = json ? (secrets.reveal(json) as Outputs) : NO_OUTPUTS;
+  return settings.document?.rawStdout ? outputs : { ...outputs, stdout: toPlainText(outputs.stdout) };
 }
 
 /** The outputs as one list, without the updates of later steps. */

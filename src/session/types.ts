@@ -58,6 +58,8 @@ export interface SessionOptions {
     readonly history?: boolean;
     /** After the last step of a Python script, wait for its threads and run its `atexit` handlers. */
     readonly ends?: boolean;
+    /** @internal `stdout` keeps the bytes that are not UTF-8, in the form of base/raw-text.ts. */
+    readonly rawStdout?: boolean;
     /** The line of the file that holds a step's line, for log records. */
     readonly lineOf?: (step: string, line: number) => number | undefined;
   };

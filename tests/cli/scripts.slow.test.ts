@@ -1,5 +1,9 @@
+import { execFileSync, spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
+import { packagePath } from "../../src/base/package-root.js";
+import { Session } from "../../src/index.js";
 import { notebook } from "../documents/support.js";
+import { python } from "../support/environment.js";
 import { onCPython } from "./support.js";
 
 test("exit handlers run last, with the variables as the script left them, also after sys.exit", async (context) => {
@@ -64,6 +68,34 @@ test("all of a long output is printed, executed or reused", async (context) => {
     expect(stdout === all).toBe(true);
     expect(stderr).toContain(tally);
   }
+});
+
+test("bytes that are not UTF-8 are printed as they are, executed or reused, and are U+FFFD in reports", async (context) => {
+  const source = [
+    "import random, subprocess, sys",
+    "print('é 💀', flush=True)",
+    "size = sys.stdout.buffer.write(random.Random(1).randbytes(300_000) + b'\\xe2\\x82')",
+    "# %%",
+    "sys.stdout.flush()",
+    "done = subprocess.run(['printf', r'caf\\351'])",
+  ];
+  const project = onCPython(context, { "a.py": `# %%\n${source.join("\n")}\n` });
+  const plain = execFileSync(python, ["a.py"], { cwd: project.folder });
+  const command = [packagePath("dist/src/cli/main.js"), "run", "a.py", ...project.flags];
+  for (const tally of ["2 executed", "2 reused"]) {
+    const { stdout, stderr } = spawnSync(process.execPath, command, { cwd: project.folder });
+    expect(stdout.equals(plain)).toBe(true);
+    expect(stderr.toString()).toContain(tally);
+  }
+  const { steps, differences } = await project.json("run", "a.py", "--verify");
+  expect([steps[1]?.stdout, differences]).toEqual(["caf\ufffd", []]);
+
+  await using session = await Session.open({ python });
+  const printed: string[] = [];
+  session.on((event) => event.type === "output" && printed.push(event.text));
+  await session.addStep("a", "import os\nos.write(1, b'caf\\xe9')");
+  await session.run();
+  expect([printed.join(""), session.getStep("a").stdout]).toEqual(["caf\ufffd", "caf\ufffd"]);
 });
 
 test("plt.show() in a loop shows each figure once, and again when it has changed", async (context) => {

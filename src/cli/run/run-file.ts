@@ -1,3 +1,4 @@
+import { toPlainText } from "../../base/raw-text.js";
 import { unusedParameters } from "../../documents/parameters.js";
 import { withFileLines } from "../../documents/places.js";
 import type { Document } from "../../documents/types.js";
@@ -10,9 +11,9 @@ import { describeKernel } from "../options.js";
 import { Progress, type Write } from "../progress.js";
 import type { RunFlags } from "./flags.js";
 
-/** The step with the script's own lines in its tracebacks and warnings. */
+/** The step as reports show it: in plain text, and with the script's own lines in its tracebacks and warnings. */
 function placed(step: Step, document: Document): Step {
-  const text = (given: string) => withFileLines(given, document);
+  const text = (given: string) => withFileLines(toPlainText(given), document);
   const error = (given: StepError) => ({ ...given, traceback: text(given.traceback) });
   const output = (given: Output): Output => {
     if (given.type === "stream") return { ...given, text: text(given.text) };

@@ -4,6 +4,7 @@ import path from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createTwoFilesPatch, OMIT_HEADERS } from "diff";
 import { isWithin } from "../../base/paths.js";
+import { toPlainText } from "../../base/raw-text.js";
 import type { Difference } from "../../report/outcome.js";
 import { printable, shortened } from "../../report/text.js";
 import { END_STEP } from "../../session/execute/program-end.js";
@@ -85,7 +86,7 @@ function differenceOf(kept: Result, fresh: Result, effects: readonly string[]): 
   if (file !== undefined) return { id, what, message: `The file ${file} differs from a fresh run's.` };
   const hint = effects.length > 0 ? ` The step has these effects: ${effects.join(", ")}.` : "";
   const options = { context: 2, headerOptions: OMIT_HEADERS, maxEditLength: 1000 };
-  const text = ({ lines }: Result) => `${lines.join("\n")}\n`;
+  const text = ({ lines }: Result) => toPlainText(`${lines.join("\n")}\n`);
   const patch = createTwoFilesPatch("", "", text(kept), text(fresh), "", "", options) ?? "";
   return {
     id,

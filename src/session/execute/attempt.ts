@@ -2,6 +2,7 @@ import type { Kernel } from "../../../runtime/kernel.js";
 import type { Call, Location, Notice, Reply, Requests } from "../../../runtime/protocol.js";
 import { fromWire, toWire } from "../../../runtime/values.js";
 import { messageOf, StepgraphError } from "../../base/errors.js";
+import { toPlainText } from "../../base/raw-text.js";
 import { UNTRACED } from "../files/notice.js";
 import { StepFiles } from "../files/step-files.js";
 import type { Save } from "../kernel/saves.js";
@@ -157,7 +158,8 @@ export class ExecutionAttempt {
     if (notice.kind === "output") {
       const within = this.outputs.write(notice.stream, notice.text);
       // What a file prints may be its product, so listeners get all of it.
-      const text = settings.document && notice.stream === "stdout" ? notice.text : within;
+      const raw = settings.document && notice.stream === "stdout" ? notice.text : within;
+      const text = settings.document?.rawStdout ? raw : toPlainText(raw);
       if (text) events.emit({ type: "output", id, stream: notice.stream, text });
     } else if (notice.kind !== "display") this.outputs.take(notice);
     else if (this.outputs.show(notice.display, notice.result ?? false)) {

@@ -94,7 +94,7 @@ export function outlook(parts: Using<"program" | "store" | "workspace" | "world"
 }
 
 export function describeStep(
-  parts: Using<"program" | "store" | "secrets" | "events">,
+  parts: Using<"program" | "store" | "secrets" | "settings" | "events">,
   step: ProgramStep,
   prediction: () => Prediction | undefined,
 ): Step {
@@ -127,7 +127,11 @@ export function describeStep(
 }
 
 /** A step's outputs, as later steps have updated them. */
-function shownBy(parts: Using<"program" | "store" | "secrets">, step: ProgramStep, trace: Trace | undefined) {
+function shownBy(
+  parts: Using<"program" | "store" | "secrets" | "settings">,
+  step: ProgramStep,
+  trace: Trace | undefined,
+) {
   const { program } = parts;
   const own = loadOutputs(parts, trace);
   const later = own.updates ? program.steps.slice(program.indexOf(step.id) + 1) : [];

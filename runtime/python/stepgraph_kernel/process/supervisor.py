@@ -40,7 +40,7 @@ class Supervisor:
         #: Cleared when the worker changes, since an answer may be on its way to the one before.
         self.has_called = False
         decoder = codecs.getincrementaldecoder("utf-8")
-        self.outputs = {stdout: ("stdout", decoder("replace")), stderr: ("stderr", decoder("replace"))}
+        self.outputs = {stdout: ("stdout", decoder("surrogateescape")), stderr: ("stderr", decoder("replace"))}
         self.from_host, self.from_worker = FrameCutter(), FrameCutter()
         self.frame_buffer, self.output_buffer = mmap(-1, CHUNK_BYTES), mmap(-1, CHUNK_BYTES)
         self.to_worker: list[memoryview] = []
