@@ -8,7 +8,7 @@ import { listTrash } from "../../src/session/files/trash-folder.js";
 import { folders, pathIn, read, run, write } from "../session/support.js";
 import { need, tempFolder } from "../support/environment.js";
 import { readFiles, writeFiles } from "../support/promise.js";
-import { LEVELS, openIn, trashed } from "./support.js";
+import { LEVELS, openIn, openTraced, trashed } from "./support.js";
 
 /** `exec` alone, since libsql keeps a connection open until its statements have been collected. */
 function connect(file: string, sql: string): Libsql.Database {
@@ -43,6 +43,23 @@ describe.for(LEVELS)("$level", ({ traceFiles }) => {
     const bytes = fs.readFileSync(file);
     await session.removeStep("a");
     expect([(await session.run()).displacedFiles, fs.readFileSync(file)]).toEqual([[], bytes]);
+  });
+
+  test.for([
+    ["delete", "connects again"],
+    ["wal", "connects again"],
+    ["wal", "closes last"],
+  ])("a commit between a step's queries puts nothing in the trash (%s, %s)", async ([mode, then], context) => {
+    const workspace = tempFolder();
+    const file = path.join(workspace, "app.db");
+    commit(file, `pragma journal_mode = ${mode}; create table t (x)`);
+    const functions = { meanwhile: () => commit(file, "insert into t values (1)") };
+    const first = `import sqlite3\nfirst = sqlite3.connect("app.db"); first.execute("select * from t").fetchall()`;
+    const a = `${first}\nmeanwhile()\n${then === "closes last" ? "" : QUERY}\nfirst.close()`;
+    const session = await openIn(context, "python", { workspace, functions, traceFiles }, { a });
+    expect(await session.run()).toMatchObject({ ok: true, displacedFiles: [] });
+    await session.setSteps([{ id: "show", source: QUERY }]);
+    expect([(await session.run()).displacedFiles, session.getStep("show").stdout]).toEqual([[], "[(1,)]\n"]);
   });
 
   test("a database that a step wrote is undone, unless another program has it open", async (context) => {
@@ -172,6 +189,21 @@ db = sqlite3.connect("app.db"); db.executescript("pragma journal_mode = wal; cre
 });
 
 const put = (file: string, text: string) => `require("node:fs").writeFileSync(${file}, ${text})`;
+
+test.for(["app.db-wal app.db", "app.db app.db-wal", "app.db-wal"])(
+  "a step that removes %s leaves in the trash what another program has committed meanwhile",
+  async (names, context) => {
+    const workspace = tempFolder();
+    const other = connect(path.join(workspace, "app.db"), "pragma journal_mode = wal; create table t (x)");
+    onTestFinished(() => void other.close());
+    const functions = { meanwhile: () => void other.exec("insert into t values ('other')") };
+    const a = `import os\n${QUERY}\nmeanwhile()\nfor name in "${names}".split(): os.remove(name)`;
+    const session = await openTraced(context, "python", { workspace, functions }, { a });
+    const { displacedFiles } = await session.run();
+    const logs = displacedFiles.flatMap((file) => trashed([file])["app.db-wal"] ?? []);
+    expect(logs.some((log) => log.includes("other"))).toBe(true);
+  },
+);
 
 test("a superseded output is cache, and one that goes for good is named", async (context) => {
   const steps = { same: put("'same'", "'1'"), random: put("'model'", "String(Math.random())") };

@@ -38,6 +38,8 @@ export class StepFiles {
    * Paths that someone saved after the session's first run. They are new work, not inputs that the program began with.
    */
   readonly #recent = new Set<string>();
+  /** Copies of logs that were removed while no other program had their database open, as by its last connection. */
+  readonly #closedLogs: { readonly file: string; readonly version: Version; readonly database: string }[] = [];
   #reads: ReadonlySet<Location> | undefined;
   #found: Extract<FileCall, { kind: "found" }>["paths"] = [];
   #left: ReadonlyMap<string, string> | undefined;
@@ -70,7 +72,7 @@ export class StepFiles {
   }
 
   hear(call: FileCall): void {
-    const { disk, trash } = this.#workspace;
+    const { disk } = this.#workspace;
     const tracked = (paths: readonly string[]) => paths.filter((file) => file !== "." && disk.tracks(file));
     if (call.kind === "untracked") this.#unseen = call.process ? "process" : (this.#unseen ?? "code");
     else if (call.kind === "left") this.#left = new Map(call.paths);
@@ -84,8 +86,7 @@ export class StepFiles {
       for (const file of call.unsure ?? []) this.#watched.delete(file);
       for (const file of tracked(call.paths).filter((one) => !inRepository(one))) {
         this.#shared.add(file);
-        const now = call.atRisk ? disk.inspect(file) : ABSENT;
-        if (contentOf(now)) trash.copy(file, now, EDITED, disk.absolute(file));
+        if (call.atRisk) this.#copyAtRisk(file);
       }
     }
   }
@@ -222,6 +223,20 @@ export class StepFiles {
     }
   }
 
+  /** Someone else has written to the file, and the step is about to open, change or remove it. */
+  #copyAtRisk(file: string): void {
+    const { disk, sharing, trash } = this.#workspace;
+    const database = sharing.databaseOf(file);
+    // SQLite opens a database for writing even to query it, and its locks keep the commits of others.
+    if (database !== undefined && !this.#journal.sure.has(file)) return;
+    const now = disk.inspect(file);
+    if (!contentOf(now)) return;
+    trash.copy(file, now, EDITED, disk.absolute(file));
+    if (database !== undefined && isSidecar(file) && sharing.inUse([file]).size === 0) {
+      this.#closedLogs.push({ file, version: now, database });
+    }
+  }
+
   #attribute(): Attribution {
     const { before, sure } = this.#journal;
     const evidence = { before, sure, watched: this.#watched, shared: this.#shared, left: this.#left };
@@ -258,6 +273,10 @@ export class StepFiles {
   #letStand(): void {
     const workspace = this.#workspace;
     const { others, lasting, changedRepository } = this.#attribute();
+    // SQLite has moved such a log's commits into the database. To restore the log later would damage that.
+    for (const { file, version, database } of this.#closedLogs) {
+      if (!this.#journal.sure.has(database)) workspace.trash.withdraw(file, version);
+    }
     for (const [file, { before, after }] of [...others, ...lasting]) {
       const isDatabase = workspace.sharing.databaseOf(file) !== undefined;
       const isRecoverable = isDatabase || (changedRepository && !this.#isOthersWork(file, before));
