@@ -3,7 +3,7 @@ import path from "node:path";
 import { expect, test } from "vitest";
 import { diagnose, Patcher, type Session } from "../../src/index.js";
 import { ScriptedModel } from "../../src/models/index.js";
-import { code, ran, withFiles } from "./support.js";
+import { code, ran, replace, withFiles } from "./support.js";
 
 const net = "def net(row):\n    return row['price'] * (1 - row['discount'] / 10)";
 const helpers = `${net}\n\n\ndef total(rows):\n    return sum(map(net, rows))\n`;
@@ -52,6 +52,29 @@ test("a patch edits a module in the file's own line ends, and one undo takes it 
   await session.undo();
   expect([readFileSync(fileOf(session), "utf8"), session.steps().length]).toEqual([content, 3]);
   expect((await session.run()).failed).toEqual(["check"]);
+});
+
+test.each([
+  ["lone carriage returns", helpers.replaceAll("\n", "\r")],
+  ["mixed line ends", helpers.replace(/\n/, "\r\n").replace("10)\n", "10)\r\n")],
+  ["tabs and no last line end", helpers.replaceAll("    ", "\t").trimEnd()],
+])("a patch of a module with %s changes only its own line", async (_what, content) => {
+  const session = await ran(shop, withFiles({ "lib/helpers.py": content }));
+  const source = content.replace("/ 10", "/ 100").replace(/\r\n?|\n/g, "\r\n");
+  expect((await repair(session, [replace("lib/helpers.py", source)])).ok).toBe(true);
+  expect(readFileSync(fileOf(session), "utf8")).toBe(content.replace("/ 10", "/ 100"));
+});
+
+test("a module whose coding line names another encoding is given no text that Python would misread", async () => {
+  const content = "# coding: latin-1\ndef unit():\n    return EURO\n";
+  const session = await ran(
+    { a: "from lib.helpers import unit\nsign = unit()" },
+    withFiles({ "lib/helpers.py": content }),
+  );
+  const replies = ["'€'", "'\\u20ac'"].map((sign) => code(`def unit():\n    return ${sign}`));
+  const { attempts } = await repair(session, replies);
+  expect(attempts.map(({ outcome }) => outcome)).toEqual(["malformed", "passed"]);
+  expect(await session.get("sign")).toBe("€");
 });
 
 test("a repair that gives up puts the module back, and candidates on forks each have their own", async () => {

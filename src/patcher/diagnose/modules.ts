@@ -2,9 +2,12 @@
 import { isUtf8 } from "node:buffer";
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import path from "node:path";
+import { diffArrays } from "diff";
 import type { Language } from "../../../analyzers/analysis.js";
 import type { SyntaxNode } from "../../../analyzers/syntax/tree.js";
 import { ifPresent } from "../../base/paths.js";
+import { decode } from "../../documents/encoding.js";
+import { newlineOf, withLineFeeds } from "../../documents/text.js";
 import type { Step } from "../../session/types.js";
 import type { FileEdit } from "../../store/records.js";
 import { CALL, Code, calleeOf, isImport, nodesIn } from "./code.js";
@@ -13,6 +16,8 @@ const EXTENSIONS = { python: /\.py$/, javascript: /\.[cm]?js$/ };
 const INSTALLED = /(?:^|\/)(?:site-packages|node_modules)\//;
 const MOST_BYTES = 200_000;
 
+const linesOf = (text: string): string[] => text.split(/(?<=\n|\r(?!\n))/);
+
 export class Module extends Code {
   /** `content` is the file's text. The source has line feeds and no byte order mark, whatever the file has. */
   constructor(
@@ -20,14 +25,29 @@ export class Module extends Code {
     readonly content: string,
     language: Language,
   ) {
-    super(id, content.replace(/^\uFEFF/, "").replaceAll(/(?<!\r)\n/.test(content) ? "\n" : "\r\n", "\n"), language);
+    super(id, withLineFeeds(content.replace(/^\uFEFF/, "")), language);
   }
 
-  /** The change to the file that gives it this source. */
+  /** The change to the file that gives it this source. The lines that stay keep their own line ends. */
   editTo(source: string): FileEdit {
-    const text =
-      this.content.includes("\r\n") && !this.source.includes("\r\n") ? source.replaceAll("\n", "\r\n") : source;
-    return { path: this.id, before: this.content, after: this.content.startsWith("\uFEFF") ? `\uFEFF${text}` : text };
+    const mark = this.content.startsWith("\uFEFF") ? "\uFEFF" : "";
+    const written = linesOf(this.content.slice(mark.length));
+    const parts = diffArrays(linesOf(this.source), linesOf(withLineFeeds(source))).map(({ added, removed, value }) => {
+      if (added) return value.join("").replaceAll("\n", newlineOf(this.content));
+      const lines = written.splice(0, value.length);
+      return removed ? "" : lines.join("");
+    });
+    return { path: this.id, before: this.content, after: mark + parts.join("") };
+  }
+
+  /** Edits are written as UTF-8. Under a coding line that names another encoding, that is right only for ASCII. */
+  canHold(source: string): boolean {
+    const { after } = this.editTo(source);
+    try {
+      return decode(Buffer.from(after), this.id, this.language === "python").text === after.replace(/^\uFEFF/, "");
+    } catch {
+      return false;
+    }
   }
 
   isImportedBy(statement: SyntaxNode): boolean {
@@ -53,7 +73,8 @@ export function modulesOf(workspace: string, steps: readonly (Pick<Step, "files"
       const stats = statSync(file);
       return realpathSync(file) === file && stats.isFile() && stats.size <= MOST_BYTES && readFileSync(file);
     });
-    return bytes && isUtf8(bytes) ? [new Module(id, bytes.toString(), language)] : [];
+    const module = bytes && isUtf8(bytes) ? new Module(id, bytes.toString(), language) : undefined;
+    return module?.canHold(module.source) ? [module] : [];
   });
   const all = [...steps.map(({ code }) => code), ...read];
   return read.filter((module) => all.some(({ tree }) => module.isImportedBy(tree)));

@@ -6,7 +6,7 @@ import { addUsage, NO_USAGE } from "../../models/usage.js";
 import type { Incident } from "../diagnose/incident.js";
 import { codesOf, type ProgramView } from "../diagnose/program.js";
 import type { Diagnosis } from "../diagnose/types.js";
-import { applyPatch, badPatch, definitionOf, diffSteps, type Patch, type Version } from "../patch.js";
+import { applyPatch, badPatch, definitionOf, diffSteps, type Patch, sourcesOf, type Version } from "../patch.js";
 import { inspectLibraries, libraryNotes } from "./libraries.js";
 import { libraryPatch } from "./library-rules.js";
 import { namePatch } from "./name-rules.js";
@@ -85,8 +85,12 @@ export class Proposals {
     try {
       const [before, patch] = [versionOf(incident.program), read()];
       const version = applyPatch(before, patch);
-      const gone = incident.program.modules.find((module) => !version.some(({ id }) => id === module.id));
-      if (gone) throw badPatch(`The module ${gone.id} can be changed, but not removed.`);
+      for (const module of incident.program.modules) {
+        const source = sourcesOf(version).get(module.id);
+        if (source === undefined) throw badPatch(`The module ${module.id} can be changed, but not removed.`);
+        if (!module.canHold(source))
+          throw badPatch(`${module.id} is not UTF-8, by its coding line. Write characters outside ASCII as escapes.`);
+      }
       const candidate = { ...origin, patch, version, diff: diffSteps(before, version) };
       const [key, present] = [keyOf(version), keyOf(before)];
       if (this.#seen.add(present).has(key))
