@@ -89,12 +89,15 @@ export function applyPatch(steps: readonly StepDefinition[], patch: Patch): Step
 export const sourcesOf = (steps: readonly StepDefinition[]): Map<string, string> =>
   new Map(steps.map((step) => [step.id, step.source]));
 
+/** Those that were edited, added or removed. */
+export const changedIds = (old: ReadonlyMap<string, string>, now: ReadonlyMap<string, string>): string[] =>
+  [...new Set([...now.keys(), ...old.keys()])].filter((step) => old.get(step) !== now.get(step));
+
 /** A unified diff in which each step that differs stands as a file. */
 export function diffSteps(before: readonly StepDefinition[], after: readonly StepDefinition[]): string {
   const [old, now] = [sourcesOf(before), sourcesOf(after)];
   const text = (source = "") => (source && !source.endsWith("\n") ? `${source}\n` : source);
-  return [...new Set([...now.keys(), ...old.keys()])]
-    .filter((step) => old.get(step) !== now.get(step))
+  return changedIds(old, now)
     .map((step) => {
       const [from, to] = [old.has(step) ? `a/${step}` : "/dev/null", now.has(step) ? `b/${step}` : "/dev/null"];
       const options = { context: 3, headerOptions: FILE_HEADERS_ONLY };

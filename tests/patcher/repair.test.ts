@@ -164,6 +164,16 @@ test.each([
   expect(await repair(session, [code("n = 1\ntop = max([n])")])).toMatchObject({ ok: true, confirmed: false });
 });
 
+test("a check does not confirm the removal of another step", async () => {
+  const session = await ran({ a: "top = [1].max()", show: "print('done')", check: "assert top == 1" });
+  const edits = [
+    { op: "replace", step: "a", source: "top = max([1])" },
+    { op: "remove", step: "show" },
+  ];
+  const { confirmed, message } = await repair(session, [JSON.stringify({ edits })]);
+  expect([confirmed, message]).toEqual([false, expect.stringContaining("the change to show")]);
+});
+
 test("eval is refused only where there is something to evade", async () => {
   const script = [code("x = eval('1 + 1')")];
   expect((await repair(await ran({ a: "x = 1" }), script, { feedback: "use eval" })).outcomes).toEqual(["passed"]);

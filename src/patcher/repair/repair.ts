@@ -7,7 +7,7 @@ import { type Failure, failureOf } from "../diagnose/failure.js";
 import { type Goals, goalsOf } from "../diagnose/feedback.js";
 import { incidentOf } from "../diagnose/incident.js";
 import type { Diagnosis } from "../diagnose/types.js";
-import { applyPatch, diffSteps, sourcesOf, type Version } from "../patch.js";
+import { applyPatch, changedIds, diffSteps, sourcesOf, type Version } from "../patch.js";
 import { Draft } from "./draft.js";
 import { type Candidate, type Problem, Proposals, problemOf, versionOf } from "./proposals.js";
 import { guardedFiles, judge, type Outcome, observe, untested, type Verdict } from "./trial.js";
@@ -136,7 +136,7 @@ export class Repair {
   async #success({ program }: Outcome, passedBefore: boolean): Promise<Ending> {
     const version = this.#best ?? [];
     const original = sourcesOf(this.#draft.originalOf(version));
-    const changed = version.filter(({ id, source }) => original.get(id) !== source).map(({ id }) => id);
+    const changed = changedIds(original, sourcesOf(version));
     const unchecked = passedBefore ? changed : await untested(program, this.#goals, changed, original);
     if (!passedBefore && changed.length && !unchecked.length)
       return { status: "mended", confirmed: true, message: "Every step and check passes." };
