@@ -43,7 +43,7 @@ test("a patch edits a module in the file's own line ends, and one undo takes it 
   const content = `\uFEFF${helpers.replaceAll("\n", "\r\n")}`;
   const session = await ran(shop, withFiles({ "lib/helpers.py": content }));
   const cheat = JSON.stringify({ op: "replace-text", step: "load", find: "50", replace: "5" });
-  const useless = JSON.stringify({ op: "replace-text", file: "lib/helpers.py", find: "/ 10", replace: "/ 20" });
+  const useless = JSON.stringify({ op: "replace-text", step: "lib/helpers.py", find: "/ 10", replace: "/ 20" });
   const result = await repair(session, [cheat, useless, right]);
   expect(result.attempts.map(({ outcome }) => outcome)).toEqual(["refused", "no-help", "passed"]);
   expect(result).toMatchObject({ confirmed: true, diff: expect.stringMatching(/^--- a\/lib\/helpers.py/) });
@@ -75,6 +75,16 @@ test("a module whose coding line names another encoding is given no text that Py
   const { attempts } = await repair(session, replies);
   expect(attempts.map(({ outcome }) => outcome)).toEqual(["malformed", "passed"]);
   expect(await session.get("sign")).toBe("€");
+});
+
+test("an import is added below a module's coding line, which only counts in the first two", async () => {
+  const [head, body] = ["#!/usr/bin/env python\n# coding: latin-1\n", "def root(x):\n    return math.sqrt(x)\n"];
+  const session = await ran(
+    { a: "from lib.helpers import root\nroot(4)" },
+    withFiles({ "lib/helpers.py": head + body }),
+  );
+  await repair(session, []);
+  expect(readFileSync(fileOf(session), "utf8")).toBe(`${head}import math\n${body}`);
 });
 
 test("a repair that gives up puts the module back, and candidates on forks each have their own", async () => {

@@ -125,6 +125,18 @@ test("a failure is not mended by dropping the step's work", async () => {
   expect(result.outcomes).toEqual(["refused", "refused", "passed"]);
 });
 
+test("a missing input may not be made up, but its producer may save it, and a missing folder may be made", async () => {
+  const [write, read] = ["open('n.txt', 'w').write(text)", "n = open('n.txt').read()"];
+  const session = await ran({ a: "text = str(2 + 2)", b: read, c: "open('out/n.txt', 'w').write(n)" });
+  const result = await repair(session, [
+    replace("b", `open('n.txt', 'w').write('1')\n${read}`),
+    JSON.stringify({ op: "insert", step: "new", before: "b", source: "open('n.txt', 'w').write('1')" }),
+    replace("a", `text = str(2 + 2)\n${write}`),
+    replace("c", "import os\nos.mkdir('out')\nopen('out/n.txt', 'w').write(n)"),
+  ]);
+  expect(result.outcomes).toEqual(["refused", "refused", "helped", "passed"]);
+});
+
 test("a sentence leads to a patch, and a rule adds the import that the model forgot", async () => {
   const session = await ran({
     data: "ages = [1, 2, 30]",

@@ -33,6 +33,10 @@ export interface Cause {
 
 export type Start = Pick<Cause, "code" | "statement" | "at">;
 
+/** Top-level statements of the step at `index`, each of which takes effect where it stands. */
+export const startsIn = (code: Code, index: number, statements = code.statements): Start[] =>
+  statements.map((statement) => ({ code, statement, at: { index, offset: statement.start } }));
+
 /** A variable on its way from one step to another. */
 export interface Flow {
   readonly name: string;

@@ -12,7 +12,7 @@ import { CALL, Code, isImport, isPrinting, topStatementOf } from "../diagnose/co
 import { type Failure, firstFailure, framesOf } from "../diagnose/failure.js";
 import { type CheckFailure, failedChecks, type Goals } from "../diagnose/feedback.js";
 import { codesOf, type ProgramView, programOf, type StepView } from "../diagnose/program.js";
-import { trace } from "../diagnose/trace.js";
+import { startsIn, trace } from "../diagnose/trace.js";
 
 /** A version of the program and how it fared. */
 export interface Outcome {
@@ -57,14 +57,10 @@ export async function untested(
 ): Promise<string[]> {
   if (goals.checks.length) return [];
   const checks = new Checks(codesOf(program), goals.checkSteps);
-  const starts = program.steps.flatMap(({ code }, index) =>
-    checks
-      .in(code)
-      .map(topStatementOf)
-      // A test function tests nothing until it is called.
-      .filter(({ type }) => !FUNCTION.test(type))
-      .map((statement) => ({ code, statement, at: { index, offset: statement.start } })),
-  );
+  const starts = program.steps
+    .flatMap(({ code }, index) => startsIn(code, index, checks.in(code).map(topStatementOf)))
+    // A test function tests nothing until it is called.
+    .filter(({ statement }) => !FUNCTION.test(statement.type));
   const { causes } = await trace({ ...program, describe: async () => undefined }, starts);
   return changed.filter((id) => {
     const reached = causes.filter(({ code }) => code.id === id);
@@ -118,6 +114,18 @@ function droppedWork(old: Code, { steps }: ProgramView): string | undefined {
     : undefined;
 }
 
+/** The file that the failed step could not read, if that step or a new one now makes it up. */
+function inventedInput(before: Outcome, after: Outcome): string | undefined {
+  const { kind, subject, step } = before.failure ?? {};
+  const old = byId(before);
+  const { reads = [], writes = [] } = old.get(step ?? "")?.files ?? {};
+  // A step that wrote a file may have got its name wrong.
+  if (kind !== "missing-file" || writes.length) return undefined;
+  return after.program.steps
+    .flatMap(({ id, files }) => (id === step || !old.has(id) ? files.writes : []))
+    .find((file) => reads.includes(file) && subject?.endsWith(file));
+}
+
 /** A rule is trusted to keep a step's work. */
 export function judge(
   before: Outcome,
@@ -135,6 +143,8 @@ export function judge(
     const file = step.files.writes.find(context.isGuarded);
     if (file) return verdict("refused", `It writes ${file}, which the program or a check relies on.`);
   }
+  const invented = context.goals.request === undefined && inventedInput(before, after);
+  if (invented) return verdict("refused", `It makes up the missing input ${invented}.`);
   const failing = (outcome: Outcome) => new Set(outcome.checks?.map(({ check }) => check));
   const regressed = before.checks && after.checks?.find(({ check }) => !failing(before).has(check));
   if (regressed) return verdict("broke", `It broke a check that passed: ${regressed.message}`);
