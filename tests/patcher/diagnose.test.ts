@@ -11,7 +11,6 @@ test.each<[string, Record<string, string>, string, string]>([
     "arithmetic",
     "b",
   ],
-  ["a dropped key", { a: "d = {'k': 1, 'j': 2}", b: "d.pop('k')", c: "e = dict(d)", d: "e['k']" }, "missing-key", "b"],
   ["a key misspelt where it is used", { a: "d = {'price': 1}", b: "d['prise']" }, "missing-key", "b"],
   ["a file written elsewhere", { a: "open('dta.txt', 'w').close()", b: "open('data.txt')" }, "missing-file", "b"],
   ["a function's own fault", { a: "def f(x):\n    return x.nope", b: "y = 1", c: "f(y)" }, "missing-attribute", "a"],

@@ -10,7 +10,7 @@ import { codesOf, type ProgramView, programOf, type Target } from "./program.js"
 import { type Accusation, accuse } from "./rank.js";
 import { recordedError } from "./recorded-errors.js";
 import { diagnosisText, SUSPECTS_SHOWN, suspectText } from "./text.js";
-import { type Start, trace } from "./trace.js";
+import { type Start, startsIn, trace } from "./trace.js";
 import type { Diagnosis, Suspect } from "./types.js";
 
 export interface DiagnoseOptions {
@@ -37,25 +37,16 @@ export function checkProbeMs(probeMs: unknown = 0, hasSession = true): number {
 
 /** Where the trace starts: at the frames, or else at what a check function read. */
 function startsOf({ program: { steps }, failure: { step, reads = [] }, frames }: Incident): Start[] {
-  const wholeStep = (index: number) => {
-    const code = steps[index]?.code;
-    return code?.statements.map((statement) => ({ code, statement, at: { index, offset: statement.start } })) ?? [];
-  };
-  if (step === undefined) {
-    const setterOf = (name: string) =>
-      steps.findLastIndex(({ writes, mutates }) => [...writes, ...mutates].includes(name));
-    return [...new Set(reads.map(setterOf))].flatMap(wholeStep);
-  }
-  const index = steps.findIndex(({ id }) => id === step);
+  const setters = reads.map((name) => steps.findLast(({ writes, mutates }) => [...writes, ...mutates].includes(name)));
   const own = frames.find(({ code }) => code.id === step);
-  const at = { index, offset: own?.code.statementsAt(own.line)[0]?.start ?? Infinity };
-  const starts = frames.flatMap(({ code, line }) =>
-    code
-      .statementsAt(line)
-      .slice(0, 1)
-      .map((statement) => ({ code, statement, at })),
-  );
-  return starts.length ? starts : wholeStep(index);
+  const offset = own?.code.statementsAt(own.line)[0]?.start ?? Infinity;
+  const at = { index: steps.findIndex(({ id }) => id === step), offset };
+  const starts = frames.flatMap(({ code, line }) => {
+    const [statement] = code.statementsAt(line);
+    return statement ? { code, statement, at } : [];
+  });
+  if (starts.length) return starts;
+  return steps.flatMap((one, index) => (one.id === step || setters.includes(one) ? startsIn(one.code, index) : []));
 }
 
 function suspectsOf({ steps, modules }: ProgramView, accusations: readonly Accusation[]): Suspect[] {
@@ -91,19 +82,15 @@ export async function explain(
   const accusations = [...probed, ...ranked];
   const suspects = suspectsOf(program, accusations);
 
-  const involved = new Set([
-    step,
-    ...order,
-    ...traced.causes.map(({ code }) => code.id),
-    ...failingAlike(program, failure),
-  ]);
+  const involved = new Set([step, ...order, ...traced.causes.map(({ code }) => code.id), ...failingAlike(incident)]);
   const described = traced.flows.flatMap(({ name, from, value }) =>
     value ? [{ name, step: from, summary: value }] : [],
   );
   const values = [...new Map(described.map((value) => [`${value.name} ${value.step}`, value])).values()];
   const notes = [...notesOn(evidence), ...facts];
-  const isFinding = (suspect: Suspect) =>
-    accusations.some((one) => one.isFinding && one.id === (suspect.file ?? suspect.step));
+  const found = suspects
+    .slice(0, SUSPECTS_SHOWN)
+    .filter(({ step, file }) => accusations.some(({ id, isFinding }) => isFinding && id === (file ?? step)));
   return {
     failure,
     suspects,
@@ -112,13 +99,7 @@ export async function explain(
       .map(({ id, source, code }) => ({ id, source, check: checks.in(code).length > 0 })),
     modules: program.modules.map(({ id, source }) => ({ id, source })),
     values,
-    findings: [
-      ...notes,
-      ...suspects
-        .slice(0, SUSPECTS_SHOWN)
-        .filter(isFinding)
-        .map((one) => `Likely at fault: ${suspectText(one)}`),
-    ],
+    findings: [...notes, ...found.map((one) => `Likely at fault: ${suspectText(one)}`)],
     text: diagnosisText({ failure, suspects, values }, frames, notes),
   };
 }

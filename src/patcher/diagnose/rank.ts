@@ -68,23 +68,6 @@ const badValue: Rule = ({ failure, flows, causes }) => {
   ];
 };
 
-export const keysOf = (value: ValueSummary | undefined): string[] => [
-  ...(value?.keys ?? []),
-  ...(value?.columns ?? []).map((column) => column.replace(/: [^:]*$/, "")),
-];
-
-/** The step that was given the missing key or column, and handed on a value without it. */
-const lostKey: Rule = ({ failure: { kind, subject = "", step }, flows }) => {
-  const has = ({ value }: Flow) => keysOf(value).includes(subject);
-  if (!/^missing-(?:key|attribute)$/.test(kind) || flows.some((flow) => flow.to === step && has(flow))) return [];
-  const lost = flows.find(
-    (out) => keysOf(out.value).length && !has(out) && flows.some((given) => given.to === out.from && has(given)),
-  );
-  return lost
-    ? [{ id: lost.from, reason: `"${subject}" is gone from \`${lost.name}\` after it`, isFinding: true }]
-    : [];
-};
-
 /** Where the error was raised, and then the callers. */
 const traceback: Rule = ({ frames, failure, isWrongAnswer }) => {
   if (isWrongAnswer || failure.step === undefined) return [];
@@ -155,6 +138,6 @@ const results: Rule = ({ program: { steps }, failure, causes }) => {
   return [...writers, ...last.reverse()];
 };
 
-const RULES = [editedSince, badValue, lostKey, traceback, namedByCheck, wording, dataFlow, results];
+const RULES = [editedSince, badValue, traceback, namedByCheck, wording, dataFlow, results];
 
 export const accuse = (evidence: Evidence): Accusation[] => RULES.flatMap((rule) => rule(evidence));

@@ -26,10 +26,16 @@ export function isMisspelling(a: string, b: string): boolean {
   return longest >= 4 && (agree(1, 1) || agree(1, 0) || agree(0, 1));
 }
 
-/** Looser: also when one is the other with a word added, as `price` and `unit_price`. */
-export function isAlike(a: string, b: string): boolean {
-  const [short = "", long = ""] = [a, b].map(squeezed).sort((x, y) => x.length - y.length);
-  const extended =
-    short.length >= 3 && long.length <= short.length + 8 && (long.startsWith(short) || long.endsWith(short));
-  return (a !== b && !/\s/.test(a + b) && extended) || isMisspelling(a, b);
+/** How much alike two names are: 0 unless they share a word of three letters or more, or differ only by a slip or in their digits. */
+function likeness(a: string, b: string): number {
+  const longWords = (name: string) => wordsOf(name).flatMap((word) => word.match(/\p{L}{3,}/gu) ?? []);
+  const shared = longWords(a).filter((word) => longWords(b).some((one) => one.includes(word) || word.includes(one)));
+  const undated = (name: string) => name.replace(/\d/g, "");
+  return shared.length + [a === b, undated(a) === undated(b), isMisspelling(a, b)].filter(Boolean).length;
 }
+
+/** The candidates that `wanted` may have been meant for, the most alike first. */
+export const similarTo = (wanted: string, candidates: readonly string[], nameOf = (one: string) => one): string[] =>
+  candidates
+    .filter((one) => likeness(nameOf(wanted), nameOf(one)) > 0)
+    .sort((a, b) => likeness(nameOf(wanted), nameOf(b)) - likeness(nameOf(wanted), nameOf(a)));

@@ -14,8 +14,6 @@ export const BUILTINS: Record<Language, readonly string[]> = {
     isFinite isNaN parseFloat parseInt process structuredClone undefined`),
 };
 
-export const isBuiltin = (name: string, language: Language): boolean => BUILTINS[language].includes(name);
-
 const PYTHON_MODULES = words(`
   abc argparse array ast asyncio base64 bisect calendar cmath collections contextlib copy csv dataclasses datetime
   decimal difflib enum fnmatch fractions functools glob gzip hashlib heapq hmac html inspect io itertools json logging

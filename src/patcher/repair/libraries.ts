@@ -8,7 +8,7 @@ import { parseJson } from "../../models/content.js";
 import { argumentsOf, CALL, type Code, calleeOf, MEMBER, nodesIn } from "../diagnose/code.js";
 import type { Incident } from "../diagnose/incident.js";
 import { codesOf, ignoreUnavailable } from "../diagnose/program.js";
-import { isAlike, wordsOf } from "../diagnose/spelling.js";
+import { similarTo } from "../diagnose/spelling.js";
 
 interface Question {
   /** Statements that bind the names which the other fields use. */
@@ -134,14 +134,11 @@ export async function inspectLibraries(
 /** What a model, or a person, would otherwise have to look up. */
 export function libraryNotes(inspection: Inspection | undefined, subject = ""): string[] {
   const { versions, call, attribute, moved, choices } = inspection ?? {};
-  const words = wordsOf(subject).filter((word) => word.length > 3);
-  const likeness = (name: string) =>
-    wordsOf(name).filter((word) => words.includes(word)).length + Number(isAlike(name, subject));
-  const similar = attribute?.names.filter(likeness).sort((a, b) => likeness(b) - likeness(a));
+  const similar = similarTo(subject, attribute?.names ?? []);
   return [
     versions?.[1] && `Installed: ${versions.join(", ")}`,
     call && `The installed signature: ${call.signature}`,
-    similar?.length && `Similar attributes that exist: ${similar.slice(0, 12).join(", ")}`,
+    similar.length && `Similar attributes that exist: ${similar.slice(0, 12).join(", ")}`,
     choices && `Valid values: ${choices.join(", ")}`,
     ...Object.entries(moved ?? {}).map(([name, path]) =>
       path ? `\`${name}\` is ${path}` : `\`${name}\` has no certain counterpart in the package`,

@@ -27,7 +27,7 @@ import { codesOf } from "../diagnose/program.js";
 import { changesInPlace } from "../diagnose/trace.js";
 import type { Version } from "../patch.js";
 import { addedEvasion } from "./evasions.js";
-import { isBuiltin } from "./known-names.js";
+import { BUILTINS } from "./known-names.js";
 
 /** Without white space, comments and the choice of quotes. */
 const tokensOf = (node: SyntaxNode): string =>
@@ -190,7 +190,7 @@ function bypass({ program, checks, goals, failure }: Incident, { old, now, check
       const [was, is] = [settersOf(before, name), settersOf(after, name)];
       const fresh = is.filter((one) => !was.some((known) => tokensOf(known) === tokensOf(one)));
       if (!fresh.length) continue;
-      const isProvided = was.length ? was.every(isImport) : isBuiltin(name, program.language);
+      const isProvided = was.length ? was.every(isImport) : BUILTINS[program.language].includes(name);
       if (isProvided && !fresh.every(isImport)) return `redefines \`${name}\`, which a check uses`;
       if (!was.length) continue;
       const isExpected = !isComputed(name) && [...names].some(isComputed) && onlyChecksRead(checks, old, name);

@@ -33,13 +33,6 @@ function withDefinitions(module: Code, block: Code): string | undefined {
   return replacements.length === block.statements.length ? spliced(module.source, replacements) : undefined;
 }
 
-/** Models call a module's path its `file` as readily as its `step`. */
-function withStepField(edit: unknown): unknown {
-  if (!isRecord(edit) || typeof edit.file !== "string") return edit;
-  const { file, ...rest } = edit;
-  return { ...rest, step: file };
-}
-
 /** Small models repeat the steps around the one they change. Left in, those would run twice. */
 function withoutEchoes(code: string, { slice, suspects }: Diagnosis): string {
   const first = slice.findIndex(({ id }) => id === suspects[0]?.step);
@@ -81,10 +74,7 @@ export function readReply(reply: ModelReply, diagnosis: Diagnosis, language: Lan
     if (!isRecord(data) && !Array.isArray(data)) throw badPatch("The reply holds neither a code block nor JSON edits.");
     const fields = Array.isArray(data) ? { edits: data } : "op" in data ? { edits: [data] } : data;
     if ("show" in fields && !fields.edits) throw badPatch("All of that which exists has been shown. Send a patch.");
-    return checkedPatch({
-      ...fields,
-      edits: Array.isArray(fields.edits) ? fields.edits.map(withStepField) : fields.edits,
-    });
+    return checkedPatch(fields);
   }
   const labelled = code.some(({ info }) => info) ? code.filter(({ info }) => info) : code;
   const changed = labelled.filter((one) => !diagnosis.slice.some(({ source }) => source.trim() === one.code.trim()));
