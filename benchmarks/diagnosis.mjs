@@ -1,5 +1,5 @@
 // How often the patcher finds, and mends without a model, faults that others wrote. docs/patcher.md gives the method.
-//   node benchmarks/diagnosis.mjs --python EXE [--quixbugs DIR] [--junobench DIR --junobench-data DIR] [--notebooks DIR]
+//   node benchmarks/diagnosis.mjs --python EXE [--quixbugs DIR] [--notebooks DIR]
 //     [--probe SECONDS] [--only REGEXP] [--verbose]
 // The code runs under bubblewrap, without a network, in a copy of its folder.
 import { cpSync, mkdtempSync, rmSync } from "node:fs";
@@ -7,9 +7,9 @@ import { tmpdir } from "node:os";
 import path from "node:path";
 import { parseArgs } from "node:util";
 import { diagnose, openDocument, Patcher, Session } from "stepgraph";
-import { junoBench, oldNotebooks, quixBugs } from "./faults/sets.mjs";
+import { oldNotebooks, quixBugs } from "./faults/sets.mjs";
 
-const names = ["python", "quixbugs", "junobench", "junobench-data", "notebooks", "probe", "only"];
+const names = ["python", "quixbugs", "notebooks", "probe", "only"];
 const { values: flags } = parseArgs({
   options: { ...Object.fromEntries(names.map((name) => [name, { type: "string" }])), verbose: { type: "boolean" } },
 });
@@ -17,11 +17,9 @@ const { values: flags } = parseArgs({
 const sets = {};
 for (const layout of flags.quixbugs ? ["verdicts", "outputs"] : [])
   sets[`QuixBugs, ${layout}`] = quixBugs(flags.quixbugs, layout);
-if (flags.junobench) sets.JunoBench = junoBench(flags.junobench, flags["junobench-data"]);
 for (const set of flags.notebooks ? ["tuning", "held out"] : [])
   sets[`old notebooks, ${set}`] = await oldNotebooks(flags.notebooks, set);
-if (!flags.python || !Object.keys(sets).length)
-  throw new Error("Give --python, and --quixbugs, --junobench or --notebooks.");
+if (!flags.python || !Object.keys(sets).length) throw new Error("Give --python, and --quixbugs or --notebooks.");
 
 /** The rank of the code at fault by each method, 0 for none, and what the rules did. Nothing if it fails elsewhere. */
 async function measure(session, { steps, atFault, failsAt }) {

@@ -60,36 +60,6 @@ def plain(value):
   });
 }
 
-/**
- * A checkout of PELAB-LiU/JunoBench_construct, which has each notebook as it crashed and as its authors mended it. The
- * cells at fault are those that differ. It has no data, so only the cases with a folder in `dataFolder` are used.
- */
-export function junoBench(folder, dataFolder) {
-  const cellsOf = (version, name) => {
-    const { executed, target } = JSON.parse(
-      text(folder, `llms/detect_if_cell_crash/input_nb_${version}_processed/${name}.json`),
-    );
-    return [...executed, target].map(({ code }, at) => ({
-      id: `cell-${at + 1}`,
-      source: code.replace(/^\s*[%!].*/gm, ""),
-    }));
-  };
-  return stems(dataFolder).map((name) => {
-    const [steps, mended] = [cellsOf("buggy", name), cellsOf("fixed", name).map(({ source }) => source.trim())];
-    const changed = steps.filter(({ source }) => !mended.includes(source.trim()));
-    // Where a cell was only added, the one that needed it counts.
-    const atFault = (changed.length ? changed : steps.slice(-1)).map(({ id }) => id);
-    return {
-      name,
-      steps,
-      atFault,
-      failsAt: steps.at(-1).id,
-      workspace: path.join(dataFolder, name),
-      options: { timeoutMs: 120_000 },
-    };
-  });
-}
-
 /** A folder of checkouts, each named as its repository. The program ends after the cell that fails. */
 export async function oldNotebooks(folder, set) {
   const labels = JSON.parse(readFileSync(new URL("old-notebooks.json", import.meta.url), "utf8"))[set];
