@@ -34,7 +34,7 @@ test("gc keeps what a user's file held before a step, and the trash until told",
   await session.close();
   await Session.gc(place.stateDir, { maxBytes: 0 });
   expect(fs.existsSync(trash)).toBe(true);
-  await Session.gc(place.stateDir, { emptyTrash: true });
+  expect((await Session.gc(place.stateDir, { emptyTrash: true })).freedBytes).toBe("half".length);
   expect(fs.existsSync(trash)).toBe(false);
   session = await open(place);
   await session.setSteps([]);
