@@ -2,8 +2,9 @@
 import fs from "node:fs";
 import path from "node:path";
 import Libsql from "libsql";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Session } from "../../src/index.js";
+import { Restorer } from "../../src/session/files/restorer.js";
 import { listTrash } from "../../src/session/files/trash-folder.js";
 import { folders, pathIn, read, run, write } from "../session/support.js";
 import { need, tempFolder } from "../support/environment.js";
@@ -281,4 +282,20 @@ test("a run of another variant leaves the earlier files, and reuses the steps th
     ...{ loads: "+", results: "1 2 3!", out: "<folder>" },
     ...{ "out/1": "m", "out/2": "m", "out/3": "m" },
   });
+});
+
+test("an output that cannot be made again still goes to the trash if its undo was cut short", async () => {
+  const place = folders();
+  {
+    await using session = await Session.open({ ...place, runtime: "javascript" });
+    await session.addStep("a", "require('node:fs').writeFileSync('receipt', 'paid')", { once: true });
+    await run(session);
+    await session.removeStep("a");
+    const replace = vi.spyOn(Restorer.prototype, "replace").mockImplementation(() => {
+      throw new Error("cut short");
+    });
+    await expect(session.run().finally(() => replace.mockRestore())).rejects.toThrow("cut short");
+  }
+  await using session = await Session.open({ ...place, runtime: "javascript" });
+  expect(trashed((await session.run()).displacedFiles)).toEqual({ receipt: "paid" });
 });

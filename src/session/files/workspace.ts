@@ -72,7 +72,8 @@ export class Workspace {
       if (!was) continue;
       halfDone.push(file);
       const now = this.disk.inspect(file);
-      this.managed.set(file, [was, ABSENT].some((ours) => sameContent(ours, now)) ? { ...record, disk: now } : record);
+      const ours = [was, ABSENT].find((one) => sameContent(one, now));
+      this.managed.set(file, ours ? { ...record, disk: { ...ours, ...now } } : record);
     }
     this.restorer.tidy(halfDone);
   }
@@ -314,7 +315,8 @@ export class Workspace {
         if (isMade && disk.unattributed) trashed = "it was undone, and someone else may have written to it too";
         if (trashed) this.#unattributed.add([file, from]);
         planned.set(file, { from: { ...from, unique: disk.unique }, to, trashed });
-        this.managed.set(file, { base, disk: to, was: from, foreign, kept });
+        // With its marks, such as `unique`, which decide after a crash whether it goes to the trash.
+        this.managed.set(file, { base, disk: to, was: { ...disk, ...from }, foreign, kept });
       }
     });
     const obstacles = this.restorer.replace(planned);
