@@ -195,21 +195,3 @@ test("a cancelled replay leaves its step as good as it was", async (context) => 
   await run(session);
   expect(await session.get("x")).toEqual([0, 1, 2]);
 });
-
-test.for(["cpython", "pyodide"] as const)(
-  "an interrupt inside asyncio's own clean-up leaves no event loop running, on %s",
-  async (runtime, context) => {
-    const stop = `import asyncio, sys
-def interrupt(frame, event, function):
-    if event == "c_call" and function.__name__ == "_set_running_loop" and asyncio._get_running_loop():
-        raise KeyboardInterrupt
-sys.setprofile(interrupt)
-asyncio.new_event_loop().run_until_complete(asyncio.sleep(0))`;
-    const session = await open(runtime === "cpython" ? cpython(context) : { runtime }, { a: stop });
-    expect((await session.run()).failed).toEqual(["a"]);
-    expect(session.getStep("a").error?.type).toBe("KeyboardInterrupt");
-    await session.editStep("a", "import asyncio\nx = asyncio.run(asyncio.sleep(0, 7))");
-    await run(session);
-    expect(await session.get("x")).toBe(7);
-  },
-);

@@ -1,0 +1,4 @@
+// Without the tracer.
+import { undoTests } from "./undo.js";
+
+undoTests(false);
