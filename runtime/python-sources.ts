@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import path from "node:path";
 import { packagePath } from "../src/base/package-root.js";
+import { cacheKey } from "./cache.js";
 
 /** The kernel's modules by dotted name. They are sent to the interpreter, which needs no access to the files. */
 export type PythonSources = Readonly<Record<string, { readonly file: string; readonly text: string }>>;
@@ -34,4 +35,12 @@ export function pythonSources(): PythonSources {
     ),
   );
   return sources;
+}
+
+const digests = new WeakMap<PythonSources, string>();
+
+export function digestOf(modules: PythonSources): string {
+  const digest = digests.get(modules) ?? cacheKey(modules);
+  digests.set(modules, digest);
+  return digest;
 }

@@ -1,12 +1,12 @@
 // Starts a CPython kernel. All of stepgraph that the interpreter needs arrives on its standard input.
 import path from "node:path";
-import { StepgraphError } from "../../src/base/errors.js";
+import { messageOf, StepgraphError } from "../../src/base/errors.js";
 import { cacheKey, readCached, writeCached } from "../cache.js";
 import { Connection } from "../connection.js";
 import { defaultEnv, FIXED_PYTHON_ENV } from "../environment.js";
 import type { Kernel, KernelOptions, SandboxLevel } from "../kernel.js";
 import { type Command, KernelProcess } from "../process.js";
-import { BOOT_MODULE, type PythonSources } from "../python-sources.js";
+import { BOOT_MODULE, digestOf, type PythonSources } from "../python-sources.js";
 import { confinedValuesFolder, inBubblewrap } from "../sandbox/bubblewrap.js";
 import { findInterpreter } from "./interpreter.js";
 import { findLayout, fontLists } from "./layout.js";
@@ -21,6 +21,8 @@ const RUN_A_LINE_ANYWHERE = `"""${RUN_A_LINE}" #""";${RUN_A_LINE}`;
 const CHECK_VERSION =
   "sys.version_info >= (3, 10) and sys.implementation.name == 'cpython' or sys.exit('unsupported: ' + sys.version)";
 const UNSUPPORTED = /^unsupported: (\S+)/m;
+/** What process/boot.py says if another version of Python has taken the interpreter's place. */
+const OUTDATED = /^outdated bytecode$/m;
 
 /** Starts the interpreter anew with the kernel's environment, which a launcher does not pass on. */
 function restartLine(env: Readonly<Record<string, string>>): string {
@@ -82,28 +84,33 @@ export async function startCPython(
   options: KernelOptions,
   sandbox: SandboxLevel,
   sources: PythonSources,
+  usesCache = true,
 ): Promise<Kernel> {
   const { workspace, memoryMb, launcher, traceFiles } = options;
   const { command, name, valuesFolder, firstLine = "" } = await planLaunch(options, sandbox);
   const child = new KernelProcess(command, "stdio");
   const kernel = new Connection(child, { name, sandbox, memoryMb, valuesFolder, forks: true });
   // With PYTHONPATH, code from the workspace can run before the kernel's and so could forge its bytecode.
-  const cacheName = `bytecode/${cacheKey(sources, name, sandbox, launcher, options.env.PYTHONPATH && workspace)}`;
-  const booting = readCached(cacheName).then((cached) => {
+  const key = cacheKey(digestOf(sources), name, sandbox, launcher, options.env.PYTHONPATH && workspace);
+  const cacheName = `bytecode/${key}`;
+  const booting = Promise.resolve(usesCache ? readCached(cacheName) : undefined).then((cached) => {
     const boot = Buffer.from(sources[BOOT_MODULE]?.text ?? "");
     const runBoot = `exec(compile(sys.stdin.buffer.read(${boot.length}), '<stepgraph>', 'exec')); main()`;
     child.write(`${firstLine}import sys; ${CHECK_VERSION}; ${runBoot}\n`);
     child.write(boot);
-    child.send("boot", { sources, workspace, memoryMb, traceFiles }, cached ? [cached] : []);
+    child.send("boot", { workspace, memoryMb, traceFiles, ...(!cached && { sources }) }, cached ? [cached] : []);
   });
-  const [bytecode] = await Promise.all([kernel.ready, booting]).catch((error: Error) => {
-    const version = UNSUPPORTED.exec(error.message)?.[1];
+  try {
+    const [bytecode] = await Promise.all([kernel.ready, booting]);
+    if (bytecode) await writeCached(cacheName, bytecode, BYTECODE_KEPT);
+    return kernel;
+  } catch (error) {
+    if (usesCache && OUTDATED.test(messageOf(error))) return startCPython(options, sandbox, sources, false);
+    const version = UNSUPPORTED.exec(messageOf(error))?.[1];
     if (!version) throw error;
     throw new StepgraphError(
       "PYTHON_TOO_OLD",
       `${name} is Python ${version}, and stepgraph needs CPython 3.10 or later.`,
     );
-  });
-  if (bytecode) await writeCached(cacheName, bytecode, BYTECODE_KEPT);
-  return kernel;
+  }
 }

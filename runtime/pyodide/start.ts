@@ -6,7 +6,7 @@ import { Connection } from "../connection.js";
 import { FIXED_PYTHON_ENV } from "../environment.js";
 import type { Kernel, KernelOptions, SandboxLevel } from "../kernel.js";
 import { spawnNode } from "../node/start.js";
-import { BOOT_MODULE, type PythonSources } from "../python-sources.js";
+import { BOOT_MODULE, digestOf, type PythonSources } from "../python-sources.js";
 import { hiddenPaths, safeToShow } from "../sandbox/mounts.js";
 import { PackageSource, pyodideVersion } from "./packages.js";
 import type { PyodideBoot } from "./worker.js";
@@ -56,7 +56,7 @@ export async function startPyodide(
   // The C library reads the time zone once, before the snapshot.
   const zone = options.env.TZ ?? [0, 6].map((month) => new Date(2025, month).getTimezoneOffset());
   // A snapshot holds what Pyodide found out about the JavaScript engine, and fails on another.
-  const cacheName = `snapshots/${cacheKey(pyodideVersion(), process.version, zone, sources)}`;
+  const cacheName = `snapshots/${cacheKey(pyodideVersion(), process.version, zone, digestOf(sources))}`;
   if (coldStarts.has(cacheName)) await coldStarts.get(cacheName);
   const starting = launch(options, sandbox, sources, cacheName);
   if (!isCached(cacheName)) {

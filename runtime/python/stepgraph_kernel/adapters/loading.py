@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import sys
-from types import CodeType, ModuleType
+from types import ModuleType
 
 from ..packages import Adapter, packages
 from ..values.library import moved_modules
 from . import numpy, pandas, stdlib
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 
 def _adapter_modules() -> list[ModuleType]:
     """The files of this folder that set `adapter`. The host sent them to the loader in process/boot.py."""
-    sent: dict[str, CodeType] = vars(__spec__.loader)["code"]
-    prefix = f"{__package__}."
-    names = sorted(name for name, code in sent.items() if name.startswith(prefix) and "adapter" in code.co_names)
-    return [__import__(name, fromlist=["adapter"]) for name in names]
+    loader: Any = __spec__.loader
+    names = sorted(name for name in loader.compiled if name.startswith(f"{__package__}."))
+    return [__import__(name, fromlist=["adapter"]) for name in names if "adapter" in loader.get_code(name).co_names]
 
 
 _MODULES = _adapter_modules()

@@ -56,9 +56,10 @@ class Calls:
             if owner is None or getattr(getattr(owner, "__spec__", None), "_initializing", False):
                 continue
             (waiting or []).remove((path, wrapper))
-            for name, function in list(vars(owner).items()):
-                matches = name.startswith(pattern[:-1]) if pattern.endswith("*") else name == pattern
-                if matches and callable(function) and not isinstance(function, type | staticmethod):
+            names = [one for one in vars(owner) if one.startswith(pattern[:-1])] if pattern[-1] == "*" else [pattern]
+            for name in names:
+                function = vars(owner).get(name)
+                if callable(function) and not isinstance(function, type | staticmethod):
                     wrapped = wraps(function)(wrapper(f"{parent}.{name}", function))
                     # So that it is found, and saved, under the name by which it is now reached.
                     if isinstance(owner, type(sys)):

@@ -4,6 +4,7 @@ It is sent as text ahead of the others, so it imports none of them until then.
 """
 
 import _json
+import gc
 import marshal
 import sys
 from _frozen_importlib import ModuleSpec
@@ -18,13 +19,18 @@ if TYPE_CHECKING:
 class SentModules:
     """Finds and loads the kernel's modules without touching the file system or `sys.path`."""
 
-    def __init__(self, code: "dict[str, CodeType]") -> None:
-        self.code = code
+    def __init__(self, compiled: "dict[str, tuple[str, bytes]]") -> None:
+        #: By name, each module's file and its marshalled code. Most starts need only some of them.
+        self.compiled = compiled
+
+    def get_code(self, name: str) -> "CodeType":
+        code: CodeType = marshal.loads(self.compiled[name][1])
+        return code
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
-        if name not in self.code:
+        if name not in self.compiled:
             return None
-        file = self.code[name].co_filename
+        file = self.compiled[name][0]
         spec = ModuleSpec(name, self, origin=file, is_package=file.endswith("__init__.py"))  # type: ignore[arg-type]
         spec.has_location = True
         return spec
@@ -33,26 +39,23 @@ class SentModules:
         return None
 
     def exec_module(self, module: "ModuleType") -> None:
-        exec(self.code[module.__name__], vars(module))
+        exec(self.get_code(module.__name__), vars(module))
 
 
 def install(sources: "dict[str, dict[str, str]]", cached: bytes = b"") -> bytes:
-    """Returns bytecode for the host to cache, or nothing if `cached` suits this interpreter."""
+    """Takes either the sources or the bytecode that an earlier call returned for the host to cache."""
     tag = MAGIC_NUMBER + sys.version.encode() + b"\0"
-    fresh = b""
-    if cached.startswith(tag):
-        code = marshal.loads(cached[len(tag) :])
-    else:
-        code = {
-            name: compile(source["text"], source["file"], "exec", dont_inherit=True, optimize=0)
-            for name, source in sources.items()
-        }
-        fresh = tag + marshal.dumps(code)
-    sys.meta_path.insert(0, SentModules(code))
+    if cached and not cached.startswith(tag):
+        sys.exit("outdated bytecode")
+    compiled = marshal.loads(memoryview(cached)[len(tag) :]) if cached else {}
+    for name, source in sources.items():
+        code = compile(source["text"], source["file"], "exec", dont_inherit=True, optimize=0)
+        compiled[name] = (source["file"], marshal.dumps(code))
+    sys.meta_path.insert(0, SentModules(compiled))
     # The current folder joins the path only after the kernel's imports, which a file in it could shadow.
     sys.path[:] = [entry for entry in sys.path if entry]
     sys.argv[:] = [""]
-    return fresh
+    return b"" if cached else tag + marshal.dumps(compiled)
 
 
 def read_boot_frame() -> "tuple[Any, list[bytes]]":
@@ -67,8 +70,10 @@ def read_boot_frame() -> "tuple[Any, list[bytes]]":
 
 def main() -> None:
     """Starts a CPython kernel."""
+    # The imports make no garbage. The worker and the supervisor each turn the collector on again.
+    gc.disable()
     settings, parts = read_boot_frame()
-    bytecode = install(settings.pop("sources"), *parts)
+    bytecode = install(settings.get("sources", {}), *parts)
 
     from stepgraph_kernel.process.start import start
 

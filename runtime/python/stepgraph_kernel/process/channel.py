@@ -79,6 +79,7 @@ class Channel:
             stream.reconfigure(encoding="utf-8", errors=errors, line_buffering=True)  # type: ignore[union-attr]
         sys.path[:] = filter(None, sys.path)
         server = create_server(self)
+        enable()
         # Only now, since a file in the workspace could shadow a module that the kernel imports.
         sys.path[:] = ["", *filter(None, sys.path)]
         return server

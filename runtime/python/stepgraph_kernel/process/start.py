@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _signal
+import gc
 import os
 import sys
 
@@ -12,9 +13,7 @@ from .channel import private_copy
 from .pipes import write_all
 from .registry import Registry, open_ends, wide_pipe
 from .serving import create_server
-from .supervisor import Supervisor
 from .worker import SupervisedChannel
-from .workers import Worker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,8 +46,13 @@ def start(workspace: str, memory_mb: float | None, bytecode: bytes, trace_files:
             os.close(fd)
         _signal.signal(_signal.SIGINT, _signal.SIG_IGN)
         os.chdir("/")
+        gc.enable()
         processes.adopt_orphans()
         trace = handover.serve_here() if handover else os.pipe()[0]
+        # Only now, so that the worker starts up meanwhile.
+        from .supervisor import Supervisor
+        from .workers import Worker
+
         Supervisor(
             Worker(pid, requests[1], replies[0]), Registry(own_end), stdout[0], stderr[0], memory_mb, trace
         ).run()
