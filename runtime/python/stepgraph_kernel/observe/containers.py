@@ -9,6 +9,7 @@ import builtins
 from _pickle import dumps
 from _thread import _local
 from collections import deque
+from functools import lru_cache
 from gc import get_referents
 from itertools import chain
 from operator import is_
@@ -124,6 +125,7 @@ def _classify(cls: type) -> int:
     return _INSTANCE if visible else _NATIVE
 
 
+@lru_cache(maxsize=1 << 14)
 def is_cache_name(name: str) -> bool:
     lower = name.lower()
     return "cache" in lower or "memoiz" in lower or lower.endswith("memo")

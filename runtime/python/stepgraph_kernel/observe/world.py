@@ -23,12 +23,17 @@ def _canonical(name: str) -> str:
     return name.lower().replace("-", "_").replace(".", "_")
 
 
-def _lines(path: str) -> list[str]:
+def _text(path: str) -> str:
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read().splitlines()
+            return file.read()
     except OSError:
-        return []
+        return ""
+
+
+def _provides(metadata: str, package: str) -> bool:
+    files = "\n" + _text(os.path.join(metadata, "RECORD"))
+    return f"\n{package}/" in files or f"\n{package}." in files
 
 
 def listing(folder: str) -> list[str]:
@@ -101,11 +106,10 @@ class World:
     def _providers(self, package: str) -> list[str]:
         if not self._paths(package):
             return []
-        starts = (f"{package}/", f"{package}.")
         # A distribution is often named much like its package, so those are looked at first.
         alike = [item for item in self._installed.items() if package.lower()[-5:] in item[0]]
         for found in (alike, self._installed.items()):
-            names = [name for name, (_, at) in found if any(line.startswith(starts) for line in _lines(f"{at}/RECORD"))]
+            names = [name for name, (_, at) in found if _provides(at, package)]
             if names:
                 return names
         return []
@@ -123,12 +127,10 @@ class World:
     @staticmethod
     def _requirements(metadata: str) -> list[str]:
         names = []
-        for line in _lines(os.path.join(metadata, "METADATA")):
+        for line in _text(os.path.join(metadata, "METADATA")).partition("\n\n")[0].splitlines():
             if line.startswith("Requires-Dist:") and "extra" not in line.partition(";")[2]:
                 spaced = "".join(c if c.isalnum() or c in "-_." else " " for c in line.partition(":")[2])
                 names.append(_canonical(spaced.split()[0]))
-            elif not line:
-                break
         return names
 
     @staticmethod

@@ -89,6 +89,9 @@ class Checkpoints:
 
     def add_gates(self, prepared: Prepared) -> None:
         source, request = prepared.source, prepared.request
+        # A library stays imported when its step is executed again.
+        if source.only_imports and all(self._interpreter.is_library(top_level(name)) for name in source.own_imports):
+            return
         # Lines that IPython has rewritten are not those that the host knows.
         if source.text.rstrip() == request["source"].rstrip():
             source.body = with_gates(source, lambda: Gate(self._gate_seconds, self._offer_below))
