@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from gc import disable, enable, isenabled
 from hashlib import sha256
 
 TYPE_CHECKING = False
@@ -22,6 +23,18 @@ RECURSION_LIMIT = 3000
 
 class Detour(BaseException):
     """Stops a step that has turned out to need something it was not given, or may not have."""
+
+
+class CollectorPaused:
+    """A block in which no cycle is collected, and so no finalizer runs unasked."""
+
+    def __enter__(self) -> None:
+        self._was_on = isenabled()
+        disable()
+
+    def __exit__(self, *error: object) -> None:
+        if self._was_on:
+            enable()
 
 
 def digest(*parts: object) -> str:

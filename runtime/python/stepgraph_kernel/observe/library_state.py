@@ -9,11 +9,10 @@ import builtins
 import sys
 import warnings
 from collections import defaultdict
-from gc import disable, enable, isenabled
 from types import FunctionType, ModuleType
 
 from ..packages import in_stdlib, packages, public_name
-from ..support import ABSENT, ident, is_kernel_module, top_level
+from ..support import ABSENT, CollectorPaused, ident, is_kernel_module, top_level
 from ..values import library
 from . import native_data
 from .containers import NAMES, OBJECT, PROBE, Containers, is_constant, key_of, same_items
@@ -207,14 +206,9 @@ class LibraryState:
                     grown.pop(containers.package, None)
                     grown[containers.package] = containers
         # The search makes no garbage, and enough objects to set off collections of the whole heap.
-        collecting = isenabled()
-        disable()
-        try:
+        with CollectorPaused():
             for containers in sorted(grown.values(), key=lambda one: not in_stdlib(one.package)):
                 self._grow(containers)
-        finally:
-            if collecting:
-                enable()
 
     def _grow(self, containers: Containers) -> None:
         with warnings.catch_warnings():

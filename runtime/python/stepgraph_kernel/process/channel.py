@@ -8,9 +8,10 @@ from _signal import SIGINT, getsignal, signal
 from _struct import unpack
 from _thread import RLock, get_ident
 from fcntl import F_DUPFD_CLOEXEC, fcntl
-from gc import disable, enable, isenabled
+from gc import enable
 from os import _exit, write
 
+from ..support import CollectorPaused
 from . import frames
 from .frames import HEADER, encode, from_json, to_json
 
@@ -115,15 +116,9 @@ class Channel:
                 handler(*deferred[0])
 
     def _alone(self, action: Callable[..., Any], args: tuple[Any, ...]) -> Any:
-        with self._lock:
-            # A finalizer that touched a file would start a second exchange inside this one.
-            collecting = isenabled()
-            disable()
-            try:
-                return action(*args)
-            finally:
-                if collecting:
-                    enable()
+        # A finalizer that touched a file would start a second exchange inside this one.
+        with self._lock, CollectorPaused():
+            return action(*args)
 
 
 def describe_failure(error: BaseException) -> str:

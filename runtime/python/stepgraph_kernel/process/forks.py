@@ -7,13 +7,12 @@ They are made with the C library's `fork`. Python's would reseed `random` and ca
 from __future__ import annotations
 
 import builtins
-import gc
 import sys
 from _signal import SIG_BLOCK, SIG_SETMASK, SIGCHLD, pthread_sigmask, sigtimedwait, valid_signals
 from posix import O_WRONLY, _exit, close, dup, dup2, getpid, pipe, read, waitpid
 from posix import open as open_descriptor
 
-from ..support import stdlib
+from ..support import CollectorPaused, stdlib
 from .registry import REAP, wide_pipe
 from .savers import send_blobs
 from .shared import SharedState, inode_of, open_descriptors
@@ -52,16 +51,15 @@ globals()["__builtins__"] = dict(vars(builtins))
 _NO_ROOM = "the system has no room for another process"
 
 
-class _Undisturbed:
+class _Undisturbed(CollectorPaused):
     """No signal handler and no finalizer runs meanwhile, and so none in a fork that never leaves the block."""
 
     def __enter__(self) -> None:
-        self._mask, self._collecting = pthread_sigmask(SIG_BLOCK, valid_signals()), gc.isenabled()
-        gc.disable()
+        self._mask = pthread_sigmask(SIG_BLOCK, valid_signals())
+        super().__enter__()
 
     def __exit__(self, *error: object) -> None:
-        if self._collecting:
-            gc.enable()
+        super().__exit__()
         pthread_sigmask(SIG_SETMASK, self._mask)
 
 
