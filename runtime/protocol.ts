@@ -12,7 +12,8 @@ import * as z from "zod";
  *   `stat:a.csv` (kind, size and permissions), `time:a.csv` (those and its time), `mode:a.csv` (permissions),
  *   `dir:out` (listing).
  * - In the world, which steps never version and `probe` fingerprints: `outside:/etc/hosts`, `inherited:HOME`,
- *   `installed:numpy`, `runtime:version`. The host fingerprints `line:2:load`, the place of a step's line in its file.
+ *   `installed:numpy`, `runtime:version`, `output:/data/a.csv` (whether what a document's step wrote there still exists).
+ *   The host fingerprints `line:2:load`, the place of a step's line in its file.
  *
  * As a read, `name:*`, `env:*`, `file:*` and `inherited:*` stand for every location of the kind.
  */
@@ -201,6 +202,8 @@ export interface Requests {
     /** `forced` offers one before every step. A kernel that cannot fork offers none. */
     readonly checkpoints?: "off" | "on" | "forced";
     readonly savesInBackground?: boolean;
+    /** Its temporary folders and its home folder are its own, and end with it. */
+    readonly confined?: boolean;
     readonly savedValueBytes: number;
     readonly nesting: number;
   };

@@ -14,7 +14,7 @@ export const PLACE: Location = "place:workspace";
 export const lineLocation = (step: string, line: number): Location => `line:${line}:${step}`;
 
 export const inWorkspace = (location: Location): boolean => /^(file|stat|time|mode|dir|place):/.test(location);
-export const inWorld = (location: Location): boolean => /^(outside|inherited|installed|runtime|line):/.test(location);
+export const inWorld = (location: Location): boolean => /^(outside|output|inherited|installed|runtime|line):/.test(location);
 
 /** The reads that a write to `written` can change. */
 export function readsAffectedBy(written: Location): Location[] {
@@ -53,6 +53,7 @@ export function describe(location: Location): string {
   const name = `\`${nameOf(location)}\``;
   if (kind === "name" || kind === "def") return name;
   if (kind === "file" || kind === "stat" || kind === "time" || kind === "outside") return `the file ${name}`;
+  if (kind === "output") return `its output ${name}`;
   if (kind === "mode") return `the mode of ${name}`;
   if (kind === "dir") return `the listing of ${name}`;
   if (kind === "env" || kind === "inherited") return `the environment variable ${name}`;

@@ -51,7 +51,7 @@ export class Hooks {
     this.process = new Process(hookState, document?.cwd ?? ".");
     this.output = new Output(hookState, () => this.process.exit !== undefined);
     const descriptors = new Descriptors();
-    const paths = new Paths(hookState, this.process, descriptors);
+    const paths = new Paths(hookState, this.process, descriptors, document !== undefined);
     const effects = new Effects(hookState, paths);
     hookFiles({ hookState, paths, descriptors, effects, output: this.output });
     this.background = new Background(hookState);

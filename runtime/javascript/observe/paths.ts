@@ -25,6 +25,7 @@ export class Paths implements StateTracker {
   readonly #hookState: HookState;
   readonly #process: Process;
   readonly #descriptors: Descriptors;
+  readonly #isDocument: boolean;
   readonly #announced = new Set<string>();
   /** Whatever the step reads of these is its own work. */
   readonly #replaced = new Set<string>();
@@ -36,10 +37,11 @@ export class Paths implements StateTracker {
   /** Native code is loaded, which any later step may call, and which may keep files open. */
   #native = false;
 
-  constructor(hookState: HookState, process: Process, descriptors: Descriptors) {
+  constructor(hookState: HookState, process: Process, descriptors: Descriptors, isDocument: boolean) {
     this.#hookState = hookState;
     this.#process = process;
     this.#descriptors = descriptors;
+    this.#isDocument = isDocument;
   }
 
   begin(): void {
@@ -166,6 +168,8 @@ export class Paths implements StateTracker {
       if (existed || existsSync(file)) access.effects["outside-write"] = true;
       else this.#madeOutside.add(file);
     }
+    const outputs = this.#isDocument ? [...this.#madeOutside, ...Object.keys(report?.outside ?? {})] : [];
+    for (const file of outputs.filter((one) => existsSync(one))) access.probes[`output:${file}`] = "present";
     for (const [file, aspect] of report && complete ? report.reads : []) {
       if (counts(file) && !(aspect !== "dir" && this.#hookState.workspace.startsWith(join(file, "/")))) {
         this.read(aspect, file, access);

@@ -7,7 +7,7 @@ import { kindOf, subjectOf } from "../state/copies.js";
 import { FORMAT } from "../values/tape.js";
 
 // Bound before any hook or patch.
-const { lstatSync, readdirSync, readFileSync, readlinkSync } = fs;
+const { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync } = fs;
 const { join, relative, sep } = path;
 export const INHERITED: Readonly<Record<string, string | undefined>> = Object.assign(Object.create(null), process.env);
 export const VERSION = `Node.js ${process.versions.node}`;
@@ -41,6 +41,8 @@ export function probe(workspace: string, location: Location): string {
   switch (kindOf(location)) {
     case "outside":
       return fingerprintPath(subject);
+    case "output":
+      return existsSync(subject) ? "present" : "absent";
     case "installed":
       return fingerprintPath(join(workspace, subject.startsWith("./") ? "" : "node_modules", subject, "package.json"));
     case "inherited": {

@@ -176,4 +176,6 @@ def public_name(module: str) -> str:
 
 def describe(package: str) -> str:
     """As a sentence names it."""
-    return {PROCESS: "the interpreter", STANDARD_LIBRARY: "the standard library"}.get(package, f"the package {package}")
+    if package == PROCESS:
+        return "the interpreter"
+    return f"the {package[1:-1]}" if package.startswith("<") else f"the package {package}"

@@ -268,7 +268,8 @@ export class KernelLink {
 
   async #start(): Promise<Kernel> {
     const kernel = await startKernel(this.#options);
-    const { traced = false, refused } = await kernel.request("configure", this.#configuration);
+    const confined = kernel.sandbox === "bubblewrap" || this.#options.runtime === "pyodide";
+    const { traced = false, refused } = await kernel.request("configure", { ...this.#configuration, confined });
     if (refused !== undefined) {
       await kernel.kill();
       throw new StepgraphError("BAD_ARGUMENT", refused);

@@ -50,7 +50,7 @@ export class WorldFingerprints {
 
   /** Looks again at all that can change while a session is open. */
   async lookAgain(): Promise<void> {
-    const changeable = [...this.#seen.keys()].filter((location) => /^(outside|installed|line):/.test(location));
+    const changeable = [...this.#seen.keys()].filter((location) => /^(outside|output|installed|line):/.test(location));
     if (changeable.length) await this.look(changeable);
   }
 

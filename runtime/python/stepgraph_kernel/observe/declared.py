@@ -135,7 +135,7 @@ def implied_reads(reads: set[str], mentions: set[str]) -> set[str]:
 
 
 def outside_files(seen: Sightings) -> tuple[set[str], bool]:
-    """The `outside:` locations that the step read, and whether it left a change outside the workspace."""
+    """The outside locations that the step depends on, and whether it left a change outside the workspace."""
     probes, wrote = set(seen.probes), False
     for path, existed in seen.outside.items():
         if existed or os.path.lexists(path):
@@ -146,6 +146,8 @@ def outside_files(seen: Sightings) -> tuple[set[str], bool]:
     for path in [probe.removeprefix("outside:") for probe in probes]:
         if _changed_ns(path) > seen.ended_ns and (path.endswith(os.sep) or not os.path.isdir(path)):
             seen.changed_meanwhile(path)
+    if Place.document:
+        probes.update(f"output:{path}" for path, existed in seen.outside.items() if existed or os.path.lexists(path))
     return probes, wrote
 
 

@@ -48,7 +48,7 @@ class Footprint:
         self.written: dict[str, object] = {}
         self._announced: dict[str, bool] = {}
         #: Whatever the step reads of these is its own work.
-        self._replaced: set[str] = set()
+        self.replaced: set[str] = set()
         #: By path and kind, the state at the first read.
         self._states: dict[tuple[str, str], object] = {}
         #: Whether to keep those states. Only an observer that sees every write can tell whose a change was.
@@ -95,7 +95,7 @@ class Footprint:
         return None
 
     def read(self, path: str, kind: str) -> None:
-        if (path, kind) in self._states or path in self._replaced:
+        if (path, kind) in self._states or path in self.replaced:
             return
         self._on_read(path, kind)
         self._states[path, kind] = self._look(path, kind) if self.keeps_states else None
@@ -124,7 +124,7 @@ class Footprint:
         if writes:
             self.write([path], surely=bool(flags & (O_WRONLY | O_TRUNC | O_APPEND | O_EXCL)))
         if starts_empty:
-            self._replaced.add(path)
+            self.replaced.add(path)
 
     def change(self, path: str, needs: str) -> None:
         """Any other operation on one path, whose outcome depends on what it `needs` of that path."""

@@ -15,6 +15,8 @@ class Sightings:
         self.probes: set[str] = set()
         #: Paths outside the workspace that it changed, or made and removed, and whether each was there before.
         self.outside: dict[str, bool] = {}
+        #: The files that it wrote anew, whatever they held.
+        self.replaced: set[str] = set()
         #: What it made through `tempfile`.
         self.temporary: set[str] = set()
         self.variables_set: dict[str, None] = {}

@@ -155,6 +155,7 @@ class Watcher:
             return
         written = self.footprint.written_outside()
         seen.outside = {path: was for path, was in written.items() if path not in seen.for_libraries}
+        seen.replaced = self.footprint.replaced
         for path in self.footprint.changed_meanwhile():
             if path not in seen.for_libraries and dirname(path) not in seen.for_libraries:
                 seen.changed_meanwhile(path)

@@ -65,6 +65,8 @@ class World:
                 return self._listing(subject)
             # What a link leads to is read under its own path.
             return digest(os.readlink(subject)) if os.path.islink(subject) else self._file(subject)
+        if kind == "output":
+            return "present" if os.path.lexists(subject) else "absent"
         if kind == "inherited" and subject == "*":
             return digest(sorted(item for item in self._inherited.items() if item[0] not in _NOISE))
         if kind == "inherited" and subject.endswith("*"):
