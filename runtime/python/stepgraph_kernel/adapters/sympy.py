@@ -18,8 +18,9 @@ _MADE_ON_DEMAND = {"_args", "_mhash", "_assumptions", "__weakref__", "__dict__"}
 
 
 def _reduce_expression(walk: Walk, expression: Any) -> Any:
-    """Symbols and numbers have no arguments, and their own pickle gives the interned object back."""
-    if not expression._args:
+    """The own pickle of a symbol, a number or a singleton gives the interned object back."""
+    is_singleton = type(type(expression)).__name__ == "Singleton"
+    if not expression._args and (expression.is_Symbol or expression.is_Number or is_singleton):
         return by_protocol(walk, expression)
     slots = [name for base in type(expression).__mro__ for name in vars(base).get("__slots__", ())]
     fields = {name: getattr(expression, name) for name in slots if hasattr(expression, name)} | attributes_of(
