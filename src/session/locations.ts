@@ -14,7 +14,8 @@ export const PLACE: Location = "place:workspace";
 export const lineLocation = (step: string, line: number): Location => `line:${line}:${step}`;
 
 export const inWorkspace = (location: Location): boolean => /^(file|stat|time|mode|dir|place):/.test(location);
-export const inWorld = (location: Location): boolean => /^(outside|output|inherited|installed|runtime|line):/.test(location);
+export const inWorld = (location: Location): boolean =>
+  /^(outside|output|inherited|installed|runtime|line):/.test(location);
 
 /** The reads that a write to `written` can change. */
 export function readsAffectedBy(written: Location): Location[] {

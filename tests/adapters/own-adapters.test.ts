@@ -68,3 +68,40 @@ test.for([
 test("an adapter that is not there is named", async (context) => {
   await expect(Session.open({ ...cpython(context), adapters: ["nowhere.py"] })).rejects.toThrow(/adapter nowhere.py/);
 });
+
+const LAZY = `_scale = None
+_unit = None
+_names = {}
+def _table():
+    if not _names:
+        _names.update(one=1)
+    return _names
+def scaled(x):
+    global _scale
+    if _scale is None:
+        _scale = sum(range(3))
+    return x * _scale * _table()["one"]
+def label(unit):
+    global _unit
+    if _unit is None:
+        _unit = unit
+    return _unit
+def report(unit):
+    return label(unit)
+`;
+
+test.for([
+  ["what is made on first use is no state", "lazy.scaled(1)", "lazy.scaled(2)", "6\n", []],
+  ["a first argument that is kept is state", "lazy.report('m')", "lazy.report('s')", "m\n", ["first"]],
+  ["an assignment to such a place is state", "lazy._scale = 5", "lazy.scaled(2)", "10\n", undefined],
+] as const)("in a trusted package, %s", async ([, first, last, printed, replayed], context) => {
+  const options = {
+    ...withPackages(context, { "lazy.py": LAZY }),
+    adapters: [adapterFile('adapter = Adapter("lazy")')],
+  };
+  const before = await open(options, { imports: "import lazy", first, last: "pass" });
+  await run(before);
+  const session = await reopenWith(before, options, "last", `print(${last})`);
+  expect(await session.run()).toMatchObject({ ok: true, ...(replayed && { replayed }) });
+  expect(stdout(session, "last")).toBe(printed);
+});

@@ -12,7 +12,6 @@ adapter = BuiltinAdapter(
     "pyarrow",
     native_state=lambda pyarrow: (pyarrow.cpu_count(), pyarrow.io_thread_count()),
     setters=["pyarrow.register_*", "pyarrow.unregister_*", "pyarrow.compute.register_*"],
-    caches=["_logical_type_map", "_pandas_type_map"],
     immutable=["Buffer", "DataType", "Schema", "Field", "Scalar"],
 ).knowing(
     stores_columns=True,

@@ -5,16 +5,18 @@ Both look alike afterwards, so this looks at who could have written it. The answ
 
 from __future__ import annotations
 
+from itertools import pairwise
 from types import FunctionType, ModuleType
 
 from ..code_facts import facts_of
-from ..support import ABSENT, ident
+from ..support import ABSENT, ident, stdlib
 from ..values.library import library_module
 from .containers import NAMES, OBJECT, PROBE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from types import CodeType
     from typing import Any
 
     from .containers import Node
@@ -23,40 +25,70 @@ if TYPE_CHECKING:
 _STARRED = 0x04 | 0x08
 
 
-def fillers(node: Node, key: Any, old: Any, new: Any) -> set[str] | None:
-    """The names of the functions that may have filled an empty place. None if it was no such filling."""
-    if node.role == PROBE:
+class Filling:
+    """An empty place has been given a value."""
+
+    def __init__(self, setters: set[str], *, doubtful: bool) -> None:
+        #: A step that mentions one of these names may have asked for it.
+        self.setters = setters
+        #: A function that takes a value may have done it.
+        self.doubtful = doubtful
+
+
+def filling(node: Node, key: Any, old: Any, new: Any) -> Filling | None:
+    """None if the change is of another kind, or no function of the library accounts for it."""
+    added = _added(node, old, new)
+    if added is None or any(map(_is_the_sessions, added)):
         return None
+    is_attribute = node.role == NAMES
+    while node.role != NAMES and node.parent is not None:
+        node, key = node.parent, node.name
+    near = [(name, function.__code__) for name, function in _functions_near(node)]
+    users = [(name, code) for name, code in near if key in facts_of(code).mentions]
+    if not users:
+        return None
+    is_method = not isinstance(node.holder, ModuleType)
+    writers = [(name, code) for name, code in users if not is_attribute or _may_assign(name, code, key)]
+    setters = [(name, code) for name, code in writers if not (is_attribute and _fills_if_empty(code, key))]
+    takes_value = any(
+        code.co_argcount + code.co_kwonlyargcount > is_method or code.co_flags & _STARRED for _, code in setters
+    )
+    if is_attribute:
+        # A function without parameters can switch a flag on, as `enable()` does.
+        doubtful = takes_value or not writers or (bool(setters) and old is not None)
+    else:
+        doubtful = takes_value or not any(facts_of(code).assigns or "update" in code.co_names for _, code in writers)
+    return Filling({key, *(name for name, _ in (users if doubtful else setters))}, doubtful=doubtful)
+
+
+def _added(node: Node, old: Any, new: Any) -> list[Any] | None:
     if node.role == OBJECT:
         before = set(map(ident, old))
         added = [value for value in node.values if ident(value) not in before]
-        if len(before) + len(added) > len(node.values):
-            return None
-    elif old is ABSENT or old is None or old is False:
-        added = [new]
-    else:
-        return None
-    if any(map(_is_the_sessions, added)):
-        return None
-    while node.role != NAMES and node.parent is not None:
-        node, key = node.parent, node.name
-    writers = {name for name, function in _functions_near(node) if key in facts_of(function.__code__).mentions}
-    return writers or None
+        return None if len(before) + len(added) > len(node.values) else added
+    return [new] if node.role != PROBE and (old is ABSENT or old is None or old is False) else None
 
 
-def is_made_on_demand(node: Node, key: Any, old: Any) -> bool:
-    """It was None in a module or a class, and no function that assigns to it takes a value, as a setter does."""
-    if old is not None or not isinstance(node.holder, ModuleType | type):
-        return False
-    in_class = isinstance(node.holder, type)
-    codes = [function.__code__ for _, function in _functions_near(node) if key in function.__code__.co_names]
-    writers = [
-        code for code in codes if key in (facts_of(code).stored if in_class else facts_of(code).assigned_globals)
-    ]
-    takes_value = any(
-        code.co_argcount + code.co_kwonlyargcount > in_class or code.co_flags & _STARRED for code in writers
-    )
-    return bool(writers) and not takes_value
+def _may_assign(name: str, code: CodeType, key: str) -> bool:
+    facts = facts_of(code)
+    return key in facts.assigned_globals or (key in facts.stored and name != "__init__")
+
+
+def _fills_if_empty(code: CodeType, key: str) -> bool:
+    """Each assignment has the form `if key is None: key = make()`, with no local variable in the value."""
+    statements: list[list[Any]] = [[]]
+    for one in stdlib("dis").get_instructions(code):
+        statements[-1].append(one)
+        if one.opname.startswith(("STORE_", "POP_")):
+            statements.append([])
+    forms = []
+    for guard, (*value, store) in pairwise([[], *filter(None, statements)]):
+        if store.opname in ("STORE_ATTR", "STORE_GLOBAL") and store.argval == key:
+            is_guarded = any(one.argval == key for one in guard) and "JUMP" in guard[-1].opname
+            variables = [one for one in value if one.opname.startswith(("LOAD_FAST", "LOAD_DEREF"))]
+            owner = value[-1:] if store.opname == "STORE_ATTR" else []
+            forms.append(is_guarded and all(one in owner and type(one.argval) is str for one in variables))
+    return bool(forms) and all(forms)
 
 
 def _is_the_sessions(value: Any) -> bool:

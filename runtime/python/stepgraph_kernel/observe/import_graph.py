@@ -28,6 +28,8 @@ class ImportGraph:
         self._by_package: dict[str, set[str]] = {}
         #: The packages that any code has imported while the step ran, loaded already or not.
         self.used: set[str] = set()
+        #: For each of those that an import statement named, the packages that hold the statements.
+        self._importers: dict[str, set[str]] = {}
         #: The nodes that the step loaded.
         self.loaded: set[str] = set()
         #: How long that took.
@@ -38,15 +40,22 @@ class ImportGraph:
         self._closures: dict[tuple[frozenset[str], bool, int], set[str]] = {}
 
     def begin(self) -> None:
-        self.used, self.loaded, self.seconds = set(), set(), 0.0
+        self.used, self._importers, self.loaded, self.seconds = set(), {}, set(), 0.0
 
-    def note(self, name: str) -> None:
+    @property
+    def for_adapted(self) -> set[str]:
+        """Those of `used` that only packages with an adapter have imported."""
+        return {one for one, importers in self._importers.items() if importers <= packages.adapters.keys()}
+
+    def note(self, name: str, importer: object = None) -> None:
         if self.loading_library:
             self._closures.clear()
             self._imports[self._loading[-1]].add(name)
             self._by_package[top_level(self._loading[-1])].add(top_level(name))
         else:
             self.used.add(top_level(name))
+            if type(importer) is str:
+                self._importers.setdefault(top_level(name), set()).add(top_level(importer))
 
     def enter(self, name: str) -> None:
         self.note(name)

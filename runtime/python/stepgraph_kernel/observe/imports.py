@@ -70,7 +70,7 @@ class Imports:
             name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
         ) -> Any:
             if not level and type(name) is str:
-                note(name)
+                note(name, globals.get("__name__") if type(globals) is dict else None)
             return builtin_import(name, globals, locals, fromlist, level)
 
         def find_and_load(name: str, *rest: Any) -> Any:

@@ -16,7 +16,7 @@ from ..support import ABSENT, CollectorPaused, ident, is_kernel_module, top_leve
 from ..values import library
 from . import native_data
 from .containers import NAMES, OBJECT, PROBE, Containers, is_constant, key_of, same_items
-from .first_use import fillers, is_made_on_demand
+from .first_use import filling
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -144,10 +144,10 @@ class LibraryState:
             is_first = containers.package not in found.changed
             found.changed.setdefault(containers.package, name)
             if containers.caches is not None and (is_first or containers.package in found.fillers):
-                writers = fillers(node, key, old, _item(node, key))
-                found.doubtful.update([] if is_made_on_demand(node, key, old) else [containers.package])
                 known = found.fillers.pop(containers.package, set())
-                found.fillers.update({containers.package: known | writers} if writers else {})
+                if filled := filling(node, key, old, _item(node, key)):
+                    found.fillers[containers.package] = known | filled.setters
+                    found.doubtful.update([containers.package] * filled.doubtful)
             self._share_below(node, containers.package)
         for package in untrusted & self._watched.keys():
             if spot := self._watched[package].blind_spot:
@@ -163,7 +163,7 @@ class LibraryState:
     def _untrusted(self) -> set[str]:
         """What a trusted package does with its own dependencies is covered by its adapter."""
         found = list(packages.cautious(self._direct or ()))
-        later = packages.cautious(self._graph.used) if found else set()
+        later = packages.cautious(self._graph.used - self._graph.for_adapted) if found else set()
         found += later.difference(found)
         for package in found:
             found += packages.cautious(self._graph.imported_by(package)).difference(found)
@@ -268,9 +268,9 @@ def _is_change(containers: Containers, node: Node, key: Any, old: Any) -> bool:
         # Reading a `defaultdict` adds an empty entry.
         by_default = type(node.container) is defaultdict and type(new) in (list, set, dict) and not new
         return not (old is ABSENT and (by_default or (_is_memo(node.parent) and is_constant(new))))
-    if key in _BOOKKEEPING or (
-        containers.is_cache(key) and (type(new) not in (bool, str) or key in (containers.caches or ()))
-    ):
+    if key in _BOOKKEEPING or (old is ABSENT and type(new).__name__ == "PyCapsule"):
+        return False
+    if containers.is_cache(key) and (type(new) not in (bool, str) or key in (containers.caches or ())):
         return False
     if type(new) is FunctionType and is_kernel_module(new.__globals__.get("__name__")):
         return False
