@@ -10,12 +10,10 @@ type Sources = Record<string, string>;
 const old = `class Table:
     def items(self): return []
     def drop(self, name, *, axis=0): return axis
-    # Through exec, so that it raises outside the steps, as a library does.
-    exec("""def encode(self, sparse_output=True, **old):
-        if old: raise TypeError("'sparse' is gone. Use 'sparse_output' instead.")""")
-    def __init__(self, style="plain"): pass
-    exec("""def draw(self, style):
-        if style != "v2-dark": raise ValueError(f"style must be one of 'plain', 'v2-dark'. Got {style}.")""")`;
+    def encode(self, sparse_output=True): pass
+    def __init__(self, style="plain"): self.style = style
+    def draw(self):
+        if self.style != "v2-" + "dark": raise ValueError(f"'style' must be one of 'plain', 'v2-dark'. Got {self.style}.")`;
 
 test.each<[string, Sources, Sources]>([
   [
@@ -40,21 +38,26 @@ test.each<[string, Sources, Sources]>([
     { a: "import os\nimport os.path\nos.path.exists('a')" },
   ],
   [
+    "a keyword's spelling",
+    { a: "import json\njson.JSONEncoder(sortkeys=1)" },
+    { a: "import json\njson.JSONEncoder(sort_keys=1)" },
+  ],
+  [
     "a method, and not a module's function of that name",
     { a: "import os\nlist({}.iteritems()) and os.iteritems" },
     { a: "import os\nlist({}.items()) and os.iteritems" },
   ],
-  [
-    "a keyword whose replacement the error names",
-    { a: `import os\n${old}\nt = Table()`, b: "t.encode(sparse=0)" },
-    { b: "t.encode(sparse_output=0)" },
-  ],
+  ["a keyword", { a: `import os\n${old}\nt = Table()`, b: "t.encode(sparse=0)" }, { b: "t.encode(sparse_output=0)" }],
   [
     "an argument that needs a keyword",
     { a: `import os\n${old}`, b: "Table().drop('a', 1)" },
     { b: "Table().drop('a', axis=1)" },
   ],
-  ["a value that the error lists", { a: old, b: "Table().draw(style='dark')" }, { b: "Table().draw(style='v2-dark')" }],
+  [
+    "a value that the error lists",
+    { a: old, b: "t = Table(style='dark')", c: "t.draw()" },
+    { b: "t = Table(style='v2-dark')" },
+  ],
 ])("one patch, with no model, mends %s", async (_what, sources, changed) => {
   const session = await ran(sources);
   expect((await new Patcher().repair(session)).attempts).toMatchObject([{ by: "rule", outcome: "passed" }]);
@@ -66,7 +69,7 @@ test.each<[string, Sources]>([
   ["a name that is gone and in use", { a: "from json import gone\ngone()" }],
   ["a function whose name has other words", { a: "import math\nmath.is_nan(1)" }],
   ["a name that a submodule merely imports", { a: "import email\nemail.BytesIO()" }],
-  ["a keyword that is merely similar", { a: `import os\n${old}`, b: "t = Table(old_style=True)" }],
+  ["a keyword that takes another type", { a: `import os\n${old}`, b: "t = Table(old_style=True)" }],
   ["an argument of another type", { a: `import os\n${old}`, b: "Table().drop('a', True)" }],
   ["a name that is merely similar", { a: "import math\nmath.asnan(1)" }],
 ])("no rule guesses at %s", async (_what, sources) => {

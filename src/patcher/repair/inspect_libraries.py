@@ -105,7 +105,9 @@ def _import_of(module: str, name: str, members: list[str]) -> str | None:
         return f"{home}.{name}"
     if home := _home_of(f"{module}.{name}", members):
         return home
-    # A package once carried a copy of another, as in `from a.externals import b`.
+    # A package once carried a copy of another, as in `a.externals.b`.
+    if hasattr(_load(carried := module.rpartition(".")[2]), name) and carried != module:
+        return f"{carried}.{name}"
     standalone = _load(name) if members else None
     return name if standalone and all(hasattr(standalone, member) for member in members) else None
 

@@ -30,9 +30,14 @@ const ADVICE =
 const suggestedIn = (message: string): string | undefined =>
   ADVICE.exec(message)?.[1] ?? /Did you mean ([\w-]+)\?/.exec(message)?.[1];
 
-const wordsIn = (message: string): string[] => message.split(/[^\w-]+/);
+const NUMBER = /^-?[\d.]+$/;
+const LITERALS: Record<string, RegExp> = { bool: /^(?:True|False|0|1)$/, int: NUMBER, float: NUMBER, str: /^["']/ };
 
-/** Whether `long` is `short` with one word more, as `get_feature_names_out` is. */
+/** Whether the value is of the same type as a parameter's default. Otherwise it was likely meant for another one. */
+const suits = (value: SyntaxNode | undefined, defaultType = ""): boolean =>
+  LITERALS[defaultType]?.test(value?.text ?? "") ?? true;
+
+/** Whether `long` is `short` with one word more, as `sparse_output` is. */
 const hasWordMore = (long: string, short: string): boolean =>
   wordsOf(long).some((_, at, words) => words.toSpliced(at, 1).join() === wordsOf(short).join());
 
@@ -125,12 +130,24 @@ const functionOf = (call: SyntaxNode) => calleeOf(call).split(".").at(-1);
 const callsLike = (code: Code, call: SyntaxNode): SyntaxNode[] =>
   code.find(CALL).filter((other) => functionOf(other) === functionOf(call));
 
-/** A keyword whose replacement the error names. */
+/** `OneHotEncoder(sparse=False)` */
 const renamedKeyword: Rule = ({ refused, call, message, unproven }) => {
   const keywordsOf = (node: SyntaxNode) => argumentsOf(node).flatMap((one) => one.child("name") ?? []);
-  const name = suggestedIn(message);
-  if (!refused || !call || !name || !(name in call.parameters)) return undefined;
-  const old = only(keywordsOf(refused).filter(({ text }) => text !== name && wordsIn(message).includes(text)))?.text;
+  if (!refused || !call) return undefined;
+  const given = keywordsOf(refused);
+  const keyword = given.find(
+    ({ text }) => !(text in call.parameters) && new RegExp(`['"\`]${text}['"\`]`).test(message),
+  );
+  if (!keyword) return undefined;
+  const old = keyword.text;
+  const free = Object.keys(call.parameters).filter((name) => !given.some(({ text }) => text === name));
+  // A letter or two, as in `KFold(n=100)`, says too little of what was meant.
+  const near = only(free.filter((one) => (hasWordMore(one, old) || hasWordMore(old, one)) && old.length > 2));
+  const name =
+    free.find((one) => one === suggestedIn(message)) ??
+    only(free.filter((one) => squeezed(one) === squeezed(old))) ??
+    (near && suits(keyword.parent?.child("value"), call.parameters[near]) && near);
+  if (!name) return undefined;
   return rewrite(`the keyword \`${old}\` is now \`${name}\``, unproven, (code) =>
     callsLike(code, refused)
       .flatMap(keywordsOf)
@@ -138,10 +155,6 @@ const renamedKeyword: Rule = ({ refused, call, message, unproven }) => {
       .map((node) => replacing(node, name)),
   );
 };
-
-const NUMBER = /^-?[\d.]+$/;
-/** What may be given for a parameter, by the type of its default. Anything else was likely meant for another one. */
-const SUITED: Record<string, RegExp> = { bool: /^(?:True|False|0|1)$/, int: NUMBER, float: NUMBER, NoneType: NUMBER };
 
 /** `frame.drop("a", 1)`. Only numbers and truth values, since data that has to be named may have changed places too. */
 const keywordOnly: Rule = ({ refused, call, message, unproven }) => {
@@ -152,25 +165,30 @@ const keywordOnly: Rule = ({ refused, call, message, unproven }) => {
   return rewrite(`\`${call.keywordOnly[0]}\` must now be given by keyword`, unproven, (code) =>
     callsLike(code, refused).flatMap((node) => {
       const extra = positional(node).slice(allowed);
-      const canBeNamed = extra.every(({ text }, at) =>
-        SUITED[call.parameters[call.keywordOnly[at] ?? ""] ?? ""]?.test(text),
-      );
+      const canBeNamed = extra.every((one, at) => {
+        const name = call.keywordOnly[at];
+        return name && /^(?:-?[\d.]+|True|False)$/.test(one.text) && suits(one, call.parameters[name]);
+      });
       return canBeNamed ? extra.map((one, at) => replacing(one, `${call.keywordOnly[at]}=${one.text}`)) : [];
     }),
   );
 };
 
 /** `freq="H"`, `style.use("seaborn")` */
-const renamedValue: Rule = ({ statement, message, choices, failure, unproven }) => {
+const renamedValue: Rule = ({ statement, message, choices, failure, all, unproven }) => {
   if (!/^(?:bad-value|exception)$/.test(failure.kind) || !/\b(?:in)?valid|must be|no longer|deprecated/i.test(message))
     return undefined;
-  const words = wordsIn(message);
+  const words = message.split(/[^\w-]+/);
   const options = [...new Set(choices ?? message.match(/(?<=')[\w-]+(?=')/g))];
   const suggested = suggestedIn(message);
   const isArgument = ({ parent }: SyntaxNode) => /argument/.test(parent?.type ?? "");
   // What one function refuses, another may need: pandas has `freq="ME"` for dates and `freq="M"` for periods.
   const placeOf = (node: SyntaxNode) => `${functionOf(node.inside(CALL) ?? node)} ${node.parent?.child("name")?.text}`;
-  for (const literal of nodesIn(statement, /^string$/).filter(isArgument)) {
+  // An object may check its settings long after it was given them.
+  const named = all
+    .flatMap((code) => code.find(/^string$/))
+    .filter(({ parent }) => message.includes(`'${parent?.child("name")?.text}'`));
+  for (const literal of [...nodesIn(statement, /^string$/).filter(isArgument), ...named]) {
     const old = stringOf(literal) ?? "";
     if (!words.includes(old)) continue;
     const isSpeltAnew = (choice: string) => choice !== old && squeezed(choice) === squeezed(old);
@@ -182,7 +200,7 @@ const renamedValue: Rule = ({ statement, message, choices, failure, unproven }) 
       ? part && old.replace(part, suggested)
       : (only(options.filter(isSpeltAnew)) ?? only(options.filter(isLonger)));
     if (!value || value === old) continue;
-    return rewrite(`"${old}" is now "${value}"`, unproven, (code) =>
+    return rewrite(`"${old}" is now "${value}"`, named.includes(literal) ? all : unproven, (code) =>
       code
         .find(/^string$/)
         .filter((node) => stringOf(node) === old && placeOf(node) === placeOf(literal))
