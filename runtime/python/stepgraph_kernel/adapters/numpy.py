@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ..state.settings import Values
     from ..values.walk import Walk
 
-#: How far `find_owner` looks: deep enough for a column of a frame in a list.
+#: How far `near_variables` looks: deep enough for a column of a frame in a list.
 _DEEPEST, _WIDEST = 8, 100_000
 
 
@@ -65,19 +65,19 @@ def find_owner(walk: Walk, address: int, size: int) -> Any:
     if "numpy" not in sys.modules:
         return None
     if "arrays" not in walk.notes:
-        walk.notes["arrays"] = [(address_of(one), one) for one in _arrays_in_variables() if one.flags.owndata]
+        owners = map(owner_of, near_variables(sys.modules["numpy"].ndarray))
+        walk.notes["arrays"] = [(address_of(one), one) for one in owners if one.flags.owndata]
     fits = (one for start, one in walk.notes["arrays"] if start <= address <= start + one.nbytes - size)
     return next(fits, None)
 
 
-def _arrays_in_variables() -> list[Any]:
-    ndarray = sys.modules["numpy"].ndarray
+def near_variables(cls: type) -> list[Any]:
+    """The objects of a class that variables hold, themselves or a few levels down."""
     found: dict[int, Any] = {}
     level = [value for name, value in vars(Place.main).items() if not name.startswith("__")]
     for _ in range(_DEEPEST):
         level = list({ident(one): one for one in level[:_WIDEST]}.values())
-        owners = [owner_of(one) for one in level if issubclass(type(one), ndarray)]
-        found.update((ident(one), one) for one in owners)
+        found.update((ident(one), one) for one in level if issubclass(type(one), cls))
         level = gc.get_referents(*(one for one in level if not issubclass(type(one), type | FunctionType | ModuleType)))
     return list(found.values())
 

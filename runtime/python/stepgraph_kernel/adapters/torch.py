@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from ..values.walk import Walk
 
-#: On a storage that cannot be resized: the numpy array whose memory it uses, or None.
+#: On a storage that cannot be resized: the numpy array or the storage whose memory it uses, or None.
 _LENDER = "_stepgraph_lender"
 
 
@@ -49,11 +49,33 @@ def _reduce_storage(walk: Walk, storage: Any) -> Any:
         return new_storage, (size, device, [])
     if device == "cpu" and not storage.resizable():
         if _LENDER not in vars(storage):
-            vars(storage)[_LENDER] = numpy.find_owner(walk, storage.data_ptr(), size)
-        if (lender := vars(storage)[_LENDER]) is not None:
+            array = numpy.find_owner(walk, storage.data_ptr(), size)
+            vars(storage)[_LENDER] = _lending_storage(walk, storage) if array is None else array
+        lender = vars(storage)[_LENDER]
+        if type(lender) is type(storage):
+            return storage_in_storage, (lender, storage.data_ptr() - lender.data_ptr(), size)
+        if lender is not None:
             return storage_in_array, (lender, storage.data_ptr() - numpy.address_of(lender), size)
     key = (storage.data_ptr(), (size,), device, 1)
     return new_storage, (size, device, walk.buffer(key, storage, size, lambda: _memory(storage)))
+
+
+def _lending_storage(walk: Walk, borrower: Any) -> Any:
+    """DLPack makes a second storage on the memory of the first."""
+    if "storages" not in walk.notes:
+        torch = _torch()
+        tensors = [one for one in numpy.near_variables(torch.Tensor) if type(one) in (torch.Tensor, torch.nn.Parameter)]
+        plain = [one for one in tensors if one.is_cpu and one.layout == torch.strided and not one.is_nested]
+        walk.notes["storages"] = [(one.data_ptr(), one) for one in map(torch.Tensor.untyped_storage, plain)]
+    address, size = borrower.data_ptr(), borrower.nbytes()
+    covering = (one for start, one in walk.notes["storages"] if start <= address <= start + one.nbytes() - size)
+    return next((one for one in covering if size and (one.resizable() or vars(one).get(_LENDER, one) is None)), None)
+
+
+def storage_in_storage(owner: Any, offset: int, size: int) -> Any:
+    storage = owner[offset : offset + size]
+    vars(storage)[_LENDER] = owner
+    return storage
 
 
 def new_storage(size: int, device: str, content: list[Any]) -> Any:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from sys import getrefcount
 
+from ..packages import in_stdlib
 from ..support import ident
 from ..values.library import library_module
 from ..values.plans import plan_for
@@ -63,9 +64,17 @@ class NativeHolders:
                 continue
             tied += [location] if others else []
             holders += others
-        for location in (*tied, *holders):
+        for location in (*tied, *holders, *_made_together(hiders, facts, old)):
             facts[location].members[_TIE] = _TIE
             facts[location].refuse("it shares memory or an object with native code, which cannot be saved")
+
+
+def _made_together(hiders: list[str], facts: dict[str, Facts], old: dict[str, Facts]) -> set[str]:
+    """A new native object may be linked, out of sight, to those of its package that the step made or used."""
+    own = [one for one in hiders if kind_of(one) == "name" and not facts[one].external]
+    libraries = {one: {package for package in facts[one].packages if not in_stdlib(package)} for one in own}
+    pairs = [(new, other) for new in own if new not in old for other in own if other != new]
+    return {one for pair in pairs if libraries[pair[0]] & libraries[pair[1]] for one in pair}
 
 
 def _is_held_by_another(location: str, address: int, facts: dict[str, Facts]) -> bool:
