@@ -239,3 +239,11 @@ describe("what a package reads as it is imported", () => {
     expect(stdout(session, "show")).toBe("early 1\n");
   });
 });
+
+test("a library's lambda keeps its identity in a saved value", async (context) => {
+  const options = withPackages(context, { "orders.py": "by_name = lambda row: row[0]\n" });
+  const first = await open(options, { make: "import orders\nkeys = [orders.by_name]", show: "pass" });
+  await run(first);
+  const session = await reopenWith(first, options, "show", "print(keys == [orders.by_name])");
+  expect([await run(session), stdout(session, "show")]).toEqual([["show"], "True\n"]);
+});

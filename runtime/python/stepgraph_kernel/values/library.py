@@ -104,6 +104,13 @@ def global_reference(obj: Any, module_name: object, path: object) -> Reference |
     return reference
 
 
+def lambda_reference(function: Any) -> Reference | None:
+    """One at the top of a library's module goes by the global that it is bound to, if there is one."""
+    module = library_module(function.__module__) if function.__qualname__ == "<lambda>" else None
+    names = [name for name, value in vars(module).items() if value is function] if module else []
+    return global_reference(function, function.__module__, names[0]) if names else None
+
+
 def shared_nans() -> dict[str, Any]:
     """By module. Code tests for these with `is`, and a list finds them only by identity."""
     return _nans_among(len(sys.modules))

@@ -243,7 +243,7 @@ class Walk:
             flexible = obj.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE
             return reference or (self._adopt(obj) if flexible else None)
         if library.is_function(obj):
-            return library.global_reference(obj, obj.__module__, obj.__qualname__)
+            return library.global_reference(obj, obj.__module__, obj.__qualname__) or library.lambda_reference(obj)
         return None
 
     def _adopt(self, obj: Any) -> Reference | None:
