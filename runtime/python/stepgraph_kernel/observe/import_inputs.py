@@ -11,7 +11,6 @@ import sys
 
 from ..packages import in_stdlib, packages
 from ..support import is_kernel_module, top_level
-from ..values.library import is_library_path
 from ..values.walk import Place
 from .callers import callers, is_system_path
 
@@ -60,17 +59,15 @@ class ImportInputs:
         if self._busy or not self._graph.loading_library or not isinstance(path, str | os.PathLike):
             return
         text = os.fspath(path)
-        if not isinstance(text, str) or is_library_path(text) or text.endswith((".py", ".pyc")) or text[:1] == "<":
-            return
-        # Looking for the metadata of packages goes through the current folder too.
-        if any(name.startswith(("importlib.metadata", "importlib_metadata", "zipimport")) for name in callers()):
+        if not isinstance(text, str) or text.endswith((".py", ".pyc")) or text[:1] == "<":
             return
         text = os.path.abspath(text)
-        # `inspect` looks at the file of every module, the main one too.
-        if text == Place.document:
-            return
         inside = text.startswith(os.path.join(Place.workspace, ""))
-        if (inside or text.endswith(_SETTINGS_ENDINGS)) and not is_system_path(text):
+        # `inspect` looks at the file of every module, the main one too.
+        if text == Place.document or not (inside or text.endswith(_SETTINGS_ENDINGS)) or is_system_path(text):
+            return
+        # Looking for the metadata of packages goes through the current folder too.
+        if not any(name.startswith(("importlib.metadata", "importlib_metadata", "zipimport")) for name in callers()):
             self._note(f"file:{os.path.relpath(text, Place.workspace)}" if inside else f"outside:{text}")
 
     def on_package(self, package: str) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import builtins
 import os
 import sys
+from _thread import get_ident
 from os import O_CREAT, O_RDWR, fsdecode, getcwd, getpid
 from os.path import dirname, join
 from time import time_ns
@@ -39,13 +40,16 @@ _LOOKUP_EVENTS = ("socket.getaddrinfo", "socket.gethostbyname")
 class _Watched:
     """A callable that is no function, since `pathlib` in 3.10 makes a method of a function."""
 
-    def __init__(self, original: Any, see: Callable[..., None]) -> None:
+    def __init__(self, original: Any, see: Callable[..., bool]) -> None:
+        """`see` returns True if the tracer need not hear of the call."""
         self._original, self._see = original, see
         self.__name__ = self.__qualname__ = original.__name__
         self.__doc__, self.__wrapped__ = original.__doc__, original
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        self._see(args[0] if args else options.get("path"), options.get("dir_fd"))
+        path = args[0] if args else options.get("path")
+        if self._see(path, options.get("dir_fd")) and type(path) is str and path.startswith("/"):
+            options["dir_fd"] = linux.UNSEEN
         return self._original(*args, **options)
 
     def __reduce__(self) -> str:
@@ -58,6 +62,7 @@ class Watcher:
         self._channel = channel
         self._library_set_variable = library_set_variable
         self._pid = getpid()
+        self._quiet_thread = 0
         #: Set while a step runs.
         self.seen: Sightings | None = None
         #: Of the step that runs, or else of the last one.
@@ -108,6 +113,8 @@ class Watcher:
     def quiet(self, depth: int) -> None:
         if self.seen is not None and self._tracing and bool(depth) != bool(self._quiet):
             tracing.order("quiet" if depth else "loud")
+        if not self._quiet:
+            self._quiet_thread = get_ident()
         self._quiet = depth
 
     def install(self) -> None:
@@ -121,10 +128,12 @@ class Watcher:
             elif event in {"tempfile.mkstemp", "tempfile.mkdtemp"}:
                 self._on_temporary(*arguments)
 
-        def look(path: Any, folder: int | None) -> None:
+        def look(path: Any, folder: int | None) -> bool:
             if self._quiet:
                 self._inputs.on_path(path)
             self._heed(self._look, path, folder)
+            # Importing torch looks at tens of thousands of paths.
+            return bool(self._quiet) and self._quiet_thread == get_ident() and tracing.is_on()
 
         sys.addaudithook(hook)
         for name in ("stat", "lstat", "access", "readlink"):
