@@ -48,17 +48,23 @@ export function crowd(context) {
 }
 
 export function imports(context) {
-  const source = "import numpy, pandas, sklearn.ensemble, sklearn.linear_model, scipy.stats\nprint(1)";
+  const source = "import numpy, pandas, sklearn.ensemble, sklearn.linear_model, scipy.stats";
   return withContenders([STEPGRAPH, PYTHON], context, async (contenders) => {
-    const play = async (contender) => {
+    const play = (use) => async (contender) => {
       await contender.open({ steps: contender.stepsOf("pass") });
-      const steps = contender.stepsOf(source);
+      const steps = contender.stepsOf(use ? `${source}\nprint(numpy.ones(1).size)` : source);
       const answer = await contender.append(steps);
-      checkOutputs(contender.name, answer.steps, [{ id: steps[0].id, stdout: "1\n" }]);
+      checkOutputs(contender.name, answer.steps, [{ id: steps[0].id, stdout: use ? "1\n" : "" }]);
       await contender.close();
       return answer.ms;
     };
-    const [ours, base] = await takeTurns(contenders, context.rounds, play);
-    return [target("Import numpy, pandas, scikit-learn and scipy", { ours, base, against: PYTHON, limit: 1.15 })];
+    const row = async (work, use) => {
+      const [ours, base] = await takeTurns(contenders, context.rounds, play(use));
+      return target(work, { ours, base, against: PYTHON, limit: 1.15 });
+    };
+    return [
+      await row("Import numpy, pandas, scikit-learn and scipy", false),
+      await row("The same, and use one of them", true),
+    ];
   });
 }

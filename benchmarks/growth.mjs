@@ -28,7 +28,7 @@ export function store(context) {
     await ours.open({ steps });
     await ours.close();
     const before = megabytesIn(ours.stateDir);
-    await ours.open({ steps: [], stateDir: ours.stateDir });
+    await ours.open({ steps, stateDir: ours.stateDir });
     for (let n = 1; n <= EDITS; n++) {
       checkOutputs(STEPGRAPH, (await ours.edit(seed(n))).steps, [{ id: "show", stdout: `${n} 1\n` }]);
     }

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import _frozen_importlib_external
 import builtins
+from importlib.machinery import SourceFileLoader
 from io import FileIO
-from os import F_OK, access, stat
+from os import F_OK, O_CLOEXEC, O_RDONLY, access, stat
+from os import open as open_descriptor
 
 from ..process.frames import from_json
 from .linux import UNSEEN
@@ -29,7 +31,15 @@ def connect(control: str | None) -> None:
     def path_stat(path: str) -> Any:
         return stat(path, dir_fd=UNSEEN if path.startswith("/") and _is_library(path) else None)
 
+    def get_data(loader: Any, path: Any) -> bytes:
+        if type(path) is not str or not (path.startswith("/") and path.endswith(".pyc") and _is_library(path)):
+            return read_data(loader, path)
+        with FileIO(open_descriptor(path, O_RDONLY | O_CLOEXEC, dir_fd=UNSEEN)) as file:
+            return file.readall()
+
     # Most of an import's system calls are these, and none of them would count.
+    read_data = SourceFileLoader.get_data
+    SourceFileLoader.get_data = get_data  # type: ignore[method-assign,assignment]
     _frozen_importlib_external._path_stat = path_stat  # type: ignore[attr-defined]
 
 
