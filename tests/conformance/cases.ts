@@ -86,7 +86,7 @@ export function casesIn(name: "cases" | "libraries"): [string, Case[]][] {
 /** The share of a runtime's cases that the quick tier plays. Pyodide starts slowly, and packages import slowly. */
 function quickShare(runtime: Runtime, { needs = [] }: Case): number {
   if (runtime === "pyodide") return 0.01;
-  return needs.some((name) => name !== "cpython") ? 0.02 : 0.07;
+  return needs.some((name) => name !== "cpython") ? 0.02 : 0.04;
 }
 
 /** Declares a test for each case that suits the runtime, and falls in the tier or is picked. Each is in one tier. */
