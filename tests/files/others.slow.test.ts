@@ -299,11 +299,3 @@ test("an output that cannot be made again still goes to the trash if its undo wa
   await using session = await Session.open({ ...place, runtime: "javascript" });
   expect(trashed((await session.run()).displacedFiles)).toEqual({ receipt: "paid" });
 });
-
-test("what another program adds to a file that a step has open, and then removes, is in the trash", async (context) => {
-  const workspace = tempFolder();
-  const functions = { meanwhile: () => fs.appendFileSync(path.join(workspace, "log"), "theirs") };
-  const a = `import os\nlog = open("log", "a")\nmeanwhile()\nos.remove("log")\nlog.close()`;
-  const session = await openTraced(context, "python", { workspace, functions }, { a });
-  expect(trashed((await session.run()).displacedFiles)).toEqual({ log: "theirs" });
-});

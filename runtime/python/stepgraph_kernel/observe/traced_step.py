@@ -59,9 +59,6 @@ class TracedStep:
         self._spare(path)
 
     def remove(self, path: str, needs: str) -> None:
-        # The close that was taken for the step's was someone else's, if the step has the file open still.
-        if self._writers.seems_closed(path) and linux.open_files(self.worker, path).get(path):
-            self._writers.share(path)
         self.change(path, needs)
         if self.footprint.status(path):
             self._writers.expect(path, FolderEvents.REMOVED)

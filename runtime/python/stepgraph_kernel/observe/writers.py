@@ -72,16 +72,6 @@ class Writers:
             self._follow_folder(path)
             return path in self._shared
 
-    def seems_closed(self, path: str) -> bool:
-        """Whether it is watched, and has been closed as often as the step has opened it."""
-        with self._lock:
-            self._take()
-            return self._due.get((path, FolderEvents.CLOSED)) == 0
-
-    def share(self, path: str) -> None:
-        with self._lock:
-            self._shared.add(path)
-
     def are_open(self) -> bool:
         """Whether the step seems to have left a file open."""
         with self._lock:
