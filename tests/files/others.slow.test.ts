@@ -299,3 +299,16 @@ test("an output that cannot be made again still goes to the trash if its undo wa
   await using session = await Session.open({ ...place, runtime: "javascript" });
   expect(trashed((await session.run()).displacedFiles)).toEqual({ receipt: "paid" });
 });
+
+test("closing a deleted file is no write to the file that has its name now", async (context) => {
+  const workspace = tempFolder();
+  const old = fs.openSync(path.join(workspace, "log"), "w");
+  fs.rmSync(path.join(workspace, "log"));
+  const functions = { meanwhile: () => fs.closeSync(old) };
+  const a = `with open("log", "w") as log: log.write("step")\nmeanwhile()`;
+  const session = await openTraced(context, "python", { workspace, functions }, { a });
+  expect([await run(session), await run(session)]).toEqual([["a"], []]);
+  await session.setSteps([]);
+  await run(session);
+  expect(readFiles(workspace)).toEqual({});
+});

@@ -242,6 +242,8 @@ class FolderEvents:
 
     MODIFIED, CLOSED, MOVED_AWAY, ARRIVED, REMOVED, OVERFLOW = 0x2, 0x8, 0x40, 0x80, 0x200, 0x4000
     WATCHED = (MODIFIED, CLOSED, MOVED_AWAY, ARRIVED, REMOVED)
+    #: A checkpoint may end at any time, and close a file that once had the name.
+    _NOT_ONCE_UNLINKED = 0x4000000
     _EVENT = Struct("=iIII")
 
     def __init__(self) -> None:
@@ -252,7 +254,8 @@ class FolderEvents:
 
     def watch(self, folder: str) -> int:
         """A number that differs for another folder of the same name. Below zero if it cannot be watched."""
-        number = self._libc.inotify_add_watch(self.descriptor, os.fsencode(folder), sum(self.WATCHED))
+        mask = sum(self.WATCHED) | self._NOT_ONCE_UNLINKED
+        number = self._libc.inotify_add_watch(self.descriptor, os.fsencode(folder), mask)
         if number >= 0:
             self._folders[number] = folder
         return int(number)

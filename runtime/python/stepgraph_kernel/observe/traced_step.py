@@ -62,6 +62,7 @@ class TracedStep:
         self.change(path, needs)
         if self.footprint.status(path):
             self._writers.expect(path, FolderEvents.REMOVED)
+            self._writers.unlink(path)
 
     def rename(self, source: str, target: str) -> None:
         self.footprint.rename(source, target)
@@ -69,6 +70,8 @@ class TracedStep:
         if self.footprint.status(source):
             self._writers.expect(target, FolderEvents.ARRIVED)
             self._writers.expect(source, FolderEvents.MOVED_AWAY)
+            if source != target:
+                self._writers.unlink(target)
             self._writers.move(source, target)
         if self.footprint.is_folder(source):
             self._writers.move_folder(source, target)

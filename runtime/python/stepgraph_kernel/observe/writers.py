@@ -45,6 +45,13 @@ class Writers:
             self._take()
             self._due[path, kind] = self._due.get((path, kind), 0) + 1
 
+    def unlink(self, path: str) -> None:
+        """Nothing more is heard of the file that is there, even if it is open."""
+        with self._lock:
+            self._take()
+            if (path, FolderEvents.CLOSED) in self._due:
+                self._due[path, FolderEvents.CLOSED] = 0
+
     def move(self, source: str, target: str) -> None:
         """A file that is open is closed under its new name, and what others wrote to it goes along."""
         with self._lock:
