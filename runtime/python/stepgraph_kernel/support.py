@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from gc import disable, enable, isenabled
+from gc import disable, enable, freeze, get_count, get_freeze_count, get_threshold, isenabled, set_threshold, unfreeze
 from hashlib import sha256
 
 TYPE_CHECKING = False
@@ -35,6 +35,31 @@ class CollectorPaused:
     def __exit__(self, *error: object) -> None:
         if self._was_on:
             enable()
+
+
+class LastingObjects:
+    """A block whose new objects are nearly all there to stay, as those of a library's import are.
+
+    The cycle collector would look through them once for each generation. They go straight to the oldest instead.
+    """
+
+    #: No program chooses this threshold, so it is known for the block's own.
+    _THRESHOLD = 1_000_003
+    _MANY = 5000
+    _usual = get_threshold()[0]
+
+    def __enter__(self) -> None:
+        if get_threshold()[0] not in (0, self._THRESHOLD):
+            LastingObjects._usual = get_threshold()[0]
+            set_threshold(self._THRESHOLD)
+
+    def __exit__(self, *error: object) -> None:
+        # Python 3.12 freezes a few objects by itself. Those that a program has frozen must stay so.
+        if get_count()[0] > self._MANY > get_freeze_count():
+            freeze()
+            unfreeze()
+        if get_threshold()[0] == self._THRESHOLD:
+            set_threshold(self._usual)
 
 
 def digest(*parts: object) -> str:

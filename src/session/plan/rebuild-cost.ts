@@ -47,6 +47,8 @@ export class RebuildCost {
   readonly #timeline: Timeline;
   readonly #sizeOf: (blob: string) => number | undefined;
   readonly #replayEffects: boolean;
+  /** A large value has hundreds of blobs. It is taken to be in the store for as long as its first one is. */
+  readonly #restoring = new WeakMap<readonly string[], number>();
 
   constructor(
     program: Program,
@@ -114,9 +116,14 @@ export class RebuildCost {
   }
 
   #toRestore({ blobs }: Version): number | undefined {
-    const sizes = blobs?.map(this.#sizeOf);
-    if (!sizes || sizes.includes(undefined)) return undefined;
-    return (sizes as number[]).reduce((sum, size) => sum + size, 0) / RESTORED_BYTES_PER_MS;
+    if (!blobs) return undefined;
+    const known = this.#restoring.get(blobs);
+    if (known !== undefined && this.#sizeOf(blobs[0] as string) !== undefined) return known;
+    const sizes = blobs.map(this.#sizeOf);
+    if (sizes.includes(undefined)) return undefined;
+    const ms = (sizes as number[]).reduce((sum, size) => sum + size, 0) / RESTORED_BYTES_PER_MS;
+    this.#restoring.set(blobs, ms);
+    return ms;
   }
 
   #toReplay(trace: Trace): number {

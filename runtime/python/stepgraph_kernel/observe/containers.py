@@ -16,10 +16,10 @@ from operator import is_
 from types import CellType, FunctionType, MappingProxyType, ModuleType
 
 from ..packages import packages, public_name
-from ..support import ABSENT, ident, is_kernel_module, top_level, with_parents
+from ..support import ABSENT, ident, is_kernel_module, top_level
 from ..values import instances, library
 from ..values.plans import plan_for
-from .dict_versions import DictVersions
+from .change_marks import has_mark, mark_reader
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -135,28 +135,44 @@ def _pickled(obj: Any) -> bytes:
     return dumps(obj, 5)
 
 
+class _Items:
+    """Those of some nodes, as they were last copied."""
+
+    def __init__(self, nodes: list[Node]) -> None:
+        tables = [node for node in nodes if node.role != OBJECT]
+        objects = [node for node in nodes if node.role == OBJECT]
+        self._dictionaries = [node.container for node in tables]
+        self._objects = [node.container for node in objects]
+        self._items = list(chain.from_iterable([node.values for node in (*tables, *objects)]))
+
+    def are_unchanged(self) -> bool:
+        values = chain.from_iterable(map(dict.values, self._dictionaries))
+        return same_items(self._items, [*values, *get_referents(*self._objects)])
+
+
 class _Batch:
     """Nodes whose items are compared in one go."""
 
     def __init__(self, nodes: list[Node]) -> None:
         self.nodes = nodes
-        tables = [node for node in nodes if node.role != OBJECT]
-        objects = [node for node in nodes if node.role == OBJECT and type(node.container) not in (tuple, frozenset)]
-        self._dictionaries = [node.container for node in tables]
-        self._values = list(chain.from_iterable([node.values for node in tables]))
-        self._objects = [node.container for node in objects]
-        self._referents = list(chain.from_iterable([node.values for node in objects]))
-        self._versions = DictVersions(self._dictionaries)
-        #: As they were when the dictionaries were last found unchanged.
-        self._checked: list[int] | None = None
+        self._marked: list[Node] = []
+        unmarked: list[Node] = []
+        for node in nodes:
+            if type(node.container) not in (tuple, frozenset):
+                is_marked = has_mark(node.container, is_dictionary=node.role != OBJECT)
+                (self._marked if is_marked else unmarked).append(node)
+        self._unmarked = _Items(unmarked) if unmarked else None
+        self._read_marks = mark_reader([node.container for node in self._marked])
+        #: As they were when the marked nodes were last found unchanged.
+        self._checked: object = None
 
     def is_unchanged(self) -> bool:
-        versions = self._versions.read()
-        if versions is None or versions != self._checked:
-            if not same_items(self._values, list(chain.from_iterable(map(dict.values, self._dictionaries)))):
+        marks = self._read_marks()
+        if marks != self._checked:
+            if not _Items(self._marked).are_unchanged():
                 return False
-            self._checked = versions
-        return same_items(self._referents, get_referents(*self._objects))
+            self._checked = marks
+        return self._unmarked is None or self._unmarked.are_unchanged()
 
 
 class Containers:
@@ -165,11 +181,13 @@ class Containers:
     def __init__(self, package: str, caches: Collection[str] | None) -> None:
         self.package = package
         self.caches = caches
+        self._cache_modules = tuple(f"{name}." for name in caches or ())
         #: An object that cannot be seen into, in a package that is not trusted.
         self.blind_spot: str | None = None
         self._batches: list[_Batch] = []
         self._probes: list[Node] = []
         self._new: list[Node] = []
+        self._own_modules: dict[str, bool] = {}
         #: Called with each node that is made from now on.
         self.on_node: Callable[[Node], None] | None = None
 
@@ -249,12 +267,14 @@ class Containers:
 
     def _follow(self, node: Node, items: Iterator[tuple[Any, Any]]) -> None:
         trusted = self.caches is not None
-        in_module = node.parent is None
+        skipped = (
+            (_LEAF,) if not trusted else (_LEAF, _WRAPPER) if node.parent is None else (_LEAF, _WRAPPER, _FUNCTION)
+        )
+        kind_of, has_names = _kinds.get, node.role == NAMES
         for name, value in items:
-            kind = _kinds.get(type(value))
-            if kind == _LEAF or (trusted and (kind == _WRAPPER or (kind == _FUNCTION and not in_module))):
+            if kind_of(type(value)) in skipped or ident(value) in _claimed:
                 continue
-            if ident(value) in _claimed or (node.role == NAMES and type(name) is str and name.startswith("__")):
+            if has_names and type(name) is str and name[:2] == "__":
                 continue
             try:
                 self._follow_value(node, name, value)
@@ -267,6 +287,8 @@ class Containers:
         if kind == _CLASS:
             if self._is_own(value.__module__) and not self.is_cache(name) and value.__flags__ & _HEAP_TYPE:
                 self._add(node, name, NAMES, get_referents(type.__getattribute__(value, "__dict__"))[0], value)
+        elif kind == _FUNCTION and trusted and not value.__closure__:
+            return
         elif trusted and (
             kind == _CACHE or self.is_cache(type(value).__name__) or (node.role == NAMES and self.is_cache(name))
         ):
@@ -288,17 +310,18 @@ class Containers:
             self.blind_spot = f"{node.path()}.{name}" if node.role == NAMES else node.path()
 
     def _is_own(self, module: object) -> bool:
-        package = top_level(str(module))
-        return self.package in (packages.owner(package), public_name(package)) and not self._is_in_cache(str(module))
+        name = str(module)
+        if name not in self._own_modules:
+            owners = packages.owner(top_level(name)), public_name(name)
+            self._own_modules[name] = self.package in owners and not self._is_in_cache(name)
+        return self._own_modules[name]
 
     def _is_in_cache(self, module: str) -> bool:
-        return bool(self.caches) and not with_parents([module, self.package]).isdisjoint(self.caches or ())
+        return f"{module}.".startswith(self._cache_modules) or self.package in (self.caches or ())
 
     def _follow_function(self, node: Node, name: Any, function: FunctionType) -> None:
         """Its closure, its attributes and its default values."""
         trusted = self.caches is not None
-        if trusted and not function.__closure__:
-            return
         home = function.__globals__.get("__name__")
         if not library.library_module(home) or is_kernel_module(home):
             return

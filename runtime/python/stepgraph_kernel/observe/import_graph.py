@@ -22,6 +22,8 @@ class ImportGraph:
 
     def __init__(self) -> None:
         self._imports: dict[str, set[str]] = {}
+        #: The same with their parent packages, as far as that has been worked out.
+        self._expanded: dict[str, set[str]] = {}
         #: For each node, the environment variables and paths that it read, as locations, with what it found.
         self._inputs: dict[str, dict[str, str | None]] = {}
         self._loading: list[str] = []
@@ -35,6 +37,8 @@ class ImportGraph:
         #: How long that took.
         self.seconds = 0.0
         self._since = 0.0
+        #: Of all modules, in this process.
+        self.load_count = 0
         #: The nodes that are no local modules.
         self._libraries: set[str] = set()
         self._closures: dict[tuple[frozenset[str], bool, int], set[str]] = {}
@@ -48,10 +52,13 @@ class ImportGraph:
         return {one for one, importers in self._importers.items() if importers <= packages.adapters.keys()}
 
     def note(self, name: str, importer: object = None) -> None:
-        if self.loading_library:
-            self._closures.clear()
-            self._imports[self._loading[-1]].add(name)
-            self._by_package[top_level(self._loading[-1])].add(top_level(name))
+        node = self._loading[-1] if self._loading else None
+        if node in self._libraries:
+            if name not in self._imports[node]:
+                self._closures.clear()
+                self._expanded.pop(node, None)
+                self._imports[node].add(name)
+                self._by_package[top_level(node)].add(top_level(name))
         else:
             self.used.add(top_level(name))
             if type(importer) is str:
@@ -59,6 +66,7 @@ class ImportGraph:
 
     def enter(self, name: str) -> None:
         self.note(name)
+        self.load_count += 1
         self._since = self._since if self._loading else perf_counter()
         is_part = "." in name and bool(self._loading) and top_level(name) == top_level(self._loading[-1])
         node = self._loading[-1] if is_part else name
@@ -115,10 +123,15 @@ class ImportGraph:
         found = with_parents(modules) & self._imports.keys()
         todo = list(found)
         for node in todo:
-            more = (with_parents(self._imports[node]) & self._imports.keys()) - found
+            more = (self._imports.keys() & self._with_parents(node)) - found
             found |= more
             todo += more
         return found
+
+    def _with_parents(self, node: str) -> set[str]:
+        if node not in self._expanded:
+            self._expanded[node] = with_parents(self._imports[node])
+        return self._expanded[node]
 
     def inputs_of(self, nodes: Iterable[str]) -> dict[str, dict[str, str | None]]:
         return {

@@ -15,7 +15,7 @@ from functools import wraps
 from importlib.machinery import FileFinder, SourceFileLoader
 
 from ..code_facts import Uses, facts_of
-from ..support import Detour, top_level, with_parents
+from ..support import Detour, LastingObjects, top_level, with_parents
 from ..values import library
 from .lookups import lookups
 
@@ -55,6 +55,7 @@ class Imports:
         self._came_along: set[str] = set()
         self._stack: list[str] = []
         self._before: list[Any] = []
+        self._lasting = LastingObjects()
         self._unread: Any = None
         self._by_session = False
         self._in_view: Callable[[str], bool] = lambda name: False
@@ -240,9 +241,11 @@ class Imports:
         if self._watcher.quiet == 1:
             self._unread = lookups.suspend()
             self._before = [setting.read() for setting in self._settings]
+            self._lasting.__enter__()
 
     def _watch_again(self) -> None:
         if self._watcher.quiet == 1:
+            self._lasting.__exit__()
             for setting, before in zip(self._settings, self._before, strict=False):
                 setting.fold(before)
             self._libraries.state.resume()

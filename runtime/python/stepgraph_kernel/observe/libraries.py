@@ -7,7 +7,6 @@ from .calls import Calls
 from .import_graph import ImportGraph
 from .import_inputs import ImportInputs
 from .library_state import LibraryState
-from .lookups import lookups
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +30,6 @@ class Libraries:
 
     def install(self) -> None:
         self._calls.install()
-        lookups.install()
 
     def before_load(self, module: str, *, by_session: bool) -> None:
         """A library's module is about to run."""
@@ -44,6 +42,12 @@ class Libraries:
 
     def after_load(self, module: str) -> None:
         self._calls.wrap(top_level(module))
+
+    def index(self, reached: Iterable[str] | None) -> None:
+        """Before a checkpoint, so that it is not done again after each resume, nor copies every page that it reads."""
+        if reached is not None:
+            self.graph.begin()
+            self.state.index(reached)
 
     def begin(self, reached: Iterable[str] | None) -> None:
         """With None, the step can change no library, or only imports."""

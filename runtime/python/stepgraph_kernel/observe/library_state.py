@@ -12,7 +12,7 @@ from collections import defaultdict
 from types import FunctionType, ModuleType
 
 from ..packages import in_stdlib, packages, public_name
-from ..support import ABSENT, CollectorPaused, ident, is_kernel_module, top_level
+from ..support import ABSENT, LastingObjects, ident, is_kernel_module, top_level
 from ..values import library
 from . import native_data
 from .containers import NAMES, OBJECT, PROBE, Containers, is_constant, key_of, same_items
@@ -66,6 +66,7 @@ class LibraryState:
         self._graph = graph
         self._watched: dict[str, Containers] = {}
         self._modules: set[str] = set()
+        self._last_searched: object = None
         self._native_files: dict[str, list[str]] = {}
         #: The packages that the running step reaches itself. None between steps, and if it need not be observed.
         self._direct: set[str] | None = None
@@ -76,6 +77,13 @@ class LibraryState:
         self._before: dict[tuple[Node, Any], tuple[Containers, Any]] = {}
         #: By address, the objects that a library holds and that a variable may hold too, each with its package.
         self._shared: dict[int, tuple[str, Node]] = {}
+
+    def index(self, direct: Iterable[str]) -> None:
+        """The part of `begin` that is done only once for each module."""
+        self._direct = set(direct)
+        if self._watch_new_modules():
+            self.begin(direct)
+        self._direct = None
 
     def begin(self, direct: Iterable[str]) -> None:
         self._direct, self._before, self._paused, self._imports_on_demand = set(direct), {}, None, 0
@@ -134,7 +142,9 @@ class LibraryState:
         found.blind = {one: "its state" for one in untrusted if one not in self._watched and one in sys.modules}
         self._compare(self._scope())
         found.native = dict.fromkeys(untrusted & self._native_files.keys(), False)
-        for (node, key), (containers, old) in self._before.items():
+        # What follows may import a module, which must not start another comparison.
+        before, self._direct, self._before = self._before, None, {}
+        for (node, key), (containers, old) in before.items():
             if not node.alive or not _is_change(containers, node, key, old):
                 continue
             if node.name == _NATIVE_DATA:
@@ -152,7 +162,6 @@ class LibraryState:
         for package in untrusted & self._watched.keys():
             if spot := self._watched[package].blind_spot:
                 found.blind[package] = spot
-        self._direct, self._before = None, {}
         return found
 
     def holder_of(self, members: dict[int, int]) -> str | None:
@@ -190,9 +199,14 @@ class LibraryState:
         packages.give_up(containers.package, error)
         containers.blind_spot = "its state"
 
-    def _watch_new_modules(self) -> None:
+    def _watch_new_modules(self) -> bool:
+        """Whether there were any."""
         untrusted = self._untrusted()
         beyond_stdlib = not all(map(in_stdlib, self._direct or ()))
+        circumstances = (len(sys.modules), self._graph.load_count, untrusted, beyond_stdlib)
+        if circumstances == self._last_searched:
+            return False
+        self._last_searched = circumstances
         grown: dict[str, Containers] = {}
         # In the order in which they finished loading, so that an object goes to the package that made it.
         for name in [name for name in list(sys.modules) if name not in self._modules]:
@@ -205,10 +219,10 @@ class LibraryState:
                     containers = self._add_module(public_name(package), name, module)
                     grown.pop(containers.package, None)
                     grown[containers.package] = containers
-        # The search makes no garbage, and enough objects to set off collections of the whole heap.
-        with CollectorPaused():
+        with LastingObjects():
             for containers in sorted(grown.values(), key=lambda one: not in_stdlib(one.package)):
                 self._grow(containers)
+        return bool(grown)
 
     def _grow(self, containers: Containers) -> None:
         with warnings.catch_warnings():

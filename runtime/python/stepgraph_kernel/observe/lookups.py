@@ -64,16 +64,14 @@ class Lookups:
         self._busy = False
         self._accessed = False
 
-    def install(self) -> None:
-        def hook(event: str, arguments: tuple[Any, ...]) -> None:
-            if event == "sys._getframe" and self._unread is not None and not self._busy:
-                self._busy = True
-                try:
-                    self.on_access(sys._getframe().f_back)
-                finally:
-                    self._busy = False
-
-        sys.addaudithook(hook)
+    def on_get_frame(self) -> None:
+        """Called by the audit hook when code asks for a frame."""
+        if self._unread is not None and not self._busy:
+            self._busy = True
+            try:
+                self.on_access(sys._getframe(1).f_back)
+            finally:
+                self._busy = False
 
     def begin(self, unread: Callable[[], Iterable[str]], *, held: bool) -> None:
         """With `held`, a library has the globals already."""

@@ -51,6 +51,11 @@ def is_on() -> bool:
     return _control is not None
 
 
+def unseen() -> int | None:
+    """The `dir_fd` with which a call on an absolute path does not wait for the tracer."""
+    return None if _control is None else UNSEEN
+
+
 def order(name: str, path: str = "") -> bool:
     return _control is not None and access(f"{_control}/{name}{path}", F_OK)
 

@@ -20,6 +20,7 @@ from ..values.walk import Place
 from . import databases, linux, tracing
 from .callers import LibraryFolders, calling_packages, is_describing_machine, is_system_path, starting_packages
 from .footprint import WRITING, Footprint
+from .lookups import lookups
 from .sightings import Sightings as Sightings
 
 TYPE_CHECKING = False
@@ -119,13 +120,19 @@ class Watcher:
 
     def install(self) -> None:
         handlers = self._handlers
+        heard = {*handlers, "sys._getframe", "tempfile.mkstemp", "tempfile.mkdtemp"}
 
+        # The kernel's only one, since each hook costs a call at every `id()`.
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event not in heard:
+                return
             if event in handlers:
                 if self._quiet and event == "open":
                     self._inputs.on_path(arguments[0])
                 self._heed(handlers[event], *arguments)
-            elif event in {"tempfile.mkstemp", "tempfile.mkdtemp"}:
+            elif event == "sys._getframe":
+                lookups.on_get_frame()
+            else:
                 self._on_temporary(*arguments)
 
         def look(path: Any, folder: int | None) -> bool:
@@ -175,9 +182,8 @@ class Watcher:
             self._add_report(seen, report)
 
     def _new_footprint(self) -> Footprint:
-        traced = tracing.is_on()
-        footprint = Footprint(Place.workspace, self._on_read, self._on_write, linux.UNSEEN if traced else None)
-        footprint.keeps_states = not traced
+        footprint = Footprint(Place.workspace, self._on_read, self._on_write, tracing.unseen())
+        footprint.keeps_states = not tracing.is_on()
         footprint.quietly = self.quietly
         return footprint
 

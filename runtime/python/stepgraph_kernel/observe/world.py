@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-import stat
 import sys
 import time
 from hashlib import sha256
+from os import stat
+from stat import S_ISDIR, S_ISREG
 
 from ..support import digest
 from ..values.library import is_library_path
+from . import tracing
 
 #: Goes up when the kernel's traces or saved values change in meaning, so that older ones are not reused.
 _KERNEL_FORMAT = 1
@@ -36,6 +38,13 @@ def _provides(metadata: str, package: str) -> bool:
     return f"\n{package}/" in files or f"\n{package}." in files
 
 
+def _changed_ns(folder: str) -> int:
+    try:
+        return stat(folder, dir_fd=tracing.unseen()).st_mtime_ns
+    except OSError:
+        return 0
+
+
 def listing(folder: str) -> list[str]:
     try:
         return sorted(os.listdir(folder))
@@ -46,6 +55,7 @@ def listing(folder: str) -> list[str]:
 class World:
     def __init__(self, inherited: dict[str, str]) -> None:
         self._inherited = inherited
+        self._made_ns = time.time_ns()
         self._sites = [entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
         self._hashes: dict[str, tuple[object, str]] = {}
         self._stamp: object = None
@@ -81,8 +91,12 @@ class World:
         if is_library_path(folder) and folder not in self._sites and os.path.basename(folder).endswith("-packages"):
             self._sites.append(folder)
 
+    def has_new_installs(self) -> bool:
+        """Since the interpreter read its packages' `.pth` files, which was shortly before this object was made."""
+        return any(_changed_ns(site) > self._made_ns - 1_000_000_000 for site in self._sites)
+
     def distributions(self) -> dict[str, tuple[str, str]]:
-        stamp = [os.stat(site).st_mtime_ns for site in self._sites if os.path.isdir(site)]
+        stamp = [_changed_ns(site) for site in self._sites]
         # A second change within one tick of the clock would leave the times as they are.
         if stamp != self._stamp or any(time.time_ns() - changed < 50_000_000 for changed in stamp):
             self._stamp, self._installed, self._packages = stamp, {}, {}
@@ -142,8 +156,8 @@ class World:
     def _file(self, path: str) -> str:
         try:
             status = os.stat(path)
-            if not stat.S_ISREG(status.st_mode):
-                return "folder" if stat.S_ISDIR(status.st_mode) else "other"
+            if not S_ISREG(status.st_mode):
+                return "folder" if S_ISDIR(status.st_mode) else "other"
             if status.st_size > _HASHED_BYTES:
                 return digest(status.st_size, status.st_mtime_ns)
             signature = (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)

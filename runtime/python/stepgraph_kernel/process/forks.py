@@ -9,10 +9,12 @@ from __future__ import annotations
 import builtins
 import sys
 from _signal import SIG_BLOCK, SIG_SETMASK, SIGCHLD, pthread_sigmask, sigtimedwait, valid_signals
-from posix import O_WRONLY, _exit, close, dup, dup2, getpid, pipe, read, waitpid
+from functools import cached_property
+from posix import O_WRONLY, _exit, close, dup, dup2, getpid, pipe, read, waitpid, write
 from posix import open as open_descriptor
 
 from ..support import CollectorPaused, stdlib
+from .orphans import become_orphan
 from .registry import REAP, wide_pipe
 from .savers import send_blobs
 from .shared import SharedState, inode_of, open_descriptors
@@ -70,9 +72,12 @@ class Forks:
         self._circumstances = circumstances
         self._threads = Threads()
         self._inherited = set(map(inode_of, open_descriptors().values()))
-        self._libc: Any = None
         #: A stand-in has changed an open file, so that this process is of no more use.
         self.broken: str | None = None
+
+    @cached_property
+    def _libc(self) -> Any:
+        return stdlib("ctypes").PyDLL(None)
 
     def checkpoint(self, number: int) -> bool:
         """Returns False at once, and True in each worker that is later resumed from the checkpoint."""
@@ -114,7 +119,6 @@ class Forks:
 
     def _fork(self) -> int:
         """What a native library prints on hearing of a fork is no part of a step's output."""
-        self._libc = self._libc or stdlib("ctypes").PyDLL(None)
         errors, null = dup(2), open_descriptor("/dev/null", O_WRONLY)
         dup2(null, 2)
         pid: int = self._libc.fork()
@@ -128,26 +132,34 @@ class Forks:
     ) -> int | None:
         """Gives None here, and in the fork one end of a pipe whose other end the supervisor gets with `message`.
 
-        The fork is the child of a child that ends at once, since a step's `os.wait()` must not wait for it.
+        The fork is an orphan, since a step's `os.wait()` must not wait for it.
         """
+        hearing, telling = pipe()
         if child := self._fork():
-            if _wait(child):
+            close(telling)
+            is_known = read(hearing, 1)
+            close(hearing)
+            _wait(child)
+            if not is_known:
                 raise UnsafeForkError(_NO_ROOM)
             return None
         try:
+            become_orphan(self._libc)
             self._channel.disconnect()
             ends = new_pipe()
-            if pid := self._fork():
-                if pid > 0:
-                    self._registry.send({**message, "pid": pid}, ends[1 - keeps])
-                _exit(pid < 0)
-            close(ends[1 - keeps])
+            self._registry.send({**message, "pid": getpid()}, ends[1 - keeps])
+            write(telling, b".")
+            for descriptor in ends[1 - keeps], hearing, telling:
+                close(descriptor)
         except BaseException:
             _exit(1)
         return ends[keeps]
 
     def _checkpoint(self, number: int, shared: SharedState) -> bool:
         outside = self._circumstances.outside_state()
+        # Memory that is free now would be copied page by page when the worker uses it again.
+        if trim := getattr(self._libc, "malloc_trim", None):
+            trim(0)
         commands = self._fork_detached({"kind": "checkpoint", "number": number}, pipe, keeps=0)
         if commands is None:
             return False

@@ -20,6 +20,15 @@ if TYPE_CHECKING:
     from typing import NoReturn
 
 
+def _serve(channel: SupervisedChannel, bytecode: bytes) -> NoReturn:
+    channel.serve(create_server, bytecode)
+
+
+# CPython keeps frames in blocks of 16 KiB, and maps and unmaps one at each call that crosses the end of the last. The
+# kernel's frames would move that spot into the steps' code. A frame this large gets a block with as much room again.
+_serve.__code__ = _serve.__code__.replace(co_stacksize=1 << 16)
+
+
 def start(workspace: str, memory_mb: float | None, bytecode: bytes, trace_files: bool) -> NoReturn:
     try:
         os.chdir(workspace)
@@ -40,7 +49,7 @@ def start(workspace: str, memory_mb: float | None, bytecode: bytes, trace_files:
             os.close(fd)
         tracing.connect(handover.enter() if handover else None)
         memory.restrict(memory_mb)
-        SupervisedChannel(reading, writing, registry).serve(create_server, bytecode)
+        _serve(SupervisedChannel(reading, writing, registry), bytecode)
     try:
         for fd in requests[0], replies[1], stdout[1], stderr[1], forks_end:
             os.close(fd)

@@ -78,7 +78,10 @@ class Checkpoints:
             return False
         reads = sorted(reach.reads | {root.location for root in roots if _is_costly(root.facts)})
         offer = {"holdings": self.holdings(), "reads": reads, "irreversible": irreversible}
-        return self._take(self._channel.call({"kind": "checkpoint", **offer}))
+        number = self._channel.call({"kind": "checkpoint", **offer})
+        if number is not None:
+            self._interpreter.libraries.index(reach.watched_packages)
+        return self._take(number)
 
     def reseed(self) -> None:
         """Every copy of a checkpoint would draw the same numbers from a generator that nobody has seeded."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..state.settings import Core
+from ..support import CollectorPaused
 from .compare import compare
 from .prepare import prepare
 from .records import Prepared, Ran
@@ -28,8 +29,7 @@ def execute(interpreter: Interpreter, request: Message, checkpoints: Checkpoints
         return _peek(interpreter, prepared, checkpoints)
     if checkpoints:
         return _with_checkpoints(interpreter, prepared, checkpoints)
-    ran = run(interpreter, prepared)
-    return report(interpreter, prepared, ran, compare(interpreter, prepared, ran))
+    return _conclude(interpreter, prepared, run(interpreter, prepared))
 
 
 def _with_checkpoints(interpreter: Interpreter, prepared: Prepared, checkpoints: Checkpoints) -> Message:
@@ -45,9 +45,14 @@ def _with_checkpoints(interpreter: Interpreter, prepared: Prepared, checkpoints:
     if checkpoints.has_ended_step():
         # Like a step that exits, a head keeps what it did and has not bound all that its source does.
         ran = Ran(**{**vars(ran), "error": None, "exited": True})
-        return {**report(interpreter, prepared, ran, compare(interpreter, prepared, ran)), "exited": False}
-    compared = compare(interpreter, prepared, ran)
-    return checkpoints.saving(lambda: report(interpreter, prepared, ran, compared))
+        return {**_conclude(interpreter, prepared, ran), "exited": False}
+    return checkpoints.saving(lambda: _conclude(interpreter, prepared, ran))
+
+
+def _conclude(interpreter: Interpreter, prepared: Prepared, ran: Ran) -> Message:
+    # A pass over a value keeps many objects for a moment, which would set off collections of the whole heap.
+    with CollectorPaused():
+        return report(interpreter, prepared, ran, compare(interpreter, prepared, ran))
 
 
 def _peek(interpreter: Interpreter, prepared: Prepared, checkpoints: Checkpoints | None) -> Message | None:
@@ -61,4 +66,4 @@ def _peek(interpreter: Interpreter, prepared: Prepared, checkpoints: Checkpoints
         # What it changes ends with the process, and need not be looked for.
         prepared = Prepared(**{**vars(prepared), "unchanged": list(prepared.reach.roots)})
     ran = Ran(**{**vars(run(interpreter, prepared)), "stopped": True})
-    return {**report(interpreter, prepared, ran, compare(interpreter, prepared, ran)), **ran.shown}
+    return {**_conclude(interpreter, prepared, ran), **ran.shown}

@@ -84,6 +84,11 @@ class Reach(Reachable):
         return {package for package in self.packages if not in_stdlib(package)}
 
     @property
+    def watched_packages(self) -> set[str] | None:
+        """Those whose state it may change. None if it can change no library's, or only imports."""
+        return None if self.closed or self.only_imports else self.packages
+
+    @property
     def may_be_peeked_at(self) -> bool:
         """A library is likely to look into the step's globals, as `df.query("a > @low")` does."""
         if self.closed or self.only_imports:

@@ -72,7 +72,7 @@ def _reopen_streams() -> None:
 def run(interpreter: Interpreter, prepared: Prepared) -> Ran:
     source, reach, watcher = prepared.source, prepared.reach, interpreter.watcher
     seen = Sightings(set(prepared.request["tainted"]))
-    interpreter.libraries.begin(None if reach.closed or reach.only_imports else reach.packages)
+    interpreter.libraries.begin(reach.watched_packages)
     interpreter.libraries.unnoticed(lambda: _enter(interpreter, reach))
     stand_ins.used = False
     threads, numbers = background.threads(), descriptors.open_now(reach.packages, reach.mentions)

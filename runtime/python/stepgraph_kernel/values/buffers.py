@@ -8,6 +8,7 @@ from __future__ import annotations
 import _thread
 import os
 import sys
+from bisect import bisect_left, insort
 from hashlib import sha256
 
 TYPE_CHECKING = False
@@ -22,7 +23,9 @@ LARGE = 64 * 1024
 CHUNK = 4 * 1024 * 1024
 _THREADS = 1 if sys.platform == "emscripten" else min(os.cpu_count() or 1, 8)
 #: Hashing a smaller buffer again costs less than watching it.
-_WATCHED_BYTES = 2 * CHUNK
+_WATCHED_BYTES = 1024 * 1024
+#: Each watched stretch may split a mapping, and a process may have only some 65,000 of those.
+_MOST_WATCHED = 16_000
 
 
 def chunks_of(buffer: Any) -> list[memoryview]:
@@ -43,6 +46,8 @@ class KnownHashes:
         self._has_tried = sys.platform != "linux"
         #: By start and end. No two overlap.
         self._hashes: dict[tuple[int, int], str] = {}
+        #: Its keys, in order.
+        self._spans: list[tuple[int, int]] = []
 
     @property
     def descriptors(self) -> tuple[int, ...]:
@@ -57,18 +62,18 @@ class KnownHashes:
         spans = [(start + at * CHUNK, start + at * CHUNK + len(chunk)) for at, chunk in enumerate(chunks)]
         # Marking a page hides the writes to it so far, from whatever else has a part of it too.
         first, last = watch.span(start, spans[-1][1])
-        self._forget_written([span for span in self._hashes if span[0] < last and first < span[1]])
+        self._forget_written(self._overlapping(first, last))
         hashes = [self._hashes.get(span, "") for span in spans]
         lacking = [at for at, known in enumerate(hashes) if not known]
         if lacking:
-            wanted = set(spans)
-            for span in [one for one in self._hashes if one[0] < spans[-1][1] and start < one[1] and one not in wanted]:
-                del self._hashes[span]
-            is_marked = watch.mark(first, last)
+            for span in set(self._overlapping(start, spans[-1][1])).difference(spans):
+                self._forget(span)
+            is_marked = (len(spans) > 1 or len(self._spans) < _MOST_WATCHED) and watch.mark(first, last)
             for at, made in zip(lacking, _hash_all([chunks[at] for at in lacking]), strict=True):
                 hashes[at] = made
                 if is_marked:
                     self._hashes[spans[at]] = made
+                    insort(self._spans, spans[at])
         return hashes
 
     def before_fork(self) -> None:
@@ -81,14 +86,22 @@ class KnownHashes:
         for descriptor in self.descriptors:
             os.close(descriptor)
         self._watch, self._has_tried = None, False
-        watch, stretches = self._open(), _joined(sorted(self._hashes))
-        marked = [(start, end) for start, end in stretches if watch and watch.mark(start, end)]
-        self._hashes = {span: known for span, known in self._hashes.items() if any(a <= span[0] < b for a, b in marked)}
+        watch = self._open()
+        for stretch in _joined(self._spans):
+            for span in [] if watch and watch.mark(*stretch) else self._overlapping(*stretch):
+                self._forget(span)
+
+    def _overlapping(self, start: int, end: int) -> list[tuple[int, int]]:
+        near = self._spans[max(bisect_left(self._spans, (start,)) - 1, 0) : bisect_left(self._spans, (end,))]
+        return [span for span in near if span[1] > start]
+
+    def _forget(self, span: tuple[int, int]) -> None:
+        del self._hashes[span], self._spans[bisect_left(self._spans, span)]
 
     def _forget_written(self, spans: list[tuple[int, int]]) -> None:
         for span in spans:
             if not (self._watch and self._watch.is_unwritten(*span)):
-                del self._hashes[span]
+                self._forget(span)
 
     def _open(self) -> PageWatch | None:
         if not self._has_tried:

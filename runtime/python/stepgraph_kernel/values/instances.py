@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .walk import Reducer, Walk
 
 _HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+_NATIVE_METHODS = (WrapperDescriptorType, MethodDescriptorType)
 
 #: For each built-in base: what `__new__` needs, as a tuple.
 _ARGUMENTS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
@@ -51,7 +52,7 @@ def _is_native(cls: type) -> bool:
     if cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) != _HEAP_TYPE:
         return True
     new = vars(cls).get("__new__")
-    methods = [value for value in vars(cls).values() if isinstance(value, WrapperDescriptorType | MethodDescriptorType)]
+    methods = [value for value in vars(cls).values() if type(value) in _NATIVE_METHODS]
     return (isinstance(new, BuiltinFunctionType) and new.__self__ is cls) or any(m.__objclass__ is cls for m in methods)
 
 

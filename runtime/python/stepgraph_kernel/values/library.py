@@ -37,8 +37,8 @@ _classes_indexed: dict[int, type] = {}
 def is_library_path(path: str) -> bool:
     if path.startswith(_STDLIB):
         return path[len(_STDLIB) :] not in _RUN_ON_IMPORT
-    parts = path.split(os.sep)
-    return "site-packages" in parts or "dist-packages" in parts or "lib-dynload" in parts
+    enclosed = f"/{path}/"
+    return "/site-packages/" in enclosed or "/dist-packages/" in enclosed or "/lib-dynload/" in enclosed
 
 
 def is_library_module(module: Any) -> bool:

@@ -65,6 +65,8 @@ class Scan(Walk):
         self._hashed = hashed
         self._owners: dict[Any, int] = {}
         self._seen: dict[int, int] = {}
+        #: What stands for each class, function and other object of a library that has been met.
+        self._named: dict[int, str] = {}
         self._kept: list[Any] = []
         self._inert: list[int] = []
         self._lasting: set[int] = set()
@@ -96,12 +98,15 @@ class Scan(Walk):
 
     def _visitor(self) -> Callable[[Any], Any]:
         seen, keep, other, flat = self._seen, self._kept.append, self._visit_other, self._queue is not None
+        named = self._named
 
         def visit(obj: Any) -> Any:
             kind = type(obj)
             if (kind is str and len(obj) < _SHORT) or kind in _ATOMS or (kind is float and obj == obj):
                 return None
             key = ident(obj)
+            if key in named:
+                return named[key]
             if (kind is dict or kind is list) and key not in seen and key not in known and not flat:
                 seen[key] = len(seen)
                 keep(obj)
@@ -156,7 +161,11 @@ class Scan(Walk):
             plan = None if kind is dict or kind is list or kind is set or kind is bytearray else self.plan(kind)
             reference = self.reference(obj) if not (plan and plan.inert) or callable(obj) else None
             if reference is not None:
-                return _text_of(reference, obj)
+                text = _text_of(reference, obj)
+                # Only an object that is known stays alive, and so keeps its address.
+                if key in known:
+                    self._named[key] = text
+                return text
             if plan and (plan.inert or (self.sealed and plan.storage)):
                 return None
             if plan and isinstance(kind, EnumMeta) and not self.owns(kind):
