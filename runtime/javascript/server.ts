@@ -16,7 +16,7 @@ import { readHeader, restore } from "./state/saving.js";
 import { analyzeStep } from "./step.js";
 
 type Handlers = {
-  readonly [M in Exclude<Method, "configure" | "holdings" | "statements" | "resume">]: (
+  readonly [M in Exclude<Method, "configure" | "holdings" | "statements" | "resume" | "wait">]: (
     params: Requests[M],
     parts: readonly Uint8Array[],
   ) => Reply<M> | Promise<Reply<M>>;
@@ -31,7 +31,7 @@ export function createServer(channel: Channel): Server {
         return { version: VERSION, traced: isTraced };
       }
       if (!handlers) throw new Error(`The request ${method} came before configure.`);
-      if (method === "holdings" || method === "statements" || method === "resume")
+      if (method === "holdings" || method === "statements" || method === "resume" || method === "wait")
         throw new Error("This kernel has no checkpoints.");
       return handlers[method](params as never, parts);
     },

@@ -86,13 +86,16 @@ function importedFrom({ path: file, language }: Parsed, workspace: string): stri
   return places.filter((place) => outside(place) && existsSync(place));
 }
 
+/** A file's session, whose program is still that of its last run. */
+export type UnloadedSession = Pick<FileSession, "session" | "reload">;
+
 /** With `look`, nothing is written to the state folder, which another process may be using. */
-export async function openFile(
+export async function openSession(
   file: string,
   parsed: Parsed,
   flags: FileFlags,
   { several = false, look = false } = {},
-): Promise<FileSession> {
+): Promise<UnloadedSession> {
   const folders = foldersOf(file, flags, several);
   const looking = isStateFolder(folders.stateDir) ? { readOnly: true } : { stateDir: undefined };
   const own = ownCodeOptions(flags, parsed.language);
@@ -112,6 +115,11 @@ export async function openFile(
     latest = loaded.document;
     return { file, options, session, reload, ...loaded };
   };
+  return { session, reload };
+}
+
+/** Closes the session if the file cannot be loaded. */
+export async function load({ session, reload }: UnloadedSession, parsed: Parsed): Promise<FileSession> {
   try {
     return await reload(parsed);
   } catch (error) {
@@ -119,6 +127,9 @@ export async function openFile(
     throw error;
   }
 }
+
+export const openFile = async (...given: Parameters<typeof openSession>): Promise<FileSession> =>
+  load(await openSession(...given), given[1]);
 
 /** Gives `work` the file as a run would find it, and leaves the state as it is. */
 export async function lookAt<T>(

@@ -260,6 +260,14 @@ export class Session {
     return this.#turn(async ({ link }) => (await (await link.kernel()).request("packages", {})).packages);
   }
 
+  /**
+   * @internal For a CPython session that is opened ahead of its use: call it then, with `load` if steps are likely to
+   * execute, and again before the first run.
+   */
+  standBy(load: boolean): Promise<void> {
+    return this.#turn(({ link }) => link.wait(load));
+  }
+
   /** An independent session with the same steps and results, and a copy of the workspace. It executes nothing. */
   fork(options: types.SessionOptions = {}): Promise<Session> {
     return this.#turn(async (parts) => new Session(await openFork(parts, options)));

@@ -1,6 +1,9 @@
+import { spawnSync } from "node:child_process";
 import { cpSync, existsSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { notebook } from "../documents/support.js";
+import { python } from "../support/environment.js";
 import { cells, type JsonReport, onCPython, Project } from "./support.js";
 
 type Several = { ok: boolean; files: (JsonReport & { file: string })[]; notRun: string[] };
@@ -92,4 +95,20 @@ test("--verify passes a time stamp and fails a stale line beside it, unless a ta
   expect(await verify("b", "--verify-ignore", "^parent.*")).toMatchObject({ ok: true, varying: [{ id: "show" }] });
   project.edit("a.py", "%% show", '%% show tags=["no-verify"]');
   expect(await verify("b")).toMatchObject({ ok: true, differences: [], varying: [] });
+});
+
+test("a file sees what the one before it has installed, though its kernel was started meanwhile", async (context) => {
+  const project = onCPython(context, {
+    "a.py": cells({
+      install: `import os, site, time
+time.sleep(1.5)
+with open(site.getsitepackages()[0] + "/more.pth", "w") as f: f.write(os.path.abspath("more"))`,
+    }),
+    "b.py": cells({ use: "import extra" }),
+    "more/extra.py": "print('found')",
+  });
+  expect(spawnSync(python, ["-m", "venv", "--without-pip", project.path(".venv")]).status).toBe(0);
+  project.flags = ["--python", project.path(".venv")];
+  await setTimeout(1100);
+  expect(await project.call("run", "a.py", "b.py")).toMatchObject({ status: 0, stdout: "found\n" });
 });

@@ -119,6 +119,13 @@ class Server:
         self._interpreter.live.settle()
         return {}
 
+    def _wait(self, params: Message) -> Message:
+        interpreter = self._interpreter
+        if params["load"] and interpreter.evaluator.uses_ipython:
+            interpreter.evaluator.start()
+            interpreter.libraries.index(["IPython"])
+        return {"outdated": interpreter.world.has_new_installs()}
+
     def _packages(self, params: Message) -> Message:
         installed = sorted(self._interpreter.world.distributions().items())
         return {"packages": [{"name": name.replace("_", "-"), "version": version} for name, (version, _) in installed]}

@@ -14,6 +14,7 @@ import type { FoundFiles } from "./find-files.js";
 import type { RunFlags } from "./flags.js";
 import { runFile, withEarlier } from "./run-file.js";
 import { type Ending, Schedule } from "./schedule.js";
+import { Standby } from "./standby.js";
 
 /** How libraries say that a path is absent. */
 const ABSENT = /FileNotFound|no such file|no files found|(?:does not|doesn't) exist/i;
@@ -41,6 +42,7 @@ export class Runner {
   readonly #signal = interruption();
   /** While watching, a file's session stays open, so that its values stay live. */
   readonly #open = new Map<string, files.FileSession>();
+  readonly #standby: Standby;
   #parsed = new Map<string, Parsed>();
   #force: RunFlags["force"];
 
@@ -49,6 +51,7 @@ export class Runner {
     this.#flags = flags;
     this.#several = found.fromFolder || found.names.length > 1;
     this.#force = flags.force;
+    this.#standby = new Standby(flags);
   }
 
   async start(): Promise<void> {
@@ -119,6 +122,7 @@ export class Runner {
       afterFailure: keepGoing ? "go-on" : fromFolder ? "skip-readers" : "stop",
       signal: this.#signal,
       use: (name) => fileUse(foldersOf(name, this.#flags, true)),
+      expect: (name) => this.#open.has(name) || this.#standby.expect(name, this.#parsed.get(name) as Parsed),
       run: async (name, again) => {
         if (again) note("again", `${name}: another file has written what it reads`);
         else if (holds) note("start", name);
@@ -135,6 +139,7 @@ export class Runner {
     try {
       order = await schedule.complete();
     } finally {
+      await this.#standby.close();
       for (const piece of order.flatMap((name) => held.get(name) ?? [])) writeNow(...piece);
     }
     return order.flatMap((name) => runs.get(name) ?? []);
@@ -191,7 +196,9 @@ export class Runner {
     }
     this.#open.delete(name);
     await kept?.session.close();
-    const opened = await files.openFile(name, parsed, this.#flags, { several: this.#several });
+    const ready = await this.#standby.take(name);
+    const unloaded = ready ?? (await files.openSession(name, parsed, this.#flags, { several: this.#several }));
+    const opened = await files.load(unloaded, parsed);
     this.#open.set(name, opened);
     return opened;
   }

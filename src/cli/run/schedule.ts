@@ -16,6 +16,8 @@ export interface ScheduleOptions {
   readonly afterFailure: "stop" | "skip-readers" | "go-on";
   readonly signal: AbortSignal;
   use(name: string): FileUse;
+  /** Hears which file is likely to start next. */
+  expect?(name: string): unknown;
   /** A file that runs again gets the steps that must execute, since they ran while their input was being written. */
   run(name: string, again?: { readonly force: readonly string[] }): Promise<Ended>;
 }
@@ -45,6 +47,8 @@ export class Schedule {
     for (;;) {
       for (let job = this.#next(); job; job = this.#next()) this.#start(job);
       if (this.#running.size === 0) break;
+      const [upcoming] = this.#waiting;
+      if (upcoming) this.#options.expect?.(upcoming.name);
       await Promise.race(this.#running.values());
       for (const job of this.#jobs) if (!this.#running.has(job) && this.#ranTooEarly(job)) this.#waiting.add(job);
     }

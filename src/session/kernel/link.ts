@@ -98,6 +98,12 @@ export class KernelLink {
     await (await starting?.catch(() => undefined))?.kill();
   }
 
+  /** Ends a kernel that has run nothing yet if a new one could differ from it. */
+  async wait(load: boolean): Promise<void> {
+    const reply = await this.#kernel?.request("wait", { load }).catch(() => undefined);
+    if (!reply || reply.outdated) await this.stop();
+  }
+
   /** The next request gets a new process. */
   async restart(why: string): Promise<void> {
     this.#warn(`A new kernel was started: ${why}.`);
