@@ -3,7 +3,7 @@ import * as z from "zod";
 import { messageOf, StepgraphError } from "../src/base/errors.js";
 import { type Death, death, deathFromExit, describeDeath } from "./death.js";
 import type { Frame } from "./frames.js";
-import type { IncomingBlobs, Kernel, RequestHandlers, SandboxLevel } from "./kernel.js";
+import type { BlobReceiver, IncomingBlobs, Kernel, RequestHandlers, SandboxLevel } from "./kernel.js";
 import type { KernelProcess } from "./process.js";
 import { call, fileCall, type Method, notice, type Reply, type Requests, replies, saved } from "./protocol.js";
 
@@ -56,7 +56,7 @@ export class Connection implements Kernel {
   readonly #options: ConnectionOptions;
   #pending: Pending | undefined;
   #finishedSteps = 0;
-  readonly #incoming = new Map<number, { receive(hash: string, data: Uint8Array): void; end(): void }>();
+  readonly #incoming = new Map<number, BlobReceiver & { end(): void }>();
   #incomingCount = 0;
   readonly #lostCheckpoints = new Set<number>();
   /** The worker has died, and only resuming a checkpoint gives another. */
@@ -130,7 +130,7 @@ export class Connection implements Kernel {
     if (!this.#ended) this.#process.send("order", { drop: number });
   }
 
-  receiveBlobs(receive: (hash: string, data: Uint8Array) => void): IncomingBlobs {
+  receiveBlobs(receiver: BlobReceiver): IncomingBlobs {
     const number = ++this.#incomingCount;
     const done = new Promise<void>((resolve) => {
       const end = () => {
@@ -138,7 +138,7 @@ export class Connection implements Kernel {
         this.#holdWhileBusy();
         resolve();
       };
-      this.#incoming.set(number, { receive, end });
+      this.#incoming.set(number, { ...receiver, end });
     });
     return { number, done, cancel: () => this.#incoming.get(number)?.end() };
   }
@@ -172,8 +172,9 @@ export class Connection implements Kernel {
     if (kind === "died") {
       this.#died(validate(death, frame));
     } else if (kind === "saved") {
-      const { number, hash } = validate(saved, frame);
-      if (hash && parts[0]) this.#incoming.get(number)?.receive(hash, parts[0]);
+      const { number, hashes, hash } = validate(saved, frame);
+      if (hashes) this.#incoming.get(number)?.hashed(hashes);
+      else if (hash && parts[0]) this.#incoming.get(number)?.receive(hash, parts[0]);
       else this.#incoming.get(number)?.end();
     } else if (kind === "lost") {
       for (const number of validate(checkpointNumbers, frame)) this.#lostCheckpoints.add(number);

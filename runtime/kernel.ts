@@ -37,6 +37,15 @@ export interface RequestHandlers {
   onCall?(call: Call): unknown | Promise<unknown>;
 }
 
+/** By placeholder. */
+export type Hashes = Readonly<Record<string, string>>;
+
+export interface BlobReceiver {
+  /** Before any blob. */
+  hashed(hashes: Hashes): void;
+  receive(hash: string, data: Uint8Array): void;
+}
+
 export interface IncomingBlobs {
   readonly number: number;
   /** Resolves when no more will come. */
@@ -66,7 +75,7 @@ export interface Kernel {
   mayHaveCheckpoint(number: number): boolean;
   dropCheckpoint(number: number): void;
   /** For blobs that a kernel sends in the background. Their number is for the answer to its `saving` call. */
-  receiveBlobs(receive: (hash: string, data: Uint8Array) => void): IncomingBlobs;
+  receiveBlobs(receiver: BlobReceiver): IncomingBlobs;
   /** Ends the process and all that it started, without flushing files. Resolves when they are gone. */
   kill(): Promise<void>;
 }

@@ -23,6 +23,7 @@ const location = z.string().max(8192);
 const locations = z.array(location);
 const fingerprint = z.string().max(128);
 const token = z.string().max(64);
+const hexDigits = z.string().regex(/^[0-9a-f]{32,64}$/);
 const blobHash = z.string().regex(/^[0-9a-f]{64}$/);
 
 /**
@@ -56,6 +57,8 @@ const copy = z.object({
   blobs: z.array(blobHash).optional(),
   /** Why there is no saved form, to follow "has to be rebuilt: ". */
   unsaved: z.string().max(2000).optional(),
+  /** In a copy of several members, the one that `unsaved` speaks of. */
+  unsavedFor: location.optional(),
 });
 export type Copy = z.infer<typeof copy>;
 
@@ -231,6 +234,11 @@ export interface Requests {
     readonly peek?: boolean;
     /** The step is to draw new numbers from unseeded generators, even in a copy of a checkpoint. */
     readonly reseed?: boolean;
+    /**
+     * Nothing waits for the fingerprints of its results. If their blobs are sent in the background, placeholders may
+     * stand for fingerprints and hashes in the reply.
+     */
+    readonly mayHashLater?: boolean;
     /** For tracebacks, if `source` is only the lower part of the step. */
     readonly wholeSource?: string;
   };
@@ -336,6 +344,8 @@ export const call = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("statement"), lastLine: z.number().int().positive(), holdings }),
   /** These blobs, given with their sizes, are to come in `saved` frames, also after the reply. Answer: a number for those. */
   z.object({ kind: z.literal("saving"), sizes: z.record(blobHash, z.number()) }),
+  /** Answer: the `hashes` that came in the `saved` frames of that number, or none if the sender has died. */
+  z.object({ kind: z.literal("hashes"), number: z.number().int() }),
   /** They come as notices after all. Answer: `null`. */
   z.object({ kind: z.literal("not-saving") }),
   /** Answer: those of the hashes that the host lacks. */
@@ -350,8 +360,15 @@ export const call = z.discriminatedUnion("kind", [
 ]);
 export type Call = z.infer<typeof call>;
 
-/** Its one part is a blob. The last frame with that number has none. */
-export const saved = z.object({ number: z.number().int(), hash: blobHash.optional() });
+/**
+ * The first frame with that number has the hash or fingerprint for each placeholder. Each later one has a `hash`, with
+ * the blob as its one part. The last has neither.
+ */
+export const saved = z.object({
+  number: z.number().int(),
+  hashes: z.record(hexDigits, hexDigits).optional(),
+  hash: blobHash.optional(),
+});
 
 export const valueSummary = z.object({
   type: z.string(),

@@ -163,6 +163,10 @@ export class Store {
     return trace;
   }
 
+  updateTrace(trace: Trace): void {
+    this.#db.run("UPDATE traces SET record = ? WHERE id = ?", JSON.stringify(trace), trace.id);
+  }
+
   deleteTrace(trace: Trace): void {
     this.#db.run("DELETE FROM traces WHERE id = ?", trace.id);
     this.#traces.set(

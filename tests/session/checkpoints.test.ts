@@ -116,6 +116,17 @@ os.register_at_fork(after_in_child=lambda: print("forked"))`;
     expect(await edit(session, "wait", "import os\nnext(numbers)\nos.waitpid(-1, 0)")).toEqual(["wait"]);
     expect(session.getStep("wait").error?.type).toBe("ChildProcessError");
   });
+
+  test("in what the C library knows of its thread", async (context) => {
+    const use = `import ctypes, signal
+next(numbers)
+lock, libc = ctypes.create_string_buffer(256), ctypes.CDLL(None)
+signal.pthread_kill(__import__("threading").get_ident(), 0)
+[libc.pthread_rwlock_rdlock(lock), libc.pthread_rwlock_unlock(lock)]`;
+    const session = await start(context, { make: NUMBERS, use });
+    expect(await edit(session, "use", `pass\n${use}`)).toEqual(["use"]);
+    expect(session.getStep("use").value).toEqual([0, 0]);
+  });
 });
 
 test.for([

@@ -63,3 +63,46 @@ test("a write to a large array is seen, whoever makes it and in whichever copy o
     expect(session.getStep("write").mutates, source).toEqual(change ? ["big"] : []);
   }
 });
+
+// A first run hashes them while the next step runs. A later execution hashes them at once, and must find the same.
+test.for([
+  ["an array", "", {}],
+  ["an array and a view of it", "half = big[::2]", {}],
+  ["an array that is too small for a fork", "big = np.arange(300_000)", {}],
+  ["an array in two frames", "import pandas as pd\na = pd.DataFrame({'x': big})\nb = a[['x']]", {}],
+  ["an array beside a thread", "", { before: "import threading\nthreading.Timer(999, print).start()" }],
+  ["an array that shares with an older value", "box.append(big)", { before: "box = []" }],
+  ["an array of a step that may run only once", "", { once: true }],
+  ["an array that cannot be saved", "import re\nboth = big, re.match('a', 'a')", { isReplayed: true }],
+  ["an array that is too large to save", "", { limits: { savedValueBytes: 1 << 20 }, isReplayed: true }],
+] as const)("%s keeps its fingerprint and comes back whole", async ([, more, given], context) => {
+  need(context, hasPython("pandas"), "CPython with pandas");
+  const { before = "pass", once, limits, isReplayed } = given as Record<string, never>;
+  const options = { ...withNumpy(context), limits };
+  const make = `${MAKE}\n${more}`;
+  const first = await open(options, { before, make, sum: "int(big.max())" });
+  await first.editStep("make", make, { once });
+  await run(first);
+  expect(first.getStep("sum").mutates).toEqual([]);
+  await first.editStep("make", `${make}\npass`);
+  const forced = await first.run({ force: ["make"] });
+  expect(forced).toMatchObject({ ok: true, reused: expect.arrayContaining(["sum"]), warnings: [] });
+  await first.undo();
+  await first.close();
+
+  const session = await open(options);
+  await session.addStep("again", "int(big.max())");
+  const { replayed, warnings } = await session.run();
+  expect([replayed.includes("make"), warnings]).toEqual([isReplayed ?? false, []]);
+  expect(session.getStep("again").value).toBe(session.getStep("sum").value);
+});
+
+test("a change by the step that runs while a value is being hashed is seen, also after going back", async (context) => {
+  const steps = { make: `${MAKE}\nnumbers = (n for n in range(9))`, write: "next(numbers)\nbig[-1] += 1" };
+  const session = await open(withNumpy(context), { ...steps, sum: "int(big.sum())" });
+  await run(session);
+  expect([session.getStep("write").mutates, session.getStep("sum").value]).toEqual([["big", "numbers"], SUM + 1]);
+  await session.editStep("write", "next(numbers)\nbig[-1] += 0");
+  expect(await run(session)).toEqual(["write", "sum"]);
+  expect([session.getStep("write").mutates, session.getStep("sum").value]).toEqual([["numbers"], SUM]);
+});

@@ -55,6 +55,8 @@ class Interpreter:
         self.channel = channel
         self.document: dict[str, Any] | None = configuration.get("document")
         self.saved_value_bytes: int = configuration["savedValueBytes"]
+        #: step/storing.py takes its place while a step's results are saved.
+        self.send_blob: Callable[[str, Any], None] = self.send_blob_now
         self.nesting: int = configuration["nesting"]
         packages.stateless = set(configuration["stateless"])
         loading.load_builtin()
@@ -114,17 +116,17 @@ class Interpreter:
         # Libraries installed without bytecode would be compiled at every start. Local modules never use it.
         sys.dont_write_bytecode = sys.platform == "emscripten"
 
-    def send_saved(self, saved: Saved) -> bool:
-        """Sends the blobs that the host lacks. False if the value is too large to be kept."""
-        if saved.size > self.saved_value_bytes:
-            return False
+    def send_saved(self, saved: Saved) -> None:
+        """Sends the blobs that the host lacks."""
         hashes, channel = saved.hashes, self.channel
         lacking = set(channel.call({"kind": "lacks", "hashes": hashes}) if saved.size > 1 << 16 else hashes)
         for hashed, content in zip(hashes, saved.contents, strict=True):
             if hashed in lacking:
                 lacking.remove(hashed)
-                channel.notify({"kind": "blob", "hash": hashed}, [content()])
-        return True
+                self.send_blob(hashed, content())
+
+    def send_blob_now(self, hashed: str, content: Any) -> None:
+        self.channel.notify({"kind": "blob", "hash": hashed}, [content])
 
     def is_library(self, name: str) -> bool:
         """Whether a top-level import would give a library, as far as can be told without doing it."""

@@ -94,9 +94,10 @@ export class ExecutionAttempt {
       const tainted = step.kind === "peek" ? [] : [...timeline.tainted.keys()];
       // Holding is on during a model's calls, whose passing `unittest.main()` must not count as a failure.
       const mayExit = this.#parts.holds.isOn;
+      const mayHashLater = this.#reason.kind === "new" && step.kind === "step" && this.#isFollowedByNewStep();
       const reply = await this.heads.execute(
         kernel,
-        { id: step.id, ...requestFor(step), mayExit, alsoReads, tainted, reseed, changesPackages },
+        { id: step.id, ...requestFor(step), mayExit, alsoReads, tainted, reseed, changesPackages, mayHashLater },
         this.#reason,
         {
           onNotice: (notice, parts) => this.#hear(notice, parts),
@@ -130,6 +131,12 @@ export class ExecutionAttempt {
     this.heads.conclude(undefined);
     this.blobs.close();
     this.files.dispose();
+  }
+
+  #isFollowedByNewStep(): boolean {
+    const { program, store, timeline } = this.#parts;
+    const next = program.steps[timeline.cursor + 1];
+    return next !== undefined && store.traces(next.id).length === 0;
   }
 
   #hear(notice: Notice, parts: readonly Uint8Array[]): void {
@@ -172,6 +179,7 @@ export class ExecutionAttempt {
 
   async #answer(call: Call): Promise<unknown> {
     if (call.kind === "lacks") return call.hashes.filter((hash) => this.#parts.link.saves.lacks(hash));
+    if (call.kind === "hashes") return (await this.#parts.link.saves.hashesOf(call.number)) ?? {};
     if (call.kind === "not-saving") return this.save?.cancel();
     if (call.kind === "saving") {
       const hold = (hash: string, data: Uint8Array) => this.#isDisposed || this.blobs.add(hash, data);

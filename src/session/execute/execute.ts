@@ -8,6 +8,7 @@ import {
 import { StepgraphError } from "../../base/errors.js";
 import { actsOutside, type Trace } from "../../store/records.js";
 import type { Checkpoint } from "../kernel/checkpoints.js";
+import { withHashes } from "../kernel/saves.js";
 import { blockingReads, describe, subjectsOf } from "../locations.js";
 import type { Using } from "../parts.js";
 import { type BlockedReason, blockedReason } from "../plan/planner.js";
@@ -127,6 +128,7 @@ async function attemptOnce(
     let reply =
       (await attempt.send(alsoReads, signal, request.repeats && packagesChangedBy(request.repeats))) ??
       (await bareFailure(parts, step, attempt));
+    await parts.link.saves.hashed();
     if (reply.kind === "retry" && actsOutside(reply)) reply = await afterActing(parts, request, attempt, reply);
     if (reply.kind === "ran") {
       const outcome = await conclude(parts, request, attempt, reply);
@@ -216,10 +218,13 @@ async function conclude(
   const { save } = attempt;
   if (save) parts.secrets.expose(Object.keys(ran.probes));
   // What cannot be made again is stored with its trace, and what may hold a secret is searched first.
-  if (save && (step.once || actsOutside(ran) || parts.secrets.anyExposed)) await save.done;
+  if (save && (step.once || actsOutside(ran) || parts.secrets.anyExposed)) {
+    await save.done;
+    execution.ran = { ...ran, copies: withHashes(ran.copies, await save.hashes) };
+  }
   const recorded = await record(parts, execution);
   if (save && !failed) {
-    save.keep();
+    save.keep(recorded.trace, (hash) => attempt.blobs.get(hash));
     // `step-end` says that the result is stored.
     parts.events.holdUntil(save.done);
   }

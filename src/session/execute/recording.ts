@@ -7,7 +7,7 @@ import { bufferOf, readStart } from "../../store/io.js";
 import { actsOutside, sha256, type Trace, type Version } from "../../store/records.js";
 import type { FileChange } from "../files/attribution.js";
 import { fileLocation } from "../files/managed.js";
-import { inWorkspace, inWorld, kindOf, PLACE } from "../locations.js";
+import { describe, inWorkspace, inWorld, kindOf, PLACE } from "../locations.js";
 import { bounded, NO_OUTPUTS, type Outputs } from "../outputs.js";
 import type { Using } from "../parts.js";
 import type { ProgramStep } from "../plan/program.js";
@@ -217,15 +217,18 @@ function writesOf(
   const present = Object.entries(reads).filter(([, fingerprint]) => fingerprint !== null);
   let history: string | undefined;
   for (const location of ran.removed.filter(owned)) writes[location] = null;
-  for (const { token, members, links, blobs, unsaved, finalizes } of ran.copies) {
+  for (const { token, members, links, blobs, unsaved, unsavedFor, finalizes } of ran.copies) {
     const isSecret = parts.secrets.anyExposed && blobs?.some((hash) => holdsSecret(parts, attempt.blobs.get(hash)));
     for (const { location, fingerprint, incidental } of members.filter((member) => owned(member.location))) {
       if (fingerprint === null) history ??= repeatable ? sha256(JSON.stringify([step.hash, present])) : randomUUID();
       const repeated = repeatable ? repeats?.writes[location]?.fingerprint : undefined;
+      const together =
+        unsavedFor && unsavedFor !== location && `it is saved together with ${describe(unsavedFor)}, and `;
+      const why = together ? together + unsaved : unsaved;
       writes[location] = {
         fingerprint: fingerprint ?? repeated ?? sha256(history + location).slice(0, 32),
         ...{ token, links, incidental, finalizes, blobs: isSecret ? undefined : blobs },
-        unsaved: isSecret ? "it holds the value of an environment variable, which is never stored" : unsaved,
+        unsaved: isSecret ? "it holds the value of an environment variable, which is never stored" : why,
       };
     }
   }

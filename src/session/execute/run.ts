@@ -81,7 +81,8 @@ export class Run {
   }
 
   async #visit(step: ProgramStep): Promise<void> {
-    const { world, store } = this.#parts;
+    const { world, store, link } = this.#parts;
+    if (store.traces(step.id).length > 0) await link.saves.hashed();
     const unseen = world.unseen(store.traces(step.id));
     if (unseen.length) await world.look(unseen);
     this.#log.blocked.delete(step.id);

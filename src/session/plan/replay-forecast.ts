@@ -10,8 +10,7 @@ export const IMPORTED = "imported";
 
 export function replayReason(location: Location, version: Version | undefined, obstacle?: string): Reason {
   const lost = version?.blobs ? "its saved form is missing or cannot be loaded" : undefined;
-  // The kernel gives one reason for all the variables that share objects, which names the one that is the cause.
-  const why = version?.unsaved?.replace(`it is saved together with ${describe(location)}, and `, "") ?? lost;
+  const why = version?.unsaved ?? lost;
   const sentences = [`${describe(location)} has to be rebuilt${why ? `: ${why}` : ""}`];
   if (version?.unsaved && kindOf(location) !== "package") {
     sentences.push("Keeping only what later steps need, or making it in a step of its own, spares the rest");

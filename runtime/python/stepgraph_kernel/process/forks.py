@@ -87,8 +87,8 @@ class Forks:
         """True in a copy that takes the worker's place until it has replied. False in the worker, after that."""
         return self._guarded(self._stand_in)
 
-    def send_in_background(self, number: int, blobs: dict[str, Any]) -> bool:
-        """False if it cannot be done. The fork only writes to a pipe, so it needs no library and no open file."""
+    def send_in_background(self, number: int, hash_blobs: Callable[[], tuple[dict[str, str], dict[str, Any]]]) -> bool:
+        """False if it cannot be done. The fork only hashes and writes to a pipe, so it needs no library and no file."""
         if len(sys._current_frames()) > 1:
             return False
         with _Undisturbed():
@@ -102,7 +102,7 @@ class Forks:
                 # It must not keep a lock, a port or the end of a pipe after the worker has let go of it.
                 for descriptor in open_descriptors().keys() - {writing}:
                     close(descriptor)
-                send_blobs(writing, number, blobs)
+                send_blobs(writing, number, *hash_blobs())
             finally:
                 _exit(0)
 

@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def send_blobs(pipe: int, number: int, blobs: dict[str, Any]) -> None:
-    """Run by the fork."""
-    for hashed, content in blobs.items():
-        for buffer in frames.encode(frames.SAVED, frames.to_json({"number": number, "hash": hashed}), [content]):
+def send_blobs(pipe: int, number: int, hashes: dict[str, str], blobs: dict[str, Any]) -> None:
+    """Run by the fork. `hashes` is by placeholder."""
+    messages: list[tuple[dict[str, Any], list[Any]]] = [({"hashes": hashes}, [])]
+    messages += [({"hash": hashed}, [content]) for hashed, content in blobs.items()]
+    for message, parts in messages:
+        for buffer in frames.encode(frames.SAVED, frames.to_json({"number": number, **message}), parts):
             rest = memoryview(buffer)
             while rest:
                 rest = rest[os.write(pipe, rest) :]

@@ -14,9 +14,6 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-#: The host looks into smaller blobs before it records their step.
-LARGE_BLOB_BYTES = 1 << 20
-
 
 class SupervisedChannel(Channel):
     def __init__(self, requests: int, replies: int, registry: int) -> None:
@@ -24,8 +21,6 @@ class SupervisedChannel(Channel):
         self.registry = Registry(registry)
         #: This process is a stand-in, and ends with its reply.
         self.is_disposable = False
-        #: While this is set, large blobs are gathered in it, by hash, in place of being sent.
-        self.withheld: dict[str, Any] | None = None
         self._forked = False
         register_at_fork(after_in_child=self._leave)
 
@@ -54,12 +49,6 @@ class SupervisedChannel(Channel):
         self._forked = True
         self._lock = RLock()
         self._main_thread = get_ident()
-
-    def notify(self, notice: dict[str, Any], parts: Sequence[Any] = ()) -> None:
-        if self.withheld is not None and notice["kind"] == "blob" and len(parts[0]) > LARGE_BLOB_BYTES:
-            self.withheld[notice["hash"]] = parts[0]
-        else:
-            super().notify(notice, parts)
 
     def call(self, call: dict[str, Any]) -> Any:
         if not self._forked:

@@ -12,7 +12,7 @@ from ..values.saving import save
 from ..values.walk import Place
 from .live import FINALIZING
 from .native_holders import own_members
-from .places import kind_of, subject_of
+from .places import kind_of
 from .sharing import groups_of
 
 TYPE_CHECKING = False
@@ -57,8 +57,11 @@ class Changes:
         self.changed: dict[str, bool] = {}
         self.removed: list[str] = []
 
-    def find(self, candidates: Iterable[str], unchanged: Iterable[str], *, keeping: bool) -> None:
-        """`candidates` may hold a new value, and `unchanged` are known not to. Only `keeping` scans new ones."""
+    def find(self, candidates: Iterable[str], unchanged: Iterable[str], *, keeping: bool, later: bool) -> None:
+        """`candidates` may hold a new value, and `unchanged` are known not to. Only `keeping` scans new ones.
+
+        With `later`, the large buffers of new variables are not hashed yet.
+        """
         live = self._live
         for location in unchanged if self._settled else ():
             self._trust(self._old[location])
@@ -70,7 +73,7 @@ class Changes:
             todo = [*(fresh if keeping else ()), *(one for one in self._old if one not in self._facts)]
             self._adopt_bound(todo if keeping else [])
             for location in todo:
-                self._look(location, todo)
+                self._look(location, todo, later=later and location not in self._old and kind_of(location) == "name")
             for location in anchors.adopted:
                 self._look(location, [])
             if keeping and (not self._settled or any(self._facts[one].under_way for one in todo if one in self._facts)):
@@ -148,13 +151,13 @@ class Changes:
             if free and not held and ident(value.__globals__) in spaces:
                 anchors.adopt(value)
 
-    def _look(self, location: str, todo: list[str]) -> None:
+    def _look(self, location: str, todo: list[str], *, later: bool = False) -> None:
         live, old = self._live, self._old.get(location)
         if live.keeper(location).get(location) is ABSENT:
             self.removed.append(location)
             differs = True
         else:
-            facts = self._facts[location] = live.scan(location, self._hashed)
+            facts = self._facts[location] = live.scan(location, self._hashed, later=later)
             differs = old is None or _differs(old.facts, facts)
             # A connection to the outside is not rewound, so using one is no change.
             if not differs and not (facts.opaque and not facts.external and location in self._reads):
@@ -183,11 +186,11 @@ class Changes:
         return old is None or new is None or old.facts.digest != new.digest
 
     def commit(
-        self, replaced: Iterable[Root], native_holders: NativeHolders, send: Callable[[Saved], bool]
+        self, replaced: Iterable[Root], native_holders: NativeHolders, send: Callable[[Saved], None], limit: int
     ) -> tuple[list[dict[str, Any]], set[str]]:
         """Makes a copy of each group with a change in it, and gives the locations that those were shared with too.
 
-        `replaced` were put aside in case the step rebound them. `send` hands a saved copy to the host, or refuses it.
+        `replaced` were put aside in case the step rebound them. `send` takes a saved copy of up to `limit` bytes.
         """
         live = self._live
         sharers: set[str] = set()
@@ -214,7 +217,7 @@ class Changes:
         for group in groups:
             group.locations.sort(key=lambda location: order.get(location, -1))
         groups.sort(key=lambda group: order.get(group.locations[-1], -1))
-        return [self._copy(group, send) for group in groups], sharers
+        return [self._copy(group, send, limit) for group in groups], sharers
 
     def _outlive_mates(self) -> None:
         """When an object is finalized depends on who has let go of it, so a replay must take in this step."""
@@ -223,9 +226,16 @@ class Changes:
             for location in [one for one in copy.roots if one in self._facts]:
                 self.changed.setdefault(location, False)
 
-    def _copy(self, group: Group, send: Callable[[Saved], bool]) -> dict[str, Any]:
+    def _copy(self, group: Group, send: Callable[[Saved], None], limit: int) -> dict[str, Any]:
         live = self._live
         facts = {location: self._facts[location] for location in group.locations}
+        obstacle = next((location for location, one in facts.items() if one.obstacle), None)
+        saved = None if obstacle else self._save(facts, group)
+        # Only a chunk that is sent to the store can be hashed on the way.
+        sent = set(saved.hashes if saved and saved.size <= limit else ())
+        if not all(one.placeholders <= sent for one in facts.values()):
+            self._hash_now(facts)
+            saved = self._save(facts, group) if sent else saved
         finalizes = any(one.finalizes or one.handles for one in facts.values())
         token = live.new_token(finalizes)
         links = sorted({link for one in facts.values() for link in one.links} - facts.keys())
@@ -242,15 +252,19 @@ class Changes:
         live.enter(token, facts)
         copy: dict[str, Any] = {"token": token, "members": members, **({"links": links} if links else {})}
         copy.update({"finalizes": True} if finalizes else {})
-        obstacle = next((location for location, one in facts.items() if one.obstacle), None)
+        if saved and saved.size <= limit:
+            send(saved)
+            return {**copy, "blobs": saved.hashes}
         if obstacle:
             is_mate = len(facts) > 1 and kind_of(obstacle) == "name"
-            together = f"it is saved together with `{subject_of(obstacle)}`, and " if is_mate else ""
-            return {**copy, "unsaved": f"{together}{facts[obstacle].obstacle}"}
-        saved = self._save(facts, group)
-        if saved and send(saved):
-            return {**copy, "blobs": saved.hashes}
+            return {**copy, "unsaved": facts[obstacle].obstacle, **({"unsavedFor": obstacle} if is_mate else {})}
         return {**copy, "unsaved": "it is over limits.savedValueBytes" if saved else "it could not be saved"}
+
+    def _hash_now(self, facts: dict[str, Facts]) -> None:
+        for location, one in facts.items():
+            if one.placeholders:
+                again = self._live.scan(location, self._hashed)
+                one.digest, one.buffers, one.placeholders = again.digest, again.buffers, set()
 
     def _save(self, facts: dict[str, Facts], group: Group) -> Saved | None:
         values = {location: self._live.keeper(location).get(location) for location in facts}

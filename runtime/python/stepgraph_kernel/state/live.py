@@ -202,9 +202,9 @@ class Live:
         anchors.last = dict(anchors.objects)
         gc.collect()
 
-    def scan(self, location: str, hashed: dict[Any, list[str]]) -> Facts:
+    def scan(self, location: str, hashed: dict[Any, list[str]], *, later: bool = False) -> Facts:
         keeper = self.keeper(location)
-        return scan(location, lambda: keeper.get(location), hashed, kind_of(location) in _TEMPORARY)
+        return scan(location, lambda: keeper.get(location), hashed, kind_of(location) in _TEMPORARY, later)
 
     def enter(self, token: str, facts: dict[str, Facts], locations: list[str] | None = None) -> None:
         """The values that are in these places now make a copy."""

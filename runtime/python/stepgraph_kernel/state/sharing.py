@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..support import digest
 from ..values.facts import IMMUTABLE
+from ..values.postponed import postponed
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ class Group:
 
     def fingerprint(self, own_digest: str) -> str:
         """A member's fingerprint says how it shares, but not what the other members hold."""
-        return digest(own_digest, self.structure) if self.structure else own_digest
+        return postponed.hash_of(repr((own_digest, self.structure)).encode(), 32) if self.structure else own_digest
 
     def census(self) -> Census:
         """How many objects each set of members shares."""

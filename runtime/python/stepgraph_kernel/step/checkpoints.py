@@ -17,11 +17,10 @@ from ..state.settings import Generator
 from ..support import top_level
 from ..values.buffers import known_hashes
 from .gates import Gate, with_gates
+from .storing import Storing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from ..interpreter import Interpreter
     from ..process.worker import SupervisedChannel
     from ..state.settings import Values
@@ -33,8 +32,6 @@ _SMALL_BYTES = 1 << 18
 #: A step gets a checkpoint between two statements once it has run this long, and this many times as long as a fork.
 _SLOW_SECONDS = 0.2
 _SLOW_FORKS = 40
-#: Less than this is sent faster than a fork is made.
-_BACKGROUND_BYTES = 16 << 20
 
 
 def _is_costly(facts: Facts) -> bool:
@@ -46,13 +43,13 @@ class Checkpoints:
         self._interpreter = interpreter
         self._channel = channel
         self._forced = configuration["checkpoints"] == "forced"
-        self._saves_in_background = configuration.get("savesInBackground", False)
         self._pools = Pools()
         self._fork_seconds = 0.0
         self._is_copy = False
         self._generators: list[tuple[Generator, Values | None]] = []
         self._has_ended_step = False
         self.forks = Forks(channel, self)
+        self.storing = Storing(interpreter, self.forks) if configuration.get("savesInBackground") else None
 
     def holdings(self) -> Message:
         interpreter = self._interpreter
@@ -116,23 +113,6 @@ class Checkpoints:
         if self._has_ended_step:
             self._channel.notify({"kind": "started"})
         return self._has_ended_step
-
-    def saving(self, report: Callable[[], Message]) -> Message:
-        """Calls `report`, and has a fork send the large blobs that it saves while the next step runs."""
-        blobs = self._channel.withheld = {} if self._saves_in_background else None
-        try:
-            reply = report()
-        finally:
-            self._channel.withheld = None
-        sizes = {hashed: len(content) for hashed, content in (blobs or {}).items()}
-        if blobs and sum(sizes.values()) >= _BACKGROUND_BYTES:
-            number = self._channel.call({"kind": "saving", "sizes": sizes})
-            if self.forks.send_in_background(number, blobs):
-                return reply
-            self._channel.call({"kind": "not-saving"})
-        for hashed, content in (blobs or {}).items():
-            self._channel.notify({"kind": "blob", "hash": hashed}, [content])
-        return reply
 
     def stand_in(self) -> bool | None:
         """True in a copy that is to run a peek, False once that has replied, and None if there can be no copy."""

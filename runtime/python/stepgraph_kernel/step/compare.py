@@ -30,7 +30,7 @@ _IN_USE = ("already in use", "already open", "unable to lock", "set lock", "is l
 _MOST_LOOKUPS = 3
 
 
-def compare(interpreter: Interpreter, prepared: Prepared, ran: Ran) -> Compared:
+def compare(interpreter: Interpreter, prepared: Prepared, ran: Ran, hash_later: bool) -> Compared:
     setup, seen = prepared.setup, ran.seen
     unpickled = {module for module, _ in seen.unpickled} - {"__main__"}
     reach = prepared.reach.widened(unpickled, ran.libraries.used, ran.looked_up)
@@ -52,7 +52,7 @@ def compare(interpreter: Interpreter, prepared: Prepared, ran: Ran) -> Compared:
     settings = _settings_touched(interpreter, prepared, ran, reach, reads, effects)
     changes = Changes(interpreter.live, reach, reach.roots, reads, settled=not (ran.left_threads or ran.left_jobs))
     modules = [f"module:{name}" for name in ran.modules]
-    changes.find([*names, *settings, *modules], prepared.unchanged, keeping=not failed)
+    changes.find([*names, *settings, *modules], prepared.unchanged, keeping=not failed, later=hash_later)
     reads.update(one for one in (*changes.changed, *changes.removed) if kind_of(one) == "state")
     changes.removed += unbound
     held = changes.callable_code(prepared.source.deferred_uses())

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..interpreter import Interpreter
     from .checkpoints import Checkpoints
     from .records import Message
+    from .storing import Storing
 
 
 def execute(interpreter: Interpreter, request: Message, checkpoints: Checkpoints | None) -> Message | None:
@@ -29,11 +30,11 @@ def execute(interpreter: Interpreter, request: Message, checkpoints: Checkpoints
         return _peek(interpreter, prepared, checkpoints)
     if checkpoints:
         return _with_checkpoints(interpreter, prepared, checkpoints)
-    return _conclude(interpreter, prepared, run(interpreter, prepared))
+    return _conclude(interpreter, prepared, run(interpreter, prepared), None)
 
 
 def _with_checkpoints(interpreter: Interpreter, prepared: Prepared, checkpoints: Checkpoints) -> Message:
-    request = prepared.request
+    request, storing = prepared.request, checkpoints.storing
     if checkpoints.offer(prepared):
         return {"kind": "resumed"}
     if request.get("reseed"):
@@ -45,14 +46,21 @@ def _with_checkpoints(interpreter: Interpreter, prepared: Prepared, checkpoints:
     if checkpoints.has_ended_step():
         # Like a step that exits, a head keeps what it did and has not bound all that its source does.
         ran = Ran(**{**vars(ran), "error": None, "exited": True})
-        return {**_conclude(interpreter, prepared, ran), "exited": False}
-    return checkpoints.saving(lambda: _conclude(interpreter, prepared, ran))
+        return {**_conclude(interpreter, prepared, ran, storing), "exited": False}
+    if not storing:
+        return _conclude(interpreter, prepared, ran, None)
+    hash_later = request.get("mayHashLater", False)
+    return storing.in_background(lambda: _conclude(interpreter, prepared, ran, storing, hash_later))
 
 
-def _conclude(interpreter: Interpreter, prepared: Prepared, ran: Ran) -> Message:
+def _conclude(
+    interpreter: Interpreter, prepared: Prepared, ran: Ran, storing: Storing | None, hash_later: bool = False
+) -> Message:
+    if storing:
+        storing.catch_up()
     # A pass over a value keeps many objects for a moment, which would set off collections of the whole heap.
     with CollectorPaused():
-        return report(interpreter, prepared, ran, compare(interpreter, prepared, ran))
+        return report(interpreter, prepared, ran, compare(interpreter, prepared, ran, hash_later))
 
 
 def _peek(interpreter: Interpreter, prepared: Prepared, checkpoints: Checkpoints | None) -> Message | None:
@@ -66,4 +74,4 @@ def _peek(interpreter: Interpreter, prepared: Prepared, checkpoints: Checkpoints
         # What it changes ends with the process, and need not be looked for.
         prepared = Prepared(**{**vars(prepared), "unchanged": list(prepared.reach.roots)})
     ran = Ran(**{**vars(run(interpreter, prepared)), "stopped": True})
-    return {**_conclude(interpreter, prepared, ran), **ran.shown}
+    return {**_conclude(interpreter, prepared, ran, checkpoints.storing if checkpoints else None), **ran.shown}

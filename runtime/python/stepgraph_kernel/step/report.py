@@ -32,7 +32,8 @@ def report(interpreter: Interpreter, prepared: Prepared, ran: Ran, compared: Com
         for package in compared.packages:
             interpreter.package_states.spoil(package)
     else:
-        copies, sharers = changes.commit(prepared.setup.replaced, prepared.native_holders, interpreter.send_saved)
+        send, limit = interpreter.send_saved, interpreter.saved_value_bytes
+        copies, sharers = changes.commit(prepared.setup.replaced, prepared.native_holders, send, limit)
         reads |= sharers
         copies += _packages_changed(interpreter, compared)
         copies += _imports_made(interpreter, imports, fingerprints)

@@ -11,6 +11,8 @@ import sys
 from bisect import bisect_left, insort
 from hashlib import sha256
 
+from .postponed import is_placeholder, new_placeholder
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -33,9 +35,10 @@ def chunks_of(buffer: Any) -> list[memoryview]:
     return [view[at : at + CHUNK] for at in range(0, len(view), CHUNK)]
 
 
-def hash_chunks(buffer: Any) -> list[str]:
+def hash_chunks(buffer: Any, *, later: bool = False) -> list[str]:
+    """With `later`, placeholders stand for the hashes that are not known."""
     chunks = chunks_of(buffer)
-    return known_hashes.of(chunks) if sum(map(len, chunks)) >= _WATCHED_BYTES else _hash_all(chunks)
+    return known_hashes.of(chunks, later) if sum(map(len, chunks)) >= _WATCHED_BYTES else hash_all(chunks)
 
 
 class KnownHashes:
@@ -53,28 +56,37 @@ class KnownHashes:
     def descriptors(self) -> tuple[int, ...]:
         return self._watch.descriptors if self._watch else ()
 
-    def of(self, chunks: list[memoryview]) -> list[str]:
+    def of(self, chunks: list[memoryview], later: bool) -> list[str]:
         """`chunks` lie one after the other."""
-        watch = self._open()
+        watch, hashes_of = self._open(), _placeholders if later else hash_all
         if watch is None:
-            return _hash_all(chunks)
+            return hashes_of(chunks)
         start = watch.address_of(chunks[0])
         spans = [(start + at * CHUNK, start + at * CHUNK + len(chunk)) for at, chunk in enumerate(chunks)]
         # Marking a page hides the writes to it so far, from whatever else has a part of it too.
         first, last = watch.span(start, spans[-1][1])
         self._forget_written(self._overlapping(first, last))
         hashes = [self._hashes.get(span, "") for span in spans]
-        lacking = [at for at, known in enumerate(hashes) if not known]
+        lacking = [at for at, known in enumerate(hashes) if not known or (is_placeholder(known) and not later)]
         if lacking:
-            for span in set(self._overlapping(start, spans[-1][1])).difference(spans):
+            kept = set(spans).difference(spans[at] for at in lacking)
+            for span in set(self._overlapping(start, spans[-1][1])) - kept:
                 self._forget(span)
             is_marked = (len(spans) > 1 or len(self._spans) < _MOST_WATCHED) and watch.mark(first, last)
-            for at, made in zip(lacking, _hash_all([chunks[at] for at in lacking]), strict=True):
+            for at, made in zip(lacking, hashes_of([chunks[at] for at in lacking]), strict=True):
                 hashes[at] = made
                 if is_marked:
                     self._hashes[spans[at]] = made
                     insort(self._spans, spans[at])
         return hashes
+
+    def learn(self, hashes: dict[str, str]) -> None:
+        """`hashes` is by placeholder."""
+        for span, known in [item for item in self._hashes.items() if is_placeholder(item[1])]:
+            if known in hashes:
+                self._hashes[span] = hashes[known]
+            else:
+                self._forget(span)
 
     def before_fork(self) -> None:
         self._forget_written(list(self._hashes))
@@ -125,7 +137,11 @@ def _joined(spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
     return joined
 
 
-def _hash_all(chunks: list[memoryview]) -> list[str]:
+def _placeholders(chunks: list[memoryview]) -> list[str]:
+    return [new_placeholder() for _ in chunks]
+
+
+def hash_all(chunks: list[memoryview]) -> list[str]:
     return on_all_cores(lambda at: sha256(chunks[at]).hexdigest(), len(chunks))
 
 

@@ -50,7 +50,7 @@ class Reachable(Uses):
 class Facts(Reachable):
     __slots__ = (
         *("borrowed", "buffers", "digest", "finalizes", "has_stand_in", "hides", "links", "may_borrow", "members"),
-        *("obstacle", "opaque", "plain", "size", "special", "under_way", "unstable"),
+        *("obstacle", "opaque", "placeholders", "plain", "size", "special", "under_way", "unstable"),
     )
 
     def __init__(self) -> None:
@@ -64,6 +64,8 @@ class Facts(Reachable):
         self.borrowed: set[int] = set()
         #: The hashes of its large buffers.
         self.buffers: dict[Any, list[str]] = {}
+        #: Those that stand for hashes of its chunks. While there are any, the digest is one too.
+        self.placeholders: set[str] = set()
         #: The anchors that it refers to, by location.
         self.links: dict[str, Any] = {}
         #: Part of it cannot be seen into, so the digest may miss a change.
@@ -86,6 +88,13 @@ class Facts(Reachable):
         self.under_way = False
         #: It has a part that `pickle` would not ask a reducer about.
         self.special = False
+
+    def learn(self, hashes: dict[str, str]) -> None:
+        """`hashes` is by placeholder. If it lacks this value's, the next pass finds the value changed."""
+        if self.placeholders:
+            buffers = self.buffers if self.placeholders <= hashes.keys() else {}
+            self.buffers = {key: [hashes.get(one, one) for one in chunks] for key, chunks in buffers.items()}
+            self.digest, self.placeholders = hashes.get(self.digest, self.digest), set()
 
     def refuse(self, why: str) -> None:
         self.obstacle = self.obstacle or why

@@ -9,7 +9,6 @@ import ast
 import sys
 import warnings
 from _pickle import Pickler, Unpickler
-from hashlib import sha256
 from io import BytesIO
 
 from ..support import ident
@@ -17,6 +16,7 @@ from . import sentinels, sets
 from .buffers import LARGE, chunks_of, hash_chunks
 from .library import known, moved_modules, nan_reference
 from .plans import plan_for
+from .postponed import postponed
 from .walk import HookedPickler, Walk, resolve
 
 TYPE_CHECKING = False
@@ -163,7 +163,7 @@ def save(
         return None
     main = repr(saver.buffers).encode() + b"\n" + file.getvalue()
     saved = saver.saved
-    saved.hashes.insert(0, sha256(main).hexdigest())
+    saved.hashes.insert(0, postponed.hash_of(main))
     saved.contents.insert(0, lambda: main)
     saved.size += len(main)
     return saved

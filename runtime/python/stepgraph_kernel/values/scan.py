@@ -18,6 +18,7 @@ from .buffers import LARGE, hash_chunks
 from .facts import IMMUTABLE
 from .library import is_function, known, nan_reference, shared_nans
 from .plans import plan_for
+from .postponed import is_placeholder, postponed
 from .trees import LONG, Sink, hash_tree, survey
 from .walk import HookedPickler, Walk
 
@@ -60,9 +61,10 @@ def _text_of(reference: tuple[str, ...], obj: Any) -> str:
 
 
 class Scan(Walk):
-    def __init__(self, location: str, hashed: dict[Any, list[str]], flat: bool) -> None:
+    def __init__(self, location: str, hashed: dict[Any, list[str]], flat: bool, later: bool) -> None:
         super().__init__((location,), plan_for)
-        self._hashed = hashed
+        self._hashed, self._later = hashed, later
+        self._sink = Sink()
         self._owners: dict[Any, int] = {}
         self._seen: dict[int, int] = {}
         #: What stands for each class, function and other object of a library that has been met.
@@ -77,7 +79,7 @@ class Scan(Walk):
         self._due: Any = None
 
     def run(self, value: Callable[[], Any], temporary: bool) -> Facts:
-        sink = Sink()
+        sink = self._sink
         pickler = HookedPickler(sink, self._reduce, self._visitor())
         pickler.fast = True
         whole = value()
@@ -93,7 +95,7 @@ class Scan(Walk):
         if itself is not None:
             self.facts.members[itself] = IMMUTABLE
         self.facts.size += sink.size
-        self.facts.digest = sink.hash.hexdigest()[:32]
+        self.facts.digest = postponed.hash_of(b"".join(sink.unhashed or ()), 32, sink.hash)
         return self.facts
 
     def _visitor(self) -> Callable[[Any], Any]:
@@ -210,7 +212,12 @@ class Scan(Walk):
         self._owners[key] = ident(owner)
         if ident(owner) not in self._seen:
             self.borrow(owner)
-        hashes = self.facts.buffers.get(key) or self._hashed.get(key) or hash_chunks(view())
+        hashes = self.facts.buffers.get(key) or self._hashed.get(key)
+        if not hashes or (not self._later and any(map(is_placeholder, hashes))):
+            hashes = hash_chunks(view(), later=self._later)
+        if placeholders := self._later and set(filter(is_placeholder, hashes)):
+            self.facts.placeholders |= placeholders
+            self._sink.unhashed = self._sink.unhashed or []
         self.facts.buffers[key] = hashes
         return "".join(hashes)
 
@@ -243,10 +250,15 @@ class Scan(Walk):
         self._hashed.update(facts.buffers)
 
 
-def scan(location: str, value: Callable[[], Any], hashed: dict[Any, list[str]], temporary: bool = False) -> Facts:
-    """`hashed` has the buffers known not to have changed since they were hashed, and gains this value's."""
+def scan(
+    location: str, value: Callable[[], Any], hashed: dict[Any, list[str]], temporary: bool = False, later: bool = False
+) -> Facts:
+    """`hashed` has the buffers known not to have changed since they were hashed, and gains this value's.
+
+    With `later`, placeholders stand for the hashes of its other large buffers.
+    """
     for flat in (False, True):
-        walk = Scan(location, hashed, flat)
+        walk = Scan(location, hashed, flat, later)
         try:
             return walk.run(value, temporary)
         except RecursionError:

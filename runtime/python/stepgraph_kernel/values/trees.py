@@ -32,9 +32,14 @@ class Sink:
         self.hash = sha256()
         self.size = 0
         self._limit = limit
+        #: Once this is set, it takes what is written in place of `hash`.
+        self.unhashed: list[bytes] | None = None
 
     def write(self, data: bytes) -> None:
-        self.hash.update(data)
+        if self.unhashed is None:
+            self.hash.update(data)
+        else:
+            self.unhashed.append(bytes(data))
         self.size += len(data)
         if self.size > self._limit:
             raise OverflowError
