@@ -26,6 +26,7 @@ export interface Parts {
   readonly holds: Holds;
   /** As the last run left it, whatever has been edited since. */
   readonly timeline: Timeline;
+  readonly cost: RebuildCost;
   readonly workspace: Workspace;
   readonly link: KernelLink;
   readonly world: WorldFingerprints;
@@ -59,5 +60,5 @@ export function assemble(settings: Settings, store: Store): Parts {
   const workspace = new Workspace(disk, new Sharing(disk, () => link.current), store, secrets);
   const world = new WorldFingerprints(link, settings.document);
   const parts = { settings, store, program, progress, timeline, workspace, link, world, secrets, events };
-  return { ...parts, holds: new Holds(store, program), sync: new Synchronizer(parts) };
+  return { ...parts, cost, holds: new Holds(store, program), sync: new Synchronizer(parts) };
 }

@@ -25,6 +25,7 @@ import {
 import type { Parts } from "./parts.js";
 import type { Prediction } from "./plan/forecast.js";
 import type { Hold } from "./plan/holds.js";
+import { Inventory } from "./plan/rebuild-cost.js";
 import { recordRun } from "./query/last-run.js";
 import { peek } from "./query/peek.js";
 import * as queries from "./query/queries.js";
@@ -271,6 +272,12 @@ export class Session {
   /** An independent session with the same steps and results, and a copy of the workspace. It executes nothing. */
   fork(options: types.SessionOptions = {}): Promise<Session> {
     return this.#turn(async (parts) => new Session(await openFork(parts, options)));
+  }
+
+  /** @internal About how long a new kernel would take to restore or replay all that the last run left. */
+  rebuildMs(): number {
+    const { cost, timeline } = this.#live;
+    return cost.toSupply(new Inventory(), timeline.order());
   }
 
   /** @internal While the work lasts, runs hold the steps that would repeat an action or overwrite someone's edit. */

@@ -237,6 +237,18 @@ test("of several candidates, the smallest that passes is kept", async () => {
   expect(result.reused).toEqual(["load", "other"]);
 });
 
+test("candidates start from the live state if a new kernel would have to make it again", async () => {
+  let loads = 0;
+  const load = "import time\ntime.sleep(0.3)\nprices = (p for p in fetch())";
+  const session = await ran({ ...shop, load }, { ...kernel, functions: { fetch: () => ++loads && [10, 20, 30] } });
+  const result = await repair(session, [code("dear = []"), code(right), code("dear = ()")], { candidates: 3 });
+  expect(result.outcomes.slice(-1)).toEqual(["passed"]);
+  expect(result.attempts.at(-1)?.executed).toEqual(["pick", "count", "mean", "check"]);
+  expect([session.getStep("pick").source, await session.get("mean"), loads]).toEqual([right, 25, 1]);
+  await session.undo();
+  expect(session.getStep("pick").source).toBe(shop.pick);
+});
+
 test("an edit made during a repair is not undone, and misuse is an error", async () => {
   const session = await ran(shop);
   const meddle = async () => {

@@ -22,6 +22,8 @@ interface Trial extends Verdict {
 type Ending = Pick<RepairResult, "status" | "message" | "error"> & { readonly confirmed?: boolean };
 
 const MAX_RULES_IN_A_ROW = 12;
+/** Each fork has a new kernel. If that would take longer than this to come to the session's state, none is made. */
+const MOST_REBUILD_MS = 200;
 /** Patches that help are free, so this alone ends a series of them that leads nowhere. */
 const MOST_KEPT = 100;
 const isKept = ({ outcome }: Verdict) => outcome === "passed" || outcome === "helped";
@@ -147,8 +149,10 @@ export class Repair {
   /** Returns the trial that is kept, which the session then holds. */
   async #tryAll(best: Outcome, candidates: readonly Candidate[]): Promise<Trial | undefined> {
     let queue = candidates;
+    let trials: readonly Trial[] = [];
     if (candidates.length > 1) {
-      const trials = await this.#tryOnForks(best, candidates);
+      const inTurn = this.#session.rebuildMs() > MOST_REBUILD_MS;
+      trials = await (inTurn ? this.#tryInTurn(best, candidates) : this.#tryOnForks(best, candidates));
       const ranked = trials
         .filter(isKept)
         .sort((a, b) => Number(b.after.passes) - Number(a.after.passes) || sizeOf(a) - sizeOf(b));
@@ -157,13 +161,22 @@ export class Repair {
     }
     for (const [index, candidate] of queue.entries()) {
       const trial = await this.#try(best, candidate, this.#draft);
-      this.#record(trial);
+      // After a trial in this session, its steps are reused.
+      const earlier = trials.find((one) => one.candidate.patch === candidate.patch)?.executed ?? [];
+      this.#record({ ...trial, executed: [...new Set([...earlier, ...trial.executed])] });
       if (!isKept(trial)) continue;
       for (const loser of queue.slice(index + 1))
         this.#proposals.record(loser, "outdone", "Another candidate was smaller or did more.");
       return trial;
     }
     return undefined;
+  }
+
+  /** Each starts from the live state, or from a checkpoint of it. */
+  async #tryInTurn(best: Outcome, candidates: readonly Candidate[]): Promise<Trial[]> {
+    const trials: Trial[] = [];
+    for (const candidate of candidates) trials.push(await this.#try(best, candidate, this.#draft));
+    return trials;
   }
 
   async #tryOnForks(best: Outcome, candidates: readonly Candidate[]): Promise<Trial[]> {
