@@ -314,8 +314,10 @@ export const fileCall = z.discriminatedUnion("kind", [
    * tracer will tell if someone else writes to them too.
    */
   z.object({ kind: z.literal("write"), paths, maybe: z.boolean().optional(), watched: z.boolean().optional() }),
-  /** Someone else has written to these, and with `atRisk` the step is about to again. Of `unsure` it cannot be told. */
-  z.object({ kind: z.literal("shared"), paths, unsure: paths.optional(), atRisk: z.boolean().optional() }),
+  /** Someone else has written to these. Of `unsure` it cannot be told. */
+  z.object({ kind: z.literal("shared"), paths, unsure: paths.optional() }),
+  /** The step is about to change or remove these, and they may hold what someone else wrote since it began. */
+  z.object({ kind: z.literal("at-risk"), paths }),
   /** At the step's end: the files that it wrote and closed, as `size:mtimeNs` or "". Any later change is not its own. */
   z.object({ kind: z.literal("left"), paths: z.array(z.tuple([z.string().max(8192), z.string().max(64)])) }),
   /** At the step's end: what it first found at the paths that it read, as a folder's entries or whether they exist. */

@@ -1,6 +1,7 @@
 // Other people and programs work in the same folder.
 import fs from "node:fs";
 import path from "node:path";
+import { setTimeout } from "node:timers/promises";
 import Libsql from "libsql";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Session } from "../../src/index.js";
@@ -311,4 +312,39 @@ test("closing a deleted file is no write to the file that has its name now", asy
   await session.setSteps([]);
   await run(session);
   expect(readFiles(workspace)).toEqual({});
+});
+
+test("what another program adds to a file that a step has open, and then removes, is in the trash", async (context) => {
+  const workspace = tempFolder();
+  const functions = { meanwhile: () => fs.appendFileSync(path.join(workspace, "log"), "theirs") };
+  const a = `import os\nlog = open("log", "a")\nmeanwhile()\nos.remove("log")\nlog.close()`;
+  const session = await openTraced(context, "python", { workspace, functions }, { a });
+  expect(trashed((await session.run()).displacedFiles)).toEqual({ log: "theirs" });
+});
+
+test("an earlier step's file stays removed though another program wrote to it meanwhile", async (context) => {
+  const workspace = tempFolder();
+  const log = path.join(workspace, "log");
+  const functions = { meanwhile: () => fs.appendFileSync(log, " theirs") };
+  const steps = {
+    a: `open("log", "w").write("a")`,
+    b: `import os\nopen("log", "a").write("b")\nmeanwhile()\nos.remove("log")`,
+  };
+  const session = await openTraced(context, "python", { workspace, functions }, steps);
+  expect(trashed((await session.run()).displacedFiles)).toEqual({ log: "ab theirs" });
+  expect(fs.existsSync(log)).toBe(false);
+  expect((await session.plan()).willRun).toEqual(["b"]);
+});
+
+test("of the versions that one step displaces, the newest is the trash's latest", async (context) => {
+  const [workspace, stateDir] = [tempFolder(), tempFolder()];
+  const log = path.join(workspace, "log");
+  const functions = { meanwhile: () => fs.appendFileSync(log, " later") };
+  const session = await openTraced(context, "python", { workspace, stateDir, functions }, { a: "pass" });
+  await session.run();
+  await setTimeout(20);
+  fs.writeFileSync(log, "first");
+  await session.editStep("a", `import os\nopen("log", "a").close()\nmeanwhile()\nos.remove("log")`);
+  await session.run();
+  expect(listTrash(stateDir).map(({ trash }) => fs.readFileSync(trash, "utf8"))).toEqual(["first", "first later"]);
 });

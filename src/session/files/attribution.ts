@@ -1,5 +1,5 @@
 // Decides who made each change to a path while a step ran, and whether the step can be undone.
-import { ABSENT, contentOf, sameContentAndMode } from "../../store/file-version.js";
+import { ABSENT, contentOf, sameContent, sameContentAndMode } from "../../store/file-version.js";
 import type { Version } from "../../store/records.js";
 import type { Disk } from "./disk.js";
 import { logsOf } from "./sharing.js";
@@ -20,6 +20,8 @@ export interface Evidence {
   /** `watched`: paths where the tracer would have seen another writer. `shared`: paths where it did see one. */
   readonly watched: ReadonlySet<string>;
   readonly shared: ReadonlySet<string>;
+  /** Those whose content went to the trash just before the step changed or removed them. */
+  readonly rescued?: ReadonlyMap<string, Version>;
   /** The size and time of each file that it had closed when it ended. */
   readonly left?: ReadonlyMap<string, string>;
 }
@@ -72,7 +74,9 @@ export function attribute(workspace: Workspace, given: Evidence): Attribution {
   );
   for (const [file, change] of own) {
     const database = databases.get(file);
-    let why = inUse.has(file) ? IN_USE : evidence.shared.has(file) ? "someone else wrote to it too" : undefined;
+    const isOwnRemoval = given.rescued?.has(file) && sameContent(change.after, ABSENT);
+    const hasOtherWriter = evidence.shared.has(file) && !isOwnRemoval;
+    let why = inUse.has(file) ? IN_USE : hasOtherWriter ? "someone else wrote to it too" : undefined;
     if (database) {
       const { wrote, isShared, isExact } = examineDatabase(workspace, evidence, database);
       why ??= isShared ? IN_USE : wrote || isExact ? undefined : "the step only read it";

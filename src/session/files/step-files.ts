@@ -38,6 +38,8 @@ export class StepFiles {
    * Paths that someone saved after the session's first run. They are new work, not inputs that the program began with.
    */
   readonly #recent = new Set<string>();
+  /** The shared files that were copied to the trash before the step changed them again, as they were then. */
+  readonly #rescued = new Map<string, Version>();
   /** Copies of logs that were removed while no other program had their database open, as by its last connection. */
   readonly #closedLogs: { readonly file: string; readonly version: Version; readonly database: string }[] = [];
   #reads: ReadonlySet<Location> | undefined;
@@ -83,10 +85,10 @@ export class StepFiles {
       for (const file of files) this.#openedAt.set(file, Date.now());
       for (const file of call.watched ? files : []) this.#watched.add(file);
     } else {
-      for (const file of call.unsure ?? []) this.#watched.delete(file);
+      for (const file of (call.kind === "shared" && call.unsure) || []) this.#watched.delete(file);
       for (const file of tracked(call.paths).filter((one) => !inRepository(one))) {
-        this.#shared.add(file);
-        if (call.atRisk) this.#copyAtRisk(file);
+        if (call.kind === "shared") this.#shared.add(file);
+        else this.#copyAtRisk(file);
       }
     }
   }
@@ -124,6 +126,7 @@ export class StepFiles {
     const unfaithful = this.#acceptStuck(reads);
     this.#letStand();
     this.#spareOthersWork(id, own);
+    this.#putRescuedLast();
     if (this.#unseen) this.#workspace.fingerprints.forgetScan();
     const unique = own.size > 0 && isUnique();
     const changes = new Map(
@@ -148,7 +151,8 @@ export class StepFiles {
     const modes = [...own].flatMap(([file, { after }]) => (contentOf(after) ? `mode:${file}` : []));
     const isSubstantial = ([file, { before, after }]: [string, FileChange]) =>
       !file.endsWith("-shm") && [before, after].some((version) => contentOf(version)?.size !== 0 && version !== ABSENT);
-    const shared = irreversible ? undefined : [...others].find(isSubstantial)?.[0];
+    const removed = [...own].filter(([file]) => this.#shared.has(file) && this.#rescued.has(file));
+    const shared = irreversible ? undefined : [...others, ...removed].find(isSubstantial)?.[0];
     return {
       changes,
       reads: this.reads([...untouched.map(fileLocation), ...modes]),
@@ -232,6 +236,7 @@ export class StepFiles {
     const now = disk.inspect(file);
     if (!contentOf(now)) return;
     trash.copy(file, now, EDITED, disk.absolute(file));
+    this.#rescued.set(file, now);
     if (database !== undefined && isSidecar(file) && sharing.inUse([file]).size === 0) {
       this.#closedLogs.push({ file, version: now, database });
     }
@@ -239,7 +244,14 @@ export class StepFiles {
 
   #attribute(): Attribution {
     const { before, sure } = this.#journal;
-    const evidence = { before, sure, watched: this.#watched, shared: this.#shared, left: this.#left };
+    const evidence = {
+      before,
+      sure,
+      watched: this.#watched,
+      shared: this.#shared,
+      rescued: this.#rescued,
+      left: this.#left,
+    };
     this.#attribution ??= attribute(this.#workspace, { ...evidence, inPlace: (file) => this.#isInPlace(file) });
     return this.#attribution;
   }
@@ -289,6 +301,11 @@ export class StepFiles {
     }
   }
 
+  /** What was there before the step has gone to the trash after them, but is older. */
+  #putRescuedLast(): void {
+    for (const [file, version] of this.#rescued) this.#workspace.trash.putLast(file, version);
+  }
+
   #isOthersWork(file: string, before: Version): boolean {
     const record = this.#workspace.managed.get(file);
     return this.#recent.has(file) || (record?.foreign === true && sameContent(record.base, before));
@@ -330,6 +347,7 @@ export class StepFiles {
       replacements.set(file, { from: after, to: before, trashed: whyTrashed(file, before) });
     }
     this.#letStand();
+    this.#putRescuedLast();
     for (const [file, obstacle] of workspace.restorer.replace(replacements)) {
       const { from, to, trashed } = replacements.get(file) as Replacement;
       // An earlier step's output is about to be rebuilt, which would take this version with it.

@@ -44,7 +44,11 @@ export function readLog(stateDir: string): (LogEntry & { readonly reported: bool
     const entry = logged.safeParse(ifPresent(() => JSON.parse(line))).data;
     return entry ? [[entry.place, { ...entry, reported: index < lastReport }] as const] : [];
   });
-  return [...new Map(entries).values()].filter(({ place }) => lstat(path.join(trashFolder(stateDir), place)));
+  // A place's last line counts.
+  const latest = new Map(entries);
+  return entries
+    .flatMap(([place, entry]) => (latest.get(place) === entry ? [entry] : []))
+    .filter(({ place }) => lstat(path.join(trashFolder(stateDir), place)));
 }
 
 /** Without an entry, notes that all so far have been reported. */
@@ -94,6 +98,7 @@ export function move(source: string, target: string): void {
 export function listTrash(stateDir: string): TrashedFile[] {
   const folder = trashFolder(stateDir);
   const log = new Map(readLog(stateDir).map((entry) => [entry.place, entry]));
+  const turns = new Map([...log.keys()].map((place, turn) => [path.join(folder, place), turn]));
   const found: TrashedFile[] = [];
   const folders = [""];
   for (const parent of folders) {
@@ -108,7 +113,8 @@ export function listTrash(stateDir: string): TrashedFile[] {
       }
     }
   }
-  return found.sort((a, b) => a.at.localeCompare(b.at) || a.path.localeCompare(b.path));
+  const turnOf = ({ trash }: TrashedFile) => turns.get(trash) ?? 0;
+  return found.sort((a, b) => a.at.localeCompare(b.at) || a.path.localeCompare(b.path) || turnOf(a) - turnOf(b));
 }
 
 /** Moves a file from the trash to `target`. What is there goes to the trash in its turn; this returns where. */

@@ -81,6 +81,13 @@ export class Trash {
     this.#name(place, message);
   }
 
+  /** Makes a version that was kept since the last report the one that `trash restore` brings back. */
+  putLast(file: string, version: Version): void {
+    const place = this.#placeOf(file, version);
+    const message = place && this.#displaced.get(this.#absolute(place))?.message;
+    if (place && message) this.#store.withRoom(() => this.#log(place, version, message));
+  }
+
   /** What was kept since the last report is in the workspace again. */
   withdraw(file: string, version: Version): void {
     const place = this.#placeOf(file, version);
@@ -124,20 +131,23 @@ export class Trash {
   }
 
   /** The log comes first, so that no crash leaves a file without its reason. */
-  #enter(file: string, { fingerprint }: Version, message: string): string {
-    const { folder } = this.#store;
-    const now = new Date();
-    const since = this.#since ?? now;
+  #enter(file: string, version: Version, message: string): string {
+    const since = this.#since ?? new Date();
     this.#since = since;
     const place = this.#store.withRoom(() => {
-      const place = freePlace(folder, since, file);
-      const workspace = path.relative(folder, this.#workspace);
-      appendToLog(folder, { place, workspace, at: now.toISOString(), message, fingerprint });
+      const place = freePlace(this.#store.folder, since, file);
+      this.#log(place, version, message);
       return place;
     });
-    this.#remember(place, fingerprint);
+    this.#remember(place, version.fingerprint);
     this.#unreported.add(place);
     return place;
+  }
+
+  #log(place: string, { fingerprint }: Version, message: string): void {
+    const { folder } = this.#store;
+    const workspace = path.relative(folder, this.#workspace);
+    appendToLog(folder, { place, workspace, at: new Date().toISOString(), message, fingerprint });
   }
 
   #name(place: string, message: string): void {

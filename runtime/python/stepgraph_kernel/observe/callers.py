@@ -9,6 +9,7 @@ from os.path import join, realpath
 
 from ..support import is_kernel_module, top_level
 from ..values.library import is_library_path, library_module
+from .footprint import INTERPRETER_LIBRARIES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 globals()["__builtins__"] = dict(vars(builtins))
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/usr/share/zoneinfo/", "/usr/share/fonts/", "/etc/ssl/", "/usr/lib/")
-#: Where a conda environment has the native libraries of its packages.
-_INTERPRETER_LIBRARIES = tuple(join(realpath(prefix), "lib", "") for prefix in (sys.prefix, sys.base_prefix))
 #: Where the conventions of Linux and macOS have programs keep their caches and settings.
 _CACHE_FOLDERS = ("/.cache/", "/.config/", "/Library/Caches/")
 #: These modules of the standard library run programs and look up hosts only to describe the machine.
@@ -58,7 +57,7 @@ def is_describing_machine() -> bool:
 
 
 def is_system_path(path: str) -> bool:
-    return is_library_path(path) or path.startswith(_SYSTEM + _INTERPRETER_LIBRARIES) or "/__pycache__" in path
+    return is_library_path(path) or path.startswith(_SYSTEM + INTERPRETER_LIBRARIES) or "/__pycache__" in path
 
 
 class LibraryFolders:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import builtins
+import sys
 from os import O_APPEND, O_CREAT, O_EXCL, O_RDWR, O_TRUNC, O_WRONLY, listdir, readlink, sep, stat
-from os.path import basename, dirname, join, normpath
+from os.path import basename, dirname, join, normpath, realpath
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 globals()["__builtins__"] = dict(vars(builtins))
 
 WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC
+#: Where a conda environment has the native libraries of its packages.
+INTERPRETER_LIBRARIES = tuple(join(realpath(prefix), "lib", "") for prefix in (sys.prefix, sys.base_prefix))
 _DEVICES = ("/proc/", "/sys/", "/dev/")
 _MOST_PARTS = 4096
 _KIND, _FOLDER = 0o170000, 0o040000

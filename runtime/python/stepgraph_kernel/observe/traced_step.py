@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-import sys
 
 from . import linux
-from .footprint import WRITING, Footprint, is_installed
+from .footprint import INTERPRETER_LIBRARIES, WRITING, Footprint, is_installed
 from .linux import FolderEvents
 
 TYPE_CHECKING = False
@@ -23,7 +22,7 @@ _SYSTEM = (
     *(f"/usr/share/{name}" for name in ("locale", "zoneinfo", "fonts", "fontconfig", "terminfo", "ca-certificates")),
     *(f"/etc/{name}" for name in ("ld.so", "localtime", "locale", "nsswitch", "passwd", "group", "fonts", "ssl")),
     *(f"/etc/{name}" for name in ("resolv.conf", "host", "gai.conf", "alternatives", "selinux")),
-    *(os.path.join(prefix, "lib", "") for prefix in (sys.prefix, sys.base_prefix)),
+    *INTERPRETER_LIBRARIES,
 )
 
 
@@ -59,6 +58,9 @@ class TracedStep:
         self._spare(path)
 
     def remove(self, path: str, needs: str) -> None:
+        # If the step has the file open still, the close that was taken for the step's is likely to be someone else's.
+        if self._writers.seems_closed(path) and linux.open_files(self.worker, path).get(path):
+            self._tell({"kind": "at-risk", "paths": self._inside([path])})
         self.change(path, needs)
         if self.footprint.status(path):
             self._writers.expect(path, FolderEvents.REMOVED)
@@ -120,7 +122,8 @@ class TracedStep:
     def _spare(self, path: str) -> None:
         """The step may be about to destroy what someone else has written there since its own first write."""
         if self._writers.is_shared(path):
-            self._tell({"kind": "shared", "paths": self._inside([path]), "atRisk": True})
+            for kind in "shared", "at-risk":
+                self._tell({"kind": kind, "paths": self._inside([path])})
 
     def _inside(self, paths: list[str]) -> list[str]:
         return [relative for relative in map(self.footprint.relative, paths) if relative]

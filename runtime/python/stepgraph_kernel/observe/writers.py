@@ -79,6 +79,12 @@ class Writers:
             self._follow_folder(path)
             return path in self._shared
 
+    def seems_closed(self, path: str) -> bool:
+        """Whether it is watched, is not known to be shared, and has been closed as often as the step has opened it."""
+        with self._lock:
+            self._take()
+            return self._due.get((path, FolderEvents.CLOSED)) == 0 and path not in self._shared
+
     def are_open(self) -> bool:
         """Whether the step seems to have left a file open."""
         with self._lock:
