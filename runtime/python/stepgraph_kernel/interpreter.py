@@ -10,7 +10,6 @@ from .adapters import loading
 from .observe import distributions
 from .observe.imports import Imports
 from .observe.libraries import Libraries
-from .observe.private_files import PrivateFiles
 from .observe.scratch import Scratch
 from .observe.watcher import Watcher
 from .observe.world import World
@@ -83,8 +82,7 @@ class Interpreter:
         self.watcher = Watcher(channel, self.environment.rebase, self.libraries.inputs)
         self.patches = Patches()
         self.counters = Counters()
-        self.scratch = Scratch()
-        self.private_files = PrivateFiles(configuration.get("confined", False))
+        self.scratch = Scratch(configuration.get("confined", False))
         self.evaluator = Evaluator(channel, self.document, self.preset, self.is_library, self.libraries.unnoticed)
         self.world.runtime["shell"] = "IPython" if self.evaluator.uses_ipython else "Python"
         self.settings = all_settings(self.environment) | self.evaluator.settings

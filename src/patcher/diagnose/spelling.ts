@@ -37,5 +37,7 @@ function likeness(a: string, b: string): number {
 /** The candidates that `wanted` may have been meant for, the most alike first. */
 export const similarTo = (wanted: string, candidates: readonly string[], nameOf = (one: string) => one): string[] =>
   candidates
-    .filter((one) => likeness(nameOf(wanted), nameOf(one)) > 0)
-    .sort((a, b) => likeness(nameOf(wanted), nameOf(b)) - likeness(nameOf(wanted), nameOf(a)));
+    .map((one) => ({ one, score: likeness(nameOf(wanted), nameOf(one)) }))
+    .filter(({ score }) => score > 0)
+    .sort((a, b) => b.score - a.score)
+    .map(({ one }) => one);

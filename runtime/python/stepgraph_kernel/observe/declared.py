@@ -136,19 +136,17 @@ def implied_reads(reads: set[str], mentions: set[str]) -> set[str]:
 
 def outside_files(seen: Sightings) -> tuple[set[str], bool]:
     """The outside locations that the step depends on, and whether it left a change outside the workspace."""
-    probes, wrote = set(seen.probes), False
-    for path, existed in seen.outside.items():
-        if existed or os.path.lexists(path):
-            wrote = True
-        else:
-            # A temporary file, made and removed by the step itself.
-            probes -= {f"outside:{path}", f"outside:{path}{os.sep}"}
+    probes = set(seen.probes)
+    written = {path for path, existed in seen.outside.items() if existed or os.path.lexists(path)}
+    # The others are temporary files, made and removed by the step itself.
+    for path in seen.outside.keys() - written:
+        probes -= {f"outside:{path}", f"outside:{path}{os.sep}"}
     for path in [probe.removeprefix("outside:") for probe in probes]:
         if _changed_ns(path) > seen.ended_ns and (path.endswith(os.sep) or not os.path.isdir(path)):
             seen.changed_meanwhile(path)
     if Place.document:
-        probes.update(f"output:{path}" for path, existed in seen.outside.items() if existed or os.path.lexists(path))
-    return probes, wrote
+        probes.update(f"output:{path}" for path in written)
+    return probes, bool(written)
 
 
 def _changed_ns(path: str) -> int:

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
     from .containers import Node
 
+    Functions = list[tuple[str, CodeType]]
+
 #: The flags of a function that takes `*args` or `**options`.
 _STARRED = 0x04 | 0x08
 
@@ -48,17 +50,24 @@ def filling(node: Node, key: Any, old: Any, new: Any) -> Filling | None:
     if not users:
         return None
     is_method = not isinstance(node.holder, ModuleType)
-    writers = [(name, code) for name, code in users if not is_attribute or _may_assign(name, code, key)]
-    setters = [(name, code) for name, code in writers if not (is_attribute and _fills_if_empty(code, key))]
-    takes_value = any(
+    setters, doubtful = _of_attribute(users, key, old) if is_attribute else _of_item(users)
+    doubtful |= any(
         code.co_argcount + code.co_kwonlyargcount > is_method or code.co_flags & _STARRED for _, code in setters
     )
-    if is_attribute:
-        # A function without parameters can switch a flag on, as `enable()` does.
-        doubtful = takes_value or not writers or (bool(setters) and old is not None)
-    else:
-        doubtful = takes_value or not any(facts_of(code).assigns or "update" in code.co_names for _, code in writers)
     return Filling({key, *(name for name, _ in (users if doubtful else setters))}, doubtful=doubtful)
+
+
+def _of_attribute(users: Functions, key: str, old: Any) -> tuple[Functions, bool]:
+    """Those that can set it, and whether that leaves a doubt whatever their parameters."""
+    writers = [(name, code) for name, code in users if _may_assign(name, code, key)]
+    setters = [(name, code) for name, code in writers if not _fills_if_empty(code, key)]
+    # A function without parameters can switch a flag on, as `enable()` does.
+    return setters, not writers or (bool(setters) and old is not None)
+
+
+def _of_item(users: Functions) -> tuple[Functions, bool]:
+    """The same for an item of a container."""
+    return users, not any(facts_of(code).assigns or "update" in code.co_names for _, code in users)
 
 
 def _added(node: Node, old: Any, new: Any) -> list[Any] | None:

@@ -79,10 +79,8 @@ class LibraryState:
         self._shared: dict[int, tuple[str, Node]] = {}
 
     def index(self, direct: Iterable[str]) -> None:
-        """The part of `begin` that is done only once for each module."""
-        self._direct = set(direct)
-        if self._watch_new_modules():
-            self.begin(direct)
+        """Brings the copies of the libraries' state up to date, so that `begin` has little left to do."""
+        self.begin(direct)
         self._direct = None
 
     def begin(self, direct: Iterable[str]) -> None:
@@ -199,13 +197,12 @@ class LibraryState:
         packages.give_up(containers.package, error)
         containers.blind_spot = "its state"
 
-    def _watch_new_modules(self) -> bool:
-        """Whether there were any."""
+    def _watch_new_modules(self) -> None:
         untrusted = self._untrusted()
         beyond_stdlib = not all(map(in_stdlib, self._direct or ()))
         circumstances = (len(sys.modules), self._graph.load_count, untrusted, beyond_stdlib)
         if circumstances == self._last_searched:
-            return False
+            return
         self._last_searched = circumstances
         grown: dict[str, Containers] = {}
         # In the order in which they finished loading, so that an object goes to the package that made it.
@@ -222,7 +219,6 @@ class LibraryState:
         with LastingObjects():
             for containers in sorted(grown.values(), key=lambda one: not in_stdlib(one.package)):
                 self._grow(containers)
-        return bool(grown)
 
     def _grow(self, containers: Containers) -> None:
         with warnings.catch_warnings():

@@ -6,6 +6,7 @@ Tied values are one group, which only a replay can bring back.
 
 from __future__ import annotations
 
+from itertools import filterfalse
 from sys import getrefcount
 
 from ..packages import in_stdlib
@@ -72,9 +73,11 @@ class NativeHolders:
 def _made_together(hiders: list[str], facts: dict[str, Facts], old: dict[str, Facts]) -> set[str]:
     """A new native object may be linked, out of sight, to those of its package that the step made or used."""
     own = [one for one in hiders if kind_of(one) == "name" and not facts[one].external]
-    libraries = {one: {package for package in facts[one].packages if not in_stdlib(package)} for one in own}
-    pairs = [(new, other) for new in own if new not in old for other in own if other != new]
-    return {one for pair in pairs if libraries[pair[0]] & libraries[pair[1]] for one in pair}
+    by_library: dict[str, set[str]] = {}
+    for one in own:
+        for package in filterfalse(in_stdlib, facts[one].packages):
+            by_library.setdefault(package, set()).add(one)
+    return {one for mates in by_library.values() if len(mates) > 1 and not mates <= old.keys() for one in mates}
 
 
 def _is_held_by_another(location: str, address: int, facts: dict[str, Facts]) -> bool:

@@ -164,7 +164,7 @@ class Checkpoints:
     def outside_state(self) -> object:
         """Of the temporary files that steps have made."""
         paths = []
-        for root in sorted(self._interpreter.scratch.roots | self._interpreter.private_files.entries):
+        for root in sorted(self._interpreter.scratch.roots):
             paths.append(root)
             paths += [os.path.join(at, name) for at, folders, files in os.walk(root) for name in folders + files]
         return [(path, stamp(path)) for path in paths]

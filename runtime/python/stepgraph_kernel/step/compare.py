@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..observe import private_files, scratch
+from ..observe import scratch
 from ..state.changes import Changes
 from ..state.counters import COUNTERS
 from ..state.patches import BUILTINS, PATCHES
@@ -21,7 +21,6 @@ from .records import Compared
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ..interpreter import Interpreter
-    from ..observe.sightings import Sightings
     from .reach import Reach
     from .records import Prepared, Ran
 
@@ -37,9 +36,9 @@ def compare(interpreter: Interpreter, prepared: Prepared, ran: Ran, hash_later: 
     reads, effects = reach.reads | seen.reads, set(seen.effects)
 
     packages = package_changes(interpreter, prepared, ran, reach)
-    needed, changed = _temporary_files(interpreter, seen)
+    needed, changed = interpreter.scratch.claim(seen, interpreter.package_states)
     relied_on = {*packages, *needed, *([] if reach.only_imports or reach.closed else reach.packages_read)}
-    packages.update(dict.fromkeys(changed, private_files.WHY_UNSAVED))
+    packages.update(dict.fromkeys(changed, scratch.WHY_UNSAVED))
     reads.update(f"package:{package}" for package in relied_on)
     reads.update(f"name:{name}" for module, name in seen.unpickled if module == "__main__")
 
@@ -68,14 +67,6 @@ def compare(interpreter: Interpreter, prepared: Prepared, ran: Ran, hash_later: 
         held=held,
         reach=reach,
     )
-
-
-def _temporary_files(interpreter: Interpreter, seen: Sightings) -> tuple[set[str], set[str]]:
-    """The packages that stand for those that the step needed, and for those that it changed."""
-    states = interpreter.package_states
-    used, wrote = interpreter.scratch.claim(seen, complete=states.is_current(scratch.PACKAGE))
-    needed, changed = interpreter.private_files.claim(seen, lambda package: states.wanted(package) is not None)
-    return needed.union([scratch.PACKAGE] * used), changed.union([scratch.PACKAGE] * wrote)
 
 
 def _unforeseen(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..observe import descriptors, private_files, scratch
+from ..observe import descriptors, scratch
 from ..packages import STANDARD_LIBRARY, describe, in_stdlib, packages
 from ..state.places import SET_BY_STEP, subject_of
 from ..support import top_level
@@ -47,7 +47,7 @@ def package_changes(interpreter: Interpreter, prepared: Prepared, ran: Ran, reac
     repeated = prepared.request.get("changesPackages")
     if repeated is not None and ran.error is None:
         unknown = "the step changes it, and that cannot be saved"
-        libraries = [one for one in repeated if one != scratch.PACKAGE and not one.startswith(private_files.PREFIX)]
+        libraries = [one for one in repeated if not scratch.stands_for_files(one)]
         changed = {package: changed.get(package, unknown) for package in libraries}
     return {package: why for package, why in (changed | ran.unsavable).items() if package not in packages.stateless}
 
