@@ -19,7 +19,7 @@ from ..values.open_file import SIDECARS
 from ..values.walk import Place
 from . import databases, linux, tracing
 from .callers import LibraryFolders, calling_packages, is_describing_machine, is_system_path, starting_packages
-from .footprint import WRITING, Footprint
+from .footprint import INTERPRETER_LIBRARIES, WRITING, Footprint
 from .lookups import lookups
 from .sightings import Sightings as Sightings
 
@@ -36,6 +36,14 @@ globals()["__builtins__"] = dict(vars(builtins))
 
 _PROCESS_EVENTS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn", "os.fork", "os.forkpty")
 _LOOKUP_EVENTS = ("socket.getaddrinfo", "socket.gethostbyname")
+_ABOVE_INTERPRETER = {
+    folder[:at] for folder in INTERPRETER_LIBRARIES for at, one in enumerate(folder) if one == "/"
+} - {""}
+
+
+def _is_of_interpreter(path: str) -> bool:
+    """Whether it lies among the interpreter's libraries, or is a folder on the way to them."""
+    return path in _ABOVE_INTERPRETER or (path.startswith(INTERPRETER_LIBRARIES) and ".." not in path)
 
 
 class _Watched:
@@ -136,6 +144,9 @@ class Watcher:
                 self._on_temporary(*arguments)
 
         def look(path: Any, folder: int | None) -> bool:
+            # Resolving the path of each loaded library, as threadpoolctl does, looks at these thousands of times.
+            if type(path) is str and _is_of_interpreter(path) and self.footprint.relative(path) is None:
+                return tracing.is_on()
             if self._quiet:
                 self._inputs.on_path(path)
             self._heed(self._look, path, folder)
