@@ -166,7 +166,7 @@ export const replies = {
     restart,
   ]),
   /** With `outdated`, packages were installed since the kernel started, and a new process may differ from it. */
-  wait: z.object({ outdated: z.boolean() }),
+  standby: z.object({ outdated: z.boolean() }),
   settle: z.object({}),
   holdings,
   statements: z.object({ lastLines: z.array(z.number().int()) }),
@@ -259,7 +259,7 @@ export interface Requests {
   readonly settle: { readonly view: ViewChanges };
   readonly packages: Record<string, never>;
   /** For a Python kernel that waits for its first step. With `load`, it loads what any step will need, such as IPython. */
-  readonly wait: { readonly load: boolean };
+  readonly standby: { readonly load: boolean };
   /** This and the next two are only for a kernel that has taken a checkpoint. */
   readonly holdings: Record<string, never>;
   /** The lines below which the source could go on from a checkpoint. */

@@ -16,7 +16,7 @@ import { readHeader, restore } from "./state/saving.js";
 import { analyzeStep } from "./step.js";
 
 type Handlers = {
-  readonly [M in Exclude<Method, "configure" | "holdings" | "statements" | "resume" | "wait">]: (
+  readonly [M in Exclude<Method, "configure" | "holdings" | "statements" | "resume" | "standby">]: (
     params: Requests[M],
     parts: readonly Uint8Array[],
   ) => Reply<M> | Promise<Reply<M>>;
@@ -31,8 +31,8 @@ export function createServer(channel: Channel): Server {
         return { version: VERSION, traced: isTraced };
       }
       if (!handlers) throw new Error(`The request ${method} came before configure.`);
-      if (method === "holdings" || method === "statements" || method === "resume" || method === "wait")
-        throw new Error("This kernel has no checkpoints.");
+      if (method === "holdings" || method === "statements" || method === "resume" || method === "standby")
+        throw new Error(`The request ${method} is for a Python kernel.`);
       return handlers[method](params as never, parts);
     },
   };

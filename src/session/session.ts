@@ -266,7 +266,7 @@ export class Session {
    * execute, and again before the first run.
    */
   standBy(load: boolean): Promise<void> {
-    return this.#turn(({ link }) => link.wait(load));
+    return this.#turn(({ link }) => link.standBy(load));
   }
 
   /** An independent session with the same steps and results, and a copy of the workspace. It executes nothing. */

@@ -119,7 +119,7 @@ class Server:
         self._interpreter.live.settle()
         return {}
 
-    def _wait(self, params: Message) -> Message:
+    def _standby(self, params: Message) -> Message:
         interpreter = self._interpreter
         if params["load"] and interpreter.evaluator.uses_ipython:
             interpreter.evaluator.start()

@@ -99,8 +99,8 @@ export class KernelLink {
   }
 
   /** Ends a kernel that has run nothing yet if a new one could differ from it. */
-  async wait(load: boolean): Promise<void> {
-    const reply = await this.#kernel?.request("wait", { load }).catch(() => undefined);
+  async standBy(load: boolean): Promise<void> {
+    const reply = await this.#kernel?.request("standby", { load }).catch(() => undefined);
     if (!reply || reply.outdated) await this.stop();
   }
 
