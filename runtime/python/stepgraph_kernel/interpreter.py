@@ -35,6 +35,9 @@ if TYPE_CHECKING:
     from .process.channel import Channel
     from .values.saving import Saved
 
+    #: Takes a blob's hash and its content.
+    SendBlob = Callable[[str, Any], None]
+
 
 class Magics:
     """`__magic__`, which a notebook's magics call. Few steps do, so the module is imported on first use."""
@@ -54,8 +57,6 @@ class Interpreter:
         self.channel = channel
         self.document: dict[str, Any] | None = configuration.get("document")
         self.saved_value_bytes: int = configuration["savedValueBytes"]
-        #: step/storing.py takes its place while a step's results are saved.
-        self.send_blob: Callable[[str, Any], None] = self.send_blob_now
         self.nesting: int = configuration["nesting"]
         packages.stateless = set(configuration["stateless"])
         loading.load_builtin()
@@ -114,16 +115,16 @@ class Interpreter:
         # Libraries installed without bytecode would be compiled at every start. Local modules never use it.
         sys.dont_write_bytecode = sys.platform == "emscripten"
 
-    def send_saved(self, saved: Saved) -> None:
-        """Sends the blobs that the host lacks."""
+    def send_saved(self, saved: Saved, send_blob: SendBlob) -> None:
+        """Passes on the blobs that the host lacks."""
         hashes, channel = saved.hashes, self.channel
         lacking = set(channel.call({"kind": "lacks", "hashes": hashes}) if saved.size > 1 << 16 else hashes)
         for hashed, content in zip(hashes, saved.contents, strict=True):
             if hashed in lacking:
                 lacking.remove(hashed)
-                self.send_blob(hashed, content())
+                send_blob(hashed, content())
 
-    def send_blob_now(self, hashed: str, content: Any) -> None:
+    def send_blob(self, hashed: str, content: Any) -> None:
         self.channel.notify({"kind": "blob", "hash": hashed}, [content])
 
     def is_library(self, name: str) -> bool:

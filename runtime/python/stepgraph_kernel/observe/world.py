@@ -39,6 +39,7 @@ def _provides(metadata: str, package: str) -> bool:
 
 
 def _changed_ns(folder: str) -> int:
+    """Past the watcher, which wraps `os.stat`, and the tracer, since this is asked for each package of each step."""
     try:
         return stat(folder, dir_fd=tracing.unseen()).st_mtime_ns
     except OSError:

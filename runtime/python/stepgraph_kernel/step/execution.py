@@ -13,7 +13,7 @@ from .source import remember
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..interpreter import Interpreter
+    from ..interpreter import Interpreter, SendBlob
     from .checkpoints import Checkpoints
     from .records import Message
     from .storing import Storing
@@ -50,17 +50,23 @@ def _with_checkpoints(interpreter: Interpreter, prepared: Prepared, checkpoints:
     if not storing:
         return _conclude(interpreter, prepared, ran, None)
     hash_later = request.get("mayHashLater", False)
-    return storing.in_background(lambda: _conclude(interpreter, prepared, ran, storing, hash_later))
+    return storing.in_background(lambda send: _conclude(interpreter, prepared, ran, storing, send, hash_later))
 
 
 def _conclude(
-    interpreter: Interpreter, prepared: Prepared, ran: Ran, storing: Storing | None, hash_later: bool = False
+    interpreter: Interpreter,
+    prepared: Prepared,
+    ran: Ran,
+    storing: Storing | None,
+    send_blob: SendBlob | None = None,
+    hash_later: bool = False,
 ) -> Message:
     if storing:
         storing.catch_up()
     # A pass over a value keeps many objects for a moment, which would set off collections of the whole heap.
     with CollectorPaused():
-        return report(interpreter, prepared, ran, compare(interpreter, prepared, ran, hash_later))
+        compared = compare(interpreter, prepared, ran, hash_later)
+        return report(interpreter, prepared, ran, compared, send_blob or interpreter.send_blob)
 
 
 def _peek(interpreter: Interpreter, prepared: Prepared, checkpoints: Checkpoints | None) -> Message | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ..observe.declared import READS_TIMES, implied_reads, outside_files
 from ..packages import in_stdlib, packages
 from ..state.package_states import IMPORTED
@@ -12,7 +14,7 @@ from .first_imports import import_inputs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from ..interpreter import Interpreter
+    from ..interpreter import Interpreter, SendBlob
     from .reach import Reach
     from .records import Compared, Message, Prepared, Ran
     from .source import Source
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 _READS_SOURCE = {"getsource", "getsourcelines", "getcomments", "co_firstlineno", "tb_lineno", "f_lineno"}
 
 
-def report(interpreter: Interpreter, prepared: Prepared, ran: Ran, compared: Compared) -> Message:
+def report(interpreter: Interpreter, prepared: Prepared, ran: Ran, compared: Compared, send_blob: SendBlob) -> Message:
     source, reach, changes = prepared.source, compared.reach, compared.changes
     reply: Message = {"kind": "ran", "copies": [], "removed": [], "changed": [], "failed": compared.failed}
     imports = source.own_imports | (set() if reach.closed else interpreter.imports.ran_imports)
@@ -32,7 +34,7 @@ def report(interpreter: Interpreter, prepared: Prepared, ran: Ran, compared: Com
         for package in compared.packages:
             interpreter.package_states.spoil(package)
     else:
-        send, limit = interpreter.send_saved, interpreter.saved_value_bytes
+        send, limit = partial(interpreter.send_saved, send_blob=send_blob), interpreter.saved_value_bytes
         copies, sharers = changes.commit(prepared.setup.replaced, prepared.native_holders, send, limit)
         reads |= sharers
         copies += _packages_changed(interpreter, compared)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from ..interpreter import Interpreter
+    from ..interpreter import Interpreter, SendBlob
     from ..process.forks import Forks
     from .records import Message
 
@@ -43,23 +43,20 @@ class Storing:
         if number is not None:
             self._learn(self._channel.call({"kind": "hashes", "number": number}))
 
-    def in_background(self, conclude: Callable[[], Message]) -> Message:
+    def in_background(self, conclude: Callable[[SendBlob], Message]) -> Message:
         """Calls `conclude`, and takes over the large blobs that it saves."""
-        interpreter = self._interpreter
         blobs: dict[str, Any] = {}
 
         def withhold(hashed: str, content: Any) -> None:
             if len(content) > _SMALL_BYTES or is_placeholder(hashed):
                 blobs[hashed] = content
             else:
-                interpreter.send_blob_now(hashed, content)
+                self._interpreter.send_blob(hashed, content)
 
-        interpreter.send_blob = withhold
         try:
-            reply = conclude()
+            reply = conclude(withhold)
             return reply if self._start_fork(blobs) else self._send_now(reply, blobs)
         finally:
-            interpreter.send_blob = interpreter.send_blob_now
             postponed.clear()
 
     def _start_fork(self, blobs: dict[str, Any]) -> bool:
@@ -72,13 +69,13 @@ class Storing:
             return False
         self._awaited = number if postponed else None
         for key in [key for key in blobs if key in postponed and len(blobs[key]) <= _SMALL_BYTES]:
-            self._interpreter.send_blob_now(key, blobs[key])
+            self._interpreter.send_blob(key, blobs[key])
         return True
 
     def _send_now(self, reply: Message, blobs: dict[str, Any]) -> Message:
         hashes, blobs = _hash(blobs)
         for hashed, content in blobs.items():
-            self._interpreter.send_blob_now(hashed, content)
+            self._interpreter.send_blob(hashed, content)
         if not hashes:
             return reply
         self._learn(hashes)
