@@ -41,6 +41,7 @@ export class Standby {
 
   /** Closes the sessions of files that did not run after all. */
   async close(): Promise<void> {
-    for (const name of [...this.#waiting.keys()]) await (await this.take(name))?.session.close();
+    for (const waiting of this.#waiting.values()) await (await waiting)?.session.close();
+    this.#waiting.clear();
   }
 }

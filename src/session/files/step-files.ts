@@ -76,6 +76,7 @@ export class StepFiles {
   hear(call: FileCall): void {
     const { disk } = this.#workspace;
     const tracked = (paths: readonly string[]) => paths.filter((file) => file !== "." && disk.tracks(file));
+    const undoable = (paths: readonly string[]) => tracked(paths).filter((file) => !inRepository(file));
     if (call.kind === "untracked") this.#unseen = call.process ? "process" : (this.#unseen ?? "code");
     else if (call.kind === "left") this.#left = new Map(call.paths);
     else if (call.kind === "found") this.#found = call.paths;
@@ -84,12 +85,11 @@ export class StepFiles {
       this.#journal.add(files, !call.maybe, (file) => this.#preserve(file));
       for (const file of files) this.#openedAt.set(file, Date.now());
       for (const file of call.watched ? files : []) this.#watched.add(file);
+    } else if (call.kind === "shared") {
+      for (const file of call.unsure ?? []) this.#watched.delete(file);
+      for (const file of undoable(call.paths)) this.#shared.add(file);
     } else {
-      for (const file of (call.kind === "shared" && call.unsure) || []) this.#watched.delete(file);
-      for (const file of tracked(call.paths).filter((one) => !inRepository(one))) {
-        if (call.kind === "shared") this.#shared.add(file);
-        else this.#copyAtRisk(file);
-      }
+      for (const file of undoable(call.paths)) this.#copyAtRisk(file);
     }
   }
 
